@@ -1,0 +1,216 @@
+package spider
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"golang.org/x/net/html"
+)
+
+type nodeKind uint8
+
+const (
+	pageNode nodeKind = iota + 1
+	htmlNode
+	xmlNode
+	jsonNode
+	textNode
+)
+
+// A Node is one match of a selector: an element, a JSON value or a text.
+type Node struct {
+	page    *Response
+	kind    nodeKind
+	element *html.Node
+	value   string
+}
+
+// Nodes are matches in document order.
+type Nodes []Node
+
+// Text returns the first match's text, or "" if there is none.
+func (ns Nodes) Text() string {
+	if len(ns) == 0 {
+		return ""
+	}
+	return ns[0].Text()
+}
+
+// Texts returns the text of each match.
+func (ns Nodes) Texts() []string {
+	texts := make([]string, len(ns))
+	for i, n := range ns {
+		texts[i] = n.Text()
+	}
+	return texts
+}
+
+// CSS selects within the node, and may match the node itself.
+func (n Node) CSS(selector string) Nodes { return n.cached("css", selector, CompileCSS) }
+
+// XPath selects from the node. A path that starts with / starts at the page.
+func (n Node) XPath(expression string) Nodes { return n.cached("xpath", expression, CompileXPath) }
+
+// JSON selects from the JSON that the node is or holds.
+func (n Node) JSON(path string) Nodes { return n.cached("json", path, CompileJSON) }
+
+// Re selects from the node's text.
+func (n Node) Re(pattern string) Nodes { return n.cached("re", pattern, CompileRe) }
+
+// Text returns an element's text as it reads: with descendants, without
+// scripts and styles, white space collapsed. For the page it returns the source.
+func (n Node) Text() string {
+	switch n.kind {
+	case pageNode:
+		return n.page.Text()
+	case htmlNode, xmlNode:
+		return readableText(n.element)
+	case jsonNode:
+		return TextOf(gjson.Parse(n.value))
+	default:
+		return n.value
+	}
+}
+
+// Value returns a JSON match with its own type, and any other as its text. It
+// suits NewFields.
+func (n Node) Value() any {
+	if n.kind != jsonNode {
+		return n.Text()
+	}
+	value := gjson.Parse(n.value)
+	if value.Type == gjson.String || !json.Valid([]byte(n.value)) {
+		return TextOf(value)
+	}
+	if value.Type == gjson.JSON {
+		return gjson.Get(n.value, "@ugly")
+	}
+	return value
+}
+
+// Attr returns an element's attribute, trimmed, or "" if it has none.
+func (n Node) Attr(name string) string {
+	value, _ := attribute(n.element, name)
+	return value
+}
+
+// Tag returns an element's name in lower case, or "" for any other node.
+func (n Node) Tag() string {
+	if n.element == nil || n.element.Type != html.ElementNode {
+		return ""
+	}
+	return n.element.Data
+}
+
+// HTML returns an element's markup, or the text of any other node.
+func (n Node) HTML() string {
+	var out strings.Builder
+	switch n.kind {
+	case htmlNode:
+		n.page.fail(html.Render(&out, n.element))
+	case xmlNode:
+		renderXML(&out, n.element)
+	default:
+		return n.Text()
+	}
+	return out.String()
+}
+
+// Href returns what the node stands for as a link, unresolved: an element's
+// href, else its text. An <a> without href stands for nothing.
+func (n Node) Href() string {
+	if href, ok := attribute(n.element, "href"); ok || n.kind == htmlNode && n.Tag() == "a" {
+		return href
+	}
+	return n.Text()
+}
+
+// Link resolves Href. It reports false unless that gives an http or https URL.
+func (n Node) Link() (string, bool) {
+	href := n.Href()
+	if strings.TrimSpace(href) == "" {
+		return "", false
+	}
+	return n.page.Resolve(href)
+}
+
+// HoldsJSON reports whether the node is JSON or its text starts like JSON.
+func (n Node) HoldsJSON() bool {
+	if n.kind == pageNode {
+		return n.page.IsJSON()
+	}
+	return n.jsonText() != ""
+}
+
+// jsonText is lenient with embedded JSON, which often has raw line breaks.
+func (n Node) jsonText() string {
+	var text string
+	switch n.kind {
+	case pageNode:
+		return n.page.jsonText()
+	case jsonNode:
+		if !strings.HasPrefix(n.value, `"`) {
+			return n.value
+		}
+		text = n.Text()
+	case htmlNode, xmlNode:
+		text = stringValue(n.element)
+	default:
+		text = n.value
+	}
+	if text = strings.TrimSpace(text); strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[") {
+		return text
+	}
+	if n.kind == jsonNode {
+		return n.value
+	}
+	return ""
+}
+
+// tree returns the node as an element. Text is parsed as HTML, which is how
+// APIs and feeds carry markup.
+func (n Node) tree() Node {
+	switch n.kind {
+	case htmlNode, xmlNode:
+		return n
+	case pageNode:
+		tree := n.page.document()
+		if n.page.isXML {
+			return Node{page: n.page, kind: xmlNode, element: tree}
+		}
+		return Node{page: n.page, kind: htmlNode, element: tree}
+	default:
+		return Node{page: n.page, kind: htmlNode, element: n.page.parseHTML([]byte(n.Text()))}
+	}
+}
+
+func (n Node) at(element *html.Node) Node { return Node{page: n.page, kind: n.kind, element: element} }
+
+// Holding returns a node of the same page that is just this text.
+func (n Node) Holding(text string) Node { return Node{page: n.page, kind: textNode, value: text} }
+
+func attribute(element *html.Node, name string) (string, bool) {
+	if element != nil {
+		for _, attr := range element.Attr {
+			if strings.EqualFold(attr.Key, name) {
+				return strings.TrimSpace(attr.Val), true
+			}
+		}
+	}
+	return "", false
+}
+
+// nextWithin returns the node after n in document order, or nil at the end of
+// the subtree of root.
+func nextWithin(n, root *html.Node) *html.Node {
+	if n.FirstChild != nil {
+		return n.FirstChild
+	}
+	for ; n != root; n = n.Parent {
+		if n.NextSibling != nil {
+			return n.NextSibling
+		}
+	}
+	return nil
+}

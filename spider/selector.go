@@ -1,0 +1,152 @@
+package spider
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tidwall/gjson"
+)
+
+// A Selector finds matches from a node, in document order, until yield returns
+// false. It is safe for concurrent use.
+type Selector func(from Node, yield func(Node) bool)
+
+// First returns the first match. A JSON array is one match.
+func (s Selector) First(from Node) (first Node, found bool) {
+	s(from, func(n Node) bool {
+		first, found = n, true
+		return false
+	})
+	return first, found
+}
+
+// All returns every match. A JSON array stands for its elements.
+func (s Selector) All(from Node) (all Nodes) {
+	s(from, func(n Node) bool {
+		if n.kind != jsonNode || !strings.HasPrefix(n.value, "[") {
+			all = append(all, n)
+			return true
+		}
+		gjson.Parse(n.value).ForEach(func(_, element gjson.Result) bool {
+			all = append(all, Node{page: n.page, kind: jsonNode, value: element.Raw})
+			return true
+		})
+		return true
+	})
+	return all
+}
+
+// Then returns a selector that applies next to each match of s.
+func (s Selector) Then(next Selector) Selector {
+	return func(from Node, yield func(Node) bool) {
+		more := true
+		s(from, func(outer Node) bool {
+			next(outer, func(inner Node) bool {
+				more = yield(inner)
+				return more
+			})
+			return more
+		})
+	}
+}
+
+// CompileJSON compiles a gjson path. A null is no match.
+func CompileJSON(path string) (Selector, error) {
+	switch {
+	case strings.TrimSpace(path) == "":
+		return nil, errors.New(`the JSON path is empty; "@this" is the whole value`)
+	case jsonPathSyntax.MatchString(path):
+		return nil, fmt.Errorf(`%q looks like JSONPath; write a gjson path such as "data.items.0.name" or "data.items.#.name"`, path)
+	case !balanced(path):
+		return nil, fmt.Errorf("the JSON path %q has an unclosed bracket or quote", path)
+	}
+	return func(from Node, yield func(Node) bool) {
+		if found := gjson.Get(from.jsonText(), path); found.Type != gjson.Null {
+			yield(Node{page: from.page, kind: jsonNode, value: strings.TrimSpace(found.Raw)})
+		}
+	}, nil
+}
+
+var jsonPathSyntax = regexp.MustCompile(`^\$($|[.\[])|\w\[(\d+|\*)\]`)
+
+// CompileRe compiles a regular expression. Each match gives its first group,
+// or the whole match if there is no group.
+func CompileRe(pattern string) (Selector, error) {
+	re, err := regexp.Compile(pattern)
+	if err != nil {
+		return nil, err
+	}
+	group := min(re.NumSubexp(), 1)
+	return func(from Node, yield func(Node) bool) {
+		text := from.Text()
+		first := re.FindStringSubmatch(text)
+		if first == nil || !yield(from.Holding(first[group])) {
+			return
+		}
+		for _, match := range re.FindAllStringSubmatch(text, -1)[1:] {
+			if !yield(from.Holding(match[group])) {
+				return
+			}
+		}
+	}, nil
+}
+
+// maxCachedSelectors keeps selectors built from page data from filling memory.
+const maxCachedSelectors = 4096
+
+var (
+	selectorCache   sync.Map
+	cachedSelectors atomic.Int32
+)
+
+func (n Node) cached(language, source string, compile func(string) (Selector, error)) Nodes {
+	if n.page == nil {
+		return nil
+	}
+	key := [2]string{language, source}
+	if selector, ok := selectorCache.Load(key); ok {
+		return selector.(Selector).All(n)
+	}
+	selector, err := compile(source)
+	if err != nil {
+		n.page.fail(err)
+		return nil
+	}
+	if cachedSelectors.Load() < maxCachedSelectors {
+		cachedSelectors.Add(1)
+		selectorCache.Store(key, selector)
+	}
+	return selector.All(n)
+}
+
+// scanOutside calls visit for each byte of s that is outside quotes and
+// brackets, and reports whether all of those are closed.
+func scanOutside(s string, visit func(i int)) bool {
+	var quote byte
+	depth := 0
+	for i := 0; i < len(s) && depth >= 0; i++ {
+		switch c := s[i]; {
+		case c == '\\' && i+1 < len(s) && (quote == 0 || s[i+1] != quote || strings.IndexByte(s[i+2:], quote) >= 0):
+			i++
+		case quote != 0:
+			if c == quote {
+				quote = 0
+			}
+		case c == '"' || c == '\'':
+			quote = c
+		case c == '(' || c == '[':
+			depth++
+		case c == ')' || c == ']':
+			depth--
+		case depth == 0:
+			visit(i)
+		}
+	}
+	return depth == 0 && quote == 0
+}
+
+func balanced(s string) bool { return scanOutside(s, func(int) {}) }

@@ -1,0 +1,140 @@
+package spider
+
+import (
+	"fmt"
+	"net/url"
+	"regexp"
+	"strings"
+
+	whatwg "github.com/nlnwa/whatwg-url/url"
+	"golang.org/x/net/html"
+	"golang.org/x/net/html/atom"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+)
+
+// NormalizeURL returns an absolute http or https URL as a browser would send
+// it: escaped, and without its fragment, user name and password.
+func NormalizeURL(raw string) (string, error) {
+	return JoinURL("", raw)
+}
+
+// JoinURL resolves a reference against a base URL, and normalizes it.
+func JoinURL(base, reference string) (string, error) {
+	parsed, err := whatwg.ParseRef(base, reference)
+	if err != nil || !isWeb(parsed) {
+		return "", fmt.Errorf("%q is not an http or https URL", reference)
+	}
+	return requestURL(parsed), nil
+}
+
+// Host returns the host of a normalized URL, with its port unless that is the
+// default one.
+func Host(normalized string) string {
+	_, rest, _ := strings.Cut(normalized, "://")
+	host, _, _ := strings.Cut(rest, "/")
+	return host
+}
+
+func isWeb(u *whatwg.Url) bool { return u.Scheme() == "http" || u.Scheme() == "https" }
+
+func requestURL(u *whatwg.Url) string {
+	if u.Username() != "" || u.Password() != "" {
+		u.SetUsername("")
+		u.SetPassword("")
+	}
+	return u.Href(true)
+}
+
+// Resolve returns the URL that a browser would request for a link on this
+// page. It reports false for a link that is not http or https.
+func (r *Response) Resolve(link string) (string, bool) {
+	resolved := r.resolve(link)
+	if resolved == nil || !isWeb(resolved) {
+		return "", false
+	}
+	return requestURL(resolved), true
+}
+
+// Absolute makes any link absolute, keeping its scheme and fragment.
+func (r *Response) Absolute(link string) (string, bool) {
+	resolved := r.resolve(link)
+	if resolved == nil {
+		return "", false
+	}
+	return resolved.Href(false), true
+}
+
+// FormEscape escapes a query or form value in the page's encoding.
+func (r *Response) FormEscape(value string) string {
+	r.decoded()
+	return FormEscape(value, r.charset)
+}
+
+// FormEscape escapes a query or form value in an encoding, UTF-8 if nil. As in
+// browsers, a character that the encoding lacks becomes an HTML reference.
+func FormEscape(value string, charset encoding.Encoding) string {
+	if charset != nil && asciiCompatible(charset) != unicode.UTF8 {
+		if encoded, err := encoding.HTMLEscapeUnsupported(charset.NewEncoder()).String(value); err == nil {
+			value = encoded
+		}
+	}
+	return url.QueryEscape(value)
+}
+
+var nonASCII = regexp.MustCompile(`[^\x00-\x7f]+`)
+
+// EncodeQuery escapes the non-ASCII characters of a link's query in an
+// encoding, as a browser does for a page in that encoding.
+func EncodeQuery(link string, charset encoding.Encoding) string {
+	address, fragment, hasFragment := strings.Cut(link, "#")
+	path, query, hasQuery := strings.Cut(address, "?")
+	if !hasQuery || charset == nil || charset == unicode.UTF8 {
+		return link
+	}
+	link = path + "?" + nonASCII.ReplaceAllStringFunc(query, func(s string) string { return FormEscape(s, charset) })
+	if hasFragment {
+		link += "#" + fragment
+	}
+	return link
+}
+
+func (r *Response) resolve(link string) *whatwg.Url {
+	if r.base == nil {
+		if r.base = r.findBase(); r.base == nil {
+			return nil
+		}
+	}
+	if r.json == "" {
+		link = EncodeQuery(link, r.charset)
+	}
+	resolved, err := r.base.Parse(link)
+	if err != nil {
+		return nil
+	}
+	return resolved
+}
+
+// findBase looks for <base href> only in a page that was read as HTML.
+func (r *Response) findBase() *whatwg.Url {
+	base, err := whatwg.Parse(r.URL)
+	if err != nil {
+		r.fail(fmt.Errorf("the page's URL %q: %w", r.URL, err))
+		return nil
+	}
+	if r.tree == nil || r.isXML {
+		return base
+	}
+	for n := r.tree; n != nil; n = nextWithin(n, r.tree) {
+		if n.Type != html.ElementNode || n.DataAtom != atom.Base {
+			continue
+		}
+		if href, ok := attribute(n, "href"); ok {
+			if declared, err := base.Parse(href); err == nil && isWeb(declared) {
+				return declared
+			}
+			break
+		}
+	}
+	return base
+}

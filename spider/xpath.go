@@ -1,0 +1,117 @@
+package spider
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/antchfx/xpath"
+	"golang.org/x/net/html"
+)
+
+// CompileXPath compiles an XPath 1.0 expression, which may use Scrapy's
+// has-class(). Texts and attributes are trimmed, and blank text nodes are no
+// match. A string, number or boolean result is one match.
+func CompileXPath(expression string) (Selector, error) {
+	source := hasClass.ReplaceAllString(expression, `contains(concat(" ", normalize-space(@class), " "), " ${1}${2} ")`)
+	if err := checkXPath(source); err != nil {
+		return nil, fmt.Errorf("bad XPath %q: %w", expression, err)
+	}
+	// A compiled expression keeps state while it runs.
+	pool := sync.Pool{New: func() any { return xpath.MustCompile(source) }}
+	return func(from Node, yield func(Node) bool) {
+		compiled := pool.Get().(*xpath.Expr)
+		matches, err := evaluate(compiled, from.tree())
+		if err != nil {
+			from.page.fail(fmt.Errorf("XPath %q: %w", expression, err))
+			return
+		}
+		pool.Put(compiled)
+		for _, match := range matches {
+			if !yield(match) {
+				return
+			}
+		}
+	}, nil
+}
+
+var hasClass = regexp.MustCompile(`has-class\(\s*(?:"([^"']+)"|'([^"']+)')\s*\)`)
+
+func checkXPath(source string) (err error) {
+	defer recoverInto(&err)
+	if !balanced(source) {
+		return errors.New("a bracket or quote is not closed")
+	}
+	if _, err := xpath.Compile(source); err != nil {
+		return err
+	}
+	// The library stops at the first token that it cannot use.
+	if _, err := xpath.Compile("(" + source + ")"); err != nil {
+		return errors.New("there is text after the end of the expression")
+	}
+	return nil
+}
+
+func recoverInto(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("%v", cause)
+	}
+}
+
+func evaluate(compiled *xpath.Expr, scope Node) (matches Nodes, err error) {
+	defer recoverInto(&err)
+	start := &navigator{node: scope.element, attr: -1, xml: scope.kind == xmlNode}
+	switch result := compiled.Evaluate(start).(type) {
+	case *xpath.NodeIterator:
+		var found []navigator
+		for result.MoveNext() {
+			found = append(found, *result.Current().(*navigator))
+		}
+		for _, at := range scope.page.inDocumentOrder(found) {
+			if at.attr < 0 && (at.node.Type == html.ElementNode || at.node.Type == html.DocumentNode) {
+				matches = append(matches, scope.at(at.node))
+			} else if text := strings.TrimSpace(at.Value()); text != "" || at.attr >= 0 {
+				matches = append(matches, scope.Holding(text))
+			}
+		}
+	case string:
+		if text := strings.TrimSpace(result); text != "" {
+			matches = Nodes{scope.Holding(text)}
+		}
+	case float64:
+		if !math.IsNaN(result) && !math.IsInf(result, 0) {
+			matches = Nodes{scope.Holding(strconv.FormatFloat(result, 'f', -1, 64))}
+		}
+	case bool:
+		matches = Nodes{{page: scope.page, kind: jsonNode, value: strconv.FormatBool(result)}}
+	}
+	return matches, nil
+}
+
+// inDocumentOrder sorts and deduplicates, which the library does not do for
+// unions, reverse axes and nested matches.
+func (r *Response) inDocumentOrder(found []navigator) []navigator {
+	if len(found) < 2 {
+		return found
+	}
+	if _, numbered := r.order[found[0].node]; !numbered {
+		if r.order == nil {
+			r.order = map[*html.Node]int{}
+		}
+		top := found[0]
+		top.MoveToRoot()
+		for n := top.node; n != nil; n = nextWithin(n, top.node) {
+			r.order[n] = len(r.order)
+		}
+	}
+	slices.SortFunc(found, func(a, b navigator) int {
+		return cmp.Or(cmp.Compare(r.order[a.node], r.order[b.node]), cmp.Compare(a.attr, b.attr))
+	})
+	return slices.Compact(found)
+}
