@@ -1,0 +1,31 @@
+// Package duration reads durations that may count in days and weeks.
+package duration
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+var daysOrWeeks = regexp.MustCompile(`[\d.]+[dw]`)
+
+// Parse is time.ParseDuration with the units d and w, and no negative values.
+func Parse(text string) (time.Duration, error) {
+	inHours := daysOrWeeks.ReplaceAllStringFunc(strings.ToLower(strings.ReplaceAll(text, " ", "")), func(part string) string {
+		days, err := strconv.ParseFloat(part[:len(part)-1], 64)
+		if err != nil {
+			return part
+		}
+		if strings.HasSuffix(part, "w") {
+			days *= 7
+		}
+		return strconv.FormatFloat(24*days, 'f', -1, 64) + "h"
+	})
+	d, err := time.ParseDuration(inHours)
+	if err != nil || d < 0 {
+		return 0, fmt.Errorf(`%q is not a duration such as "500ms", "30s", "2h" or "7d"`, text)
+	}
+	return d, nil
+}

@@ -1,0 +1,80 @@
+package fetch
+
+import (
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// UserAgent is sent unless a header replaces it.
+const UserAgent = "Mozilla/5.0 (compatible; recrawl/1)"
+
+var (
+	defaultUserAgent = []string{UserAgent}
+	defaultAccept    = []string{"text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"}
+	defaultEncodings = []string{"gzip, deflate, br, zstd"}
+)
+
+// harmless headers describe the client and can hold no credential.
+func harmless(name string) bool {
+	switch name = http.CanonicalHeaderKey(name); name {
+	case "User-Agent", "Accept", "Accept-Language", "Accept-Encoding", "Content-Type":
+		return true
+	}
+	return strings.HasPrefix(name, "Sec-")
+}
+
+func (c *Client) header(request *Request, address *url.URL) http.Header {
+	header := http.Header{"User-Agent": defaultUserAgent, "Accept": defaultAccept, "Accept-Encoding": defaultEncodings}
+	if request.Edit != nil {
+		header = header.Clone()
+	}
+	for name, value := range c.options.Headers {
+		if request.Trust&TrustSecrets != 0 || harmless(name) {
+			header.Set(name, value)
+		}
+	}
+	hostHeaders, _ := ForHost(c.options.HostHeaders, address.Host)
+	for name, value := range hostHeaders {
+		if request.Trust&downgraded == 0 || harmless(name) {
+			header.Set(name, value)
+		}
+	}
+	for name, value := range request.Header {
+		// A configured content type is more exact than the one that `form` or `body` implies.
+		if name != "Content-Type" || header.Get(name) == "" {
+			header.Set(name, value)
+		}
+	}
+	if request.IfNoneMatch != "" {
+		header.Set("If-None-Match", request.IfNoneMatch)
+	}
+	if request.IfModifiedSince != "" {
+		header.Set("If-Modified-Since", request.IfModifiedSince)
+	}
+	if cookies := c.jar.Cookies(address); len(cookies) > 0 {
+		header.Set("Cookie", mergeCookies(header.Get("Cookie"), cookies))
+	}
+	return header
+}
+
+// mergeCookies lets what the site has set replace a given cookie of that name.
+func mergeCookies(given string, set []*http.Cookie) string {
+	var pairs []string
+	for pair := range strings.SplitSeq(given, ";") {
+		pair = strings.TrimSpace(pair)
+		name, _, _ := strings.Cut(pair, "=")
+		if pair != "" && !slices.ContainsFunc(set, func(c *http.Cookie) bool { return c.Name == name }) {
+			pairs = append(pairs, pair)
+		}
+	}
+	for _, cookie := range set {
+		if cookie.Quoted {
+			pairs = append(pairs, cookie.Name+`="`+cookie.Value+`"`)
+		} else {
+			pairs = append(pairs, cookie.Name+"="+cookie.Value)
+		}
+	}
+	return strings.Join(pairs, "; ")
+}

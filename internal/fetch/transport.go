@@ -1,0 +1,124 @@
+package fetch
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// maxTransports bounds the pools kept for the proxies that a plugin picks.
+const maxTransports = 512
+
+// A dialFunc connects, after asking check about each address that the name
+// resolves to. Checking there leaves no room for a second, different answer
+// from DNS.
+type dialFunc func(ctx context.Context, network, address string, check func(resolved string) error) (net.Conn, error)
+
+func dialTCP(ctx context.Context, network, address string, check func(string) error) (net.Conn, error) {
+	dialer := net.Dialer{Control: func(_, resolved string, _ syscall.RawConn) error { return check(resolved) }}
+	return dialer.DialContext(ctx, network, address)
+}
+
+// transports keeps one pool for each route, so that a connection opened on the
+// user's word or through one proxy never serves another route.
+type transports struct {
+	dial    dialFunc
+	timeout time.Duration
+	tls     *tls.Config // replaced in tests
+
+	mu      sync.Mutex
+	byRoute map[route]*http.Transport
+}
+
+type route struct {
+	proxy   string
+	guarded bool
+}
+
+func (t *transports) get(via *proxy, guarded bool) *http.Transport {
+	key := route{guarded: guarded}
+	if via != nil {
+		key = route{proxy: via.address}
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if transport, ok := t.byRoute[key]; ok {
+		return transport
+	}
+	if t.byRoute == nil || len(t.byRoute) >= maxTransports {
+		for _, transport := range t.byRoute {
+			transport.CloseIdleConnections()
+		}
+		t.byRoute = map[route]*http.Transport{}
+	}
+	t.byRoute[key] = t.build(via, key.guarded)
+	return t.byRoute[key]
+}
+
+func (t *transports) build(via *proxy, guarded bool) *http.Transport {
+	check := func(resolved string) error {
+		if guarded {
+			return refusePrivateName(hostname(resolved))
+		}
+		return nil
+	}
+	transport := &http.Transport{
+		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+			// The transport lets a dial outlive its request.
+			ctx, cancel := context.WithTimeout(ctx, t.timeout)
+			defer cancel()
+			conn, err := t.dial(ctx, network, address, check)
+			if err != nil && via != nil {
+				err = fmt.Errorf("%w: %w", errProxy, err)
+			}
+			return conn, err
+		},
+		TLSClientConfig:        t.tls.Clone(),
+		TLSHandshakeTimeout:    t.timeout,
+		ForceAttemptHTTP2:      true,
+		HTTP2:                  &http.HTTP2Config{SendPingTimeout: 15 * time.Second},
+		DisableCompression:     true,
+		MaxIdleConns:           512,
+		MaxIdleConnsPerHost:    512,
+		IdleConnTimeout:        time.Minute,
+		ReadBufferSize:         16 << 10,
+		MaxResponseHeaderBytes: 1 << 20,
+	}
+	if t.tls == nil {
+		transport.TLSClientConfig = browserTLS()
+	}
+	if via != nil {
+		transport.Proxy = http.ProxyURL(via.url)
+		transport.OnProxyConnectResponse = func(_ context.Context, _ *url.URL, _ *http.Request, answer *http.Response) error {
+			return refusedByProxy(answer.StatusCode)
+		}
+	}
+	return transport
+}
+
+// browserTLS adds the RSA key exchange that browsers still offer and old
+// servers need.
+func browserTLS() *tls.Config {
+	config := &tls.Config{MinVersion: tls.VersionTLS12, ClientSessionCache: tls.NewLRUClientSessionCache(256)}
+	for _, suite := range tls.CipherSuites() {
+		config.CipherSuites = append(config.CipherSuites, suite.ID)
+	}
+	config.CipherSuites = append(config.CipherSuites,
+		tls.TLS_RSA_WITH_AES_128_GCM_SHA256, tls.TLS_RSA_WITH_AES_256_GCM_SHA384,
+		tls.TLS_RSA_WITH_AES_128_CBC_SHA, tls.TLS_RSA_WITH_AES_256_CBC_SHA)
+	return config
+}
+
+func (t *transports) closeIdle() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, transport := range t.byRoute {
+		transport.CloseIdleConnections()
+	}
+}

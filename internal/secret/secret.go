@@ -1,0 +1,103 @@
+// Package secret keeps credentials out of what is stored, logged and shown.
+package secret
+
+import (
+	"cmp"
+	"io"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/recrawl/recrawl/spider"
+)
+
+// minLength keeps a weak password such as "admin" from blanking ordinary words.
+const minLength = 6
+
+var sensitiveName = regexp.MustCompile(`(?i)key|token|secret|pass|pwd|auth|sign|cookie|credential|session`)
+
+// innocentName holds the common names that sensitiveName matches by accident.
+var innocentName = regexp.MustCompile(`(?i)keyword|author(?:$|[^i])|design|passage|passenger|(?:sort|search|order)_?key`)
+
+// Sensitive reports whether a variable, header or setting of this name holds a secret.
+func Sensitive(name string) bool {
+	return sensitiveName.MatchString(innocentName.ReplaceAllString(name, ""))
+}
+
+// A Set swaps secrets for ${NAME} and back. A nil Set changes nothing.
+type Set struct{ mask, reveal *strings.Replacer }
+
+// NewSet takes secrets by name. It returns nil if none is long enough to find.
+func NewSet(values map[string]string) *Set {
+	names := slices.SortedFunc(maps.Keys(values), func(a, b string) int {
+		return cmp.Or(cmp.Compare(len(values[b]), len(values[a])), cmp.Compare(a, b))
+	})
+	var mask, reveal []string
+	for _, name := range names {
+		value := values[name]
+		if len(value) < minLength {
+			continue
+		}
+		quoted := string(spider.AppendJSON(nil, value))
+		for _, spelling := range [][2]string{
+			{"", value}, {":query", url.QueryEscape(value)}, {":path", url.PathEscape(value)}, {":json", quoted[1 : len(quoted)-1]},
+		} {
+			placeholder := "${" + name + spelling[0] + "}"
+			mask, reveal = append(mask, spelling[1], placeholder), append(reveal, placeholder, spelling[1])
+		}
+	}
+	if mask == nil {
+		return nil
+	}
+	return &Set{mask: strings.NewReplacer(mask...), reveal: strings.NewReplacer(reveal...)}
+}
+
+// Mask replaces each secret, however it is escaped, by a placeholder.
+func (s *Set) Mask(text string) string {
+	if s == nil {
+		return text
+	}
+	return s.mask.Replace(text)
+}
+
+// Reveal undoes Mask.
+func (s *Set) Reveal(text string) string {
+	if s == nil {
+		return text
+	}
+	return s.reveal.Replace(text)
+}
+
+// Writer masks each write to w. A secret must not span two writes.
+func (s *Set) Writer(w io.Writer) io.Writer { return maskingWriter{s, w} }
+
+type maskingWriter struct {
+	set *Set
+	to  io.Writer
+}
+
+func (w maskingWriter) Write(p []byte) (int, error) {
+	_, err := io.WriteString(w.to, w.set.Mask(string(p)))
+	return len(p), err
+}
+
+var userInfo = regexp.MustCompile(`^((?:[a-zA-Z][\w+.-]*://)?[^:/@\s]*):(.+)@`)
+
+// Password returns the password in a URL or DSN, well formed or not.
+func Password(address string) string {
+	if match := userInfo.FindStringSubmatch(address); match != nil && !strings.HasPrefix(match[2], "//") {
+		return match[2]
+	}
+	return ""
+}
+
+// Address returns a URL or DSN without its password and query, for messages.
+func Address(address string) string {
+	if Password(address) != "" {
+		address = userInfo.ReplaceAllString(address, "$1@")
+	}
+	address, _, _ = strings.Cut(address, "?")
+	return address
+}

@@ -1,0 +1,146 @@
+// Package template fills {name} placeholders, in plain text and in URLs.
+package template
+
+import (
+	"fmt"
+	"net/url"
+	"strings"
+	"unicode"
+
+	"github.com/tidwall/gjson"
+	"golang.org/x/text/encoding"
+
+	"github.com/recrawl/recrawl/spider"
+)
+
+// A Template is text with {name} placeholders. {{ and }} stand for braces, and
+// so does a brace that encloses no name, as in inline JSON.
+type Template struct {
+	source string
+	// literals has one more element than names, and the two alternate.
+	literals, names []string
+}
+
+// A Lookup gives the value of a name. A missing one does not Exist.
+type Lookup func(name string) gjson.Result
+
+// MissingError says that a name had no value.
+type MissingError struct{ Name string }
+
+func (e *MissingError) Error() string { return fmt.Sprintf("{%s} has no value", e.Name) }
+
+// Parse reads a template. Any text is one.
+func Parse(source string) *Template {
+	t := &Template{source: source}
+	var literal strings.Builder
+	nested := 0
+	for rest := source; rest != ""; {
+		if name, after, closed := strings.Cut(rest[1:], "}"); rest[0] == '{' && closed && isName(name) {
+			t.literals, t.names = append(t.literals, literal.String()), append(t.names, name)
+			literal.Reset()
+			rest = after
+			continue
+		}
+		literal.WriteByte(rest[0])
+		switch {
+		case strings.HasPrefix(rest, "{{"), strings.HasPrefix(rest, "}}") && nested == 0:
+			rest = rest[1:]
+		case rest[0] == '{':
+			nested++
+		case rest[0] == '}' && nested > 0:
+			nested--
+		}
+		rest = rest[1:]
+	}
+	t.literals = append(t.literals, literal.String())
+	return t
+}
+
+func isName(s string) bool {
+	return s != "" && s == strings.TrimSpace(s) && !strings.ContainsFunc(s, func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-. ", r)
+	})
+}
+
+func (t *Template) String() string { return t.source }
+
+// Names returns the placeholders in order.
+func (t *Template) Names() []string { return t.names }
+
+// Prefix returns the text before the first placeholder.
+func (t *Template) Prefix() string { return t.literals[0] }
+
+// Lone returns the name if the template is one placeholder and nothing else.
+func (t *Template) Lone() (string, bool) {
+	if len(t.names) != 1 || t.literals[0] != "" || t.literals[1] != "" {
+		return "", false
+	}
+	return t.names[0], true
+}
+
+// Text fills the template in as it is.
+func (t *Template) Text(lookup Lookup) (string, error) {
+	return t.fill(lookup, func(_, value string) (string, error) { return value, nil })
+}
+
+// URL escapes each value for its place, unless it opens the template. Query
+// values are sent in charset, UTF-8 if nil.
+func (t *Template) URL(lookup Lookup, charset encoding.Encoding) (string, error) {
+	return t.fill(lookup, func(before, value string) (string, error) {
+		_, afterScheme, absolute := strings.Cut(before, "://")
+		switch {
+		case before == "":
+			return value, nil
+		case strings.ContainsAny(before, "?#"):
+			return spider.FormEscape(value, charset), nil
+		case absolute && !strings.Contains(afterScheme, "/"):
+			if strings.ContainsAny(value, `/\?#@`) {
+				return "", fmt.Errorf("%q cannot be part of a host name", value)
+			}
+			return value, nil
+		case value == "." || value == "..":
+			return "", fmt.Errorf("%q cannot be part of a path", value)
+		default:
+			return url.PathEscape(value), nil
+		}
+	})
+}
+
+func (t *Template) fill(lookup Lookup, escape func(before, value string) (string, error)) (string, error) {
+	text := t.literals[0]
+	for i, name := range t.names {
+		value := lookup(name)
+		if value.Type == gjson.Null {
+			return "", &MissingError{Name: name}
+		}
+		escaped, err := escape(text, spider.TextOf(value))
+		if err != nil {
+			return "", err
+		}
+		text += escaped + t.literals[i+1]
+	}
+	return text, nil
+}
+
+// In looks a name up in each of fields in turn, and then reads {url} and
+// {host} from pageURL, if there is one.
+func In(pageURL string, fields ...spider.Fields) Lookup {
+	return func(name string) gjson.Result {
+		for _, f := range fields {
+			if value := f.Get(name); value.Type != gjson.Null {
+				return value
+			}
+		}
+		switch {
+		case pageURL == "":
+		case name == "url":
+			return Value(pageURL)
+		case name == "host":
+			return Value(spider.Host(pageURL))
+		}
+		return gjson.Result{}
+	}
+}
+
+// Value makes any value one that a Lookup can give.
+func Value(value any) gjson.Result { return gjson.ParseBytes(spider.AppendJSON(nil, value)) }
