@@ -1,0 +1,100 @@
+package batch
+
+import (
+	"encoding/base32"
+	"encoding/binary"
+	"fmt"
+	"strings"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/recrawl/recrawl/spider"
+)
+
+// A RequestID identifies a method, URL, body and page rule. Its first four
+// bytes are shared by neighbours such as /p/1041 and /p/1042, which keeps an
+// index of millions as quick to fill as a small one.
+type RequestID [12]byte
+
+// A TaskID is a RequestID, then eight bytes that tell apart the tasks that make
+// the same request for different rows or items.
+type TaskID [20]byte
+
+// Request returns the request that the task makes.
+func (id TaskID) Request() RequestID { return RequestID(id[:]) }
+
+func requestID(task *spider.Task) (id RequestID) {
+	binary.BigEndian.PutUint32(id[:], uint32(neighbourhood(task.URL)^neighbourhood(task.Body)>>32))
+	binary.BigEndian.PutUint64(id[4:], hashAll(task.Method, task.URL, task.Body, task.Page))
+	return id
+}
+
+// neighbourhood hashes all but the last two digits of each number in s.
+func neighbourhood(s string) uint64 {
+	isDigit := func(i int) bool { return i < len(s) && s[i] >= '0' && s[i] <= '9' }
+	kept := make([]byte, 0, 256)
+	for i := range min(len(s), cap(kept)) {
+		if !isDigit(i) || isDigit(i+1) && isDigit(i+2) {
+			kept = append(kept, s[i])
+		}
+	}
+	return xxh3.Hash(kept)
+}
+
+func taskID(task *spider.Task, variant string) (id TaskID) {
+	request := requestID(task)
+	copy(id[:], request[:])
+	if variant != "" {
+		binary.BigEndian.PutUint64(id[len(request):], xxh3.HashString(variant))
+	}
+	return id
+}
+
+func hashAll(parts ...string) (sum uint64) {
+	for _, part := range parts {
+		sum = xxh3.HashStringSeed(part, sum+1)
+	}
+	return sum
+}
+
+// hashFields ignores the order of the names, nulls and the names in ignore.
+func hashFields(fields spider.Fields, ignore []string) (sum uint64) {
+next:
+	for name, value := range fields.All() {
+		for _, ignored := range ignore {
+			if name == ignored {
+				continue next
+			}
+		}
+		if value.Raw != "null" {
+			sum += hashAll(name, value.Raw)
+		}
+	}
+	return sum
+}
+
+var placeEncoding = base32.NewEncoding("0123456789abcdefghjkmnpqrstvwxyz").WithPadding(base32.NoPadding)
+
+// place is the key of an item that has none: its task and its position.
+func place(url string, id TaskID, position int) string {
+	sum := xxh3.Hash128(id[:]).Bytes()
+	return fmt.Sprintf("%s#%s-%04d", clip(url, 300), placeEncoding.EncodeToString(sum[:10]), position)
+}
+
+// clip cuts text to at most limit bytes of valid UTF-8.
+func clip(text string, limit int) string {
+	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
+}
+
+// An ItemID is an item's source, kind and key, and sorts in that order.
+type ItemID string
+
+// NewItemID joins the parts. Source and kind must hold no NUL.
+func NewItemID(source, kind, key string) ItemID { return ItemID(source + "\x00" + kind + "\x00" + key) }
+
+// Parts undoes NewItemID.
+func (id ItemID) Parts() (source, kind, key string) {
+	source, rest, _ := strings.Cut(string(id), "\x00")
+	kind, key, _ = strings.Cut(rest, "\x00")
+	return source, kind, key
+}

@@ -1,0 +1,60 @@
+package batch
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+
+	"github.com/recrawl/recrawl/internal/fetch"
+	"github.com/recrawl/recrawl/spider"
+)
+
+func (c *crawler) render(ctx context.Context, t *task, page *spider.Response) error {
+	if c.job.Browser == nil {
+		return fetch.Permanent(errors.New("the page is to be rendered, but the job has no Browser"))
+	}
+	return c.job.Browser.Render(ctx, page, &pageNetwork{crawler: c, task: t, page: t.request()}, c.client.Jar())
+}
+
+// A pageNetwork makes the requests of a rendered page as the crawler makes its
+// own: same limits, robots.txt, headers, cookies, proxies and address rules.
+type pageNetwork struct {
+	crawler *crawler
+	task    *task
+	page    *fetch.Request
+}
+
+func (n *pageNetwork) RoundTrip(from *http.Request) (*http.Response, error) {
+	url, err := spider.NormalizeURL(from.URL.String())
+	if err != nil {
+		return nil, err
+	}
+	request := &fetch.Request{
+		Method: from.Method, URL: url, Header: map[string]string{},
+		Trust: n.page.Trust.Across(n.page.URL, url), Edit: n.crawler.middleware(n.task),
+	}
+	for name := range from.Header {
+		request.Header[name] = from.Header.Get(name)
+	}
+	if from.Body != nil {
+		body, err := io.ReadAll(from.Body)
+		if err != nil {
+			return nil, err
+		}
+		request.Body = string(body)
+	}
+
+	response, err := n.crawler.sendIfAllowed(from.Context(), request)
+	if err != nil {
+		return nil, err
+	}
+	body, err := response.Body()
+	if err != nil {
+		return nil, err
+	}
+	response.Header.Del("Content-Encoding")
+	response.Header.Del("Content-Length")
+	return &http.Response{StatusCode: response.Status, Header: response.Header, Body: io.NopCloser(bytes.NewReader(body)), Request: from}, nil
+}

@@ -1,0 +1,132 @@
+package sqlite
+
+import (
+	"time"
+
+	"github.com/recrawl/recrawl/batch"
+	"github.com/recrawl/recrawl/extensions"
+)
+
+// A tx is a batch.Tx.
+type tx struct {
+	reader
+	claims   *claims
+	finished []int64 // tickets
+}
+
+// each runs write for every row, until one fails.
+func each[T any](rows []T, write func(*T) (int, error)) error {
+	for i := range rows {
+		if _, err := write(&rows[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *tx) Now() time.Time { return time.Now() }
+
+func (t *tx) PutValues(number int, values []batch.Value) error {
+	return each(values, func(v *batch.Value) (int, error) {
+		if v.Data == nil {
+			return t.exec("DELETE FROM vals WHERE batch = ? AND key = ?", int64(number), v.Key)
+		}
+		return t.exec("INSERT OR REPLACE INTO vals VALUES (?, ?, ?)", int64(number), v.Key, v.Data)
+	})
+}
+
+func (t *tx) AddTasks(number int, tasks []batch.TaskRow) (int, error) {
+	return t.enqueue("INSERT OR IGNORE INTO tasks VALUES (?, ?, '', NULL)", number, tasks)
+}
+
+func (t *tx) RequeueTasks(number int, tasks []batch.TaskRow) error {
+	_, err := t.enqueue("UPDATE tasks SET outcome = '', data = NULL WHERE batch = ? AND id = ? AND outcome != ''", number, tasks)
+	return err
+}
+
+// enqueue queues each task for which admit changes a row.
+func (t *tx) enqueue(admit string, number int, tasks []batch.TaskRow) (queued int, err error) {
+	if len(tasks) == 0 {
+		return 0, nil
+	}
+	var ticket int64
+	if err := t.query("SELECT next_ticket FROM meta", nil, func(row []any) { ticket = integer(row[0]) }); err != nil {
+		return 0, err
+	}
+	err = each(tasks, func(task *batch.TaskRow) (int, error) {
+		if admitted, err := t.exec(admit, int64(number), task.ID[:]); admitted == 0 {
+			return 0, err
+		}
+		at := position{rank: rank(task.Priority), ticket: ticket + int64(queued)}
+		queued++
+		t.claims.arrived(lane{number, task.Host}, at)
+		return t.exec("INSERT INTO queue VALUES (?, ?, ?, ?, ?, ?)", int64(number), task.Host, at.rank, at.ticket, task.ID[:], task.Data)
+	})
+	if err == nil && queued > 0 {
+		_, err = t.exec("UPDATE meta SET next_ticket = ?", ticket+int64(queued))
+	}
+	return queued, err
+}
+
+func (t *tx) FinishTasks(number int, tasks []batch.TaskRow) error {
+	return each(tasks, func(task *batch.TaskRow) (int, error) {
+		deleted, err := t.exec("DELETE FROM queue WHERE batch = ? AND host = ? AND rank = ? AND ticket = ?",
+			int64(number), task.Host, rank(task.Priority), task.Ticket)
+		if err != nil {
+			return 0, err
+		}
+		if _, held := t.claims.held[task.Ticket]; !held || deleted == 0 {
+			return 0, batch.ErrLost
+		}
+		t.finished = append(t.finished, task.Ticket)
+		var data any
+		if task.Outcome == extensions.OutcomeFailed || task.Outcome == extensions.OutcomeSkipped {
+			data = task.Data
+		}
+		return t.exec("UPDATE tasks SET outcome = ?, data = ? WHERE batch = ? AND id = ?", string(task.Outcome), data, int64(number), task.ID[:])
+	})
+}
+
+func (t *tx) AddItems(number int, items []batch.ItemRow) ([]bool, error) {
+	added := make([]bool, 0, len(items))
+	err := each(items, func(item *batch.ItemRow) (int, error) {
+		changed, err := t.exec(`INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+			version = excluded.version, compare = excluded.compare, previous = excluded.previous, change = excluded.change,
+			scraped_in = excluded.scraped_in, request = excluded.request, page = excluded.page, url = excluded.url,
+			scraped_at = excluded.scraped_at, size = excluded.size WHERE change = 'unknown'`,
+			int64(number), []byte(item.ID), int64(item.Version), int64(item.Compare), int64(item.Previous), string(item.Change),
+			int64(item.Batch), item.Request[:], item.Page, item.URL, item.ScrapedAt.UnixMilli(), int64(item.Size))
+		added = append(added, changed > 0)
+		return changed, err
+	})
+	return added, err
+}
+
+func (t *tx) DeleteItems(number int, ids []batch.ItemID) error {
+	return each(ids, func(id *batch.ItemID) (int, error) {
+		return t.exec("DELETE FROM items WHERE batch = ? AND id = ?", int64(number), []byte(*id))
+	})
+}
+
+func (t *tx) PutVersions(versions []batch.Version) error {
+	return each(versions, func(v *batch.Version) (int, error) {
+		if v.Fields == "" {
+			return t.exec("DELETE FROM versions WHERE id = ? AND version = ?", []byte(v.ID), int64(v.Version))
+		}
+		return t.exec("INSERT OR IGNORE INTO versions VALUES (?, ?, ?)", []byte(v.ID), int64(v.Version), string(v.Fields))
+	})
+}
+
+func (t *tx) PutPages(pages []batch.PageRow) error {
+	return each(pages, func(page *batch.PageRow) (int, error) {
+		if page.Data == nil {
+			return t.exec("DELETE FROM pages WHERE request = ?", page.Request[:])
+		}
+		return t.exec("INSERT INTO pages VALUES (?, ?) ON CONFLICT DO UPDATE SET data = excluded.data", page.Request[:], page.Data)
+	})
+}
+
+func (t *tx) Append(entry batch.Entry) error {
+	_, err := t.exec("INSERT INTO journal VALUES (?, ?, ?)", entry.Last, int64(entry.Batch), entry.Data)
+	return err
+}
