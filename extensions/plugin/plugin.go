@@ -1,0 +1,99 @@
+// Package plugin is the Go SDK. Write a value that has the methods of the roles
+// that you need, and pass it to Serve in main:
+//
+//	signals    extensions.Subscriber, and optionally extensions.Selective
+//	items      extensions.ItemProcessor
+//	requests   extensions.RequestProcessor
+//	spider     spider.Spider, and optionally spider.Versioned and spider.FailureHandler
+//
+// It may also be a Configurer and a Closer. What it prints, and what it logs
+// through zerolog.Ctx, lands in recrawl's log under its name.
+package plugin
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	goplugin "github.com/hashicorp/go-plugin"
+	"github.com/rs/zerolog"
+	"google.golang.org/grpc"
+
+	"github.com/recrawl/recrawl/extensions/plugin/protocol"
+	"github.com/recrawl/recrawl/internal/procgroup"
+)
+
+// A Configurer takes the plugin's own keys from config.toml, before any other
+// call and again after each restart. It should only check them: an error here
+// keeps recrawl from starting, so connect to servers on first use.
+type Configurer interface {
+	Configure(ctx context.Context, settings Settings) error
+}
+
+// A Closer flushes what it holds before a clean shutdown.
+type Closer interface {
+	Close(ctx context.Context) error
+}
+
+// Settings are one plugin's. Its working folder is that of config.toml.
+type Settings struct {
+	Name string
+	Zone *time.Location
+	JSON []byte
+}
+
+// Decode fills a struct by its json tags, and refuses a key that it lacks.
+func (s Settings) Decode(into any) error {
+	decoder := json.NewDecoder(bytes.NewReader(s.JSON))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(into)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("%s must be a %s, not a %s", wrong.Field, wrong.Type, wrong.Value)
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		return errors.New(strings.Replace(err.Error(), "json: unknown field", "unknown key", 1))
+	}
+	return nil
+}
+
+// Serve runs an extension as a plugin until recrawl stops it or dies.
+func Serve(extension any) {
+	if os.Getenv(protocol.Handshake.MagicCookieKey) != protocol.Handshake.MagicCookieValue {
+		fmt.Fprintln(os.Stderr, "This is a recrawl plugin. Name it as a `command` under [plugins] in config.toml, and recrawl will start it.")
+		os.Exit(2)
+	}
+	go holdLifeline()
+	stdout, stderr := os.Stdout, os.Stderr
+	zerolog.DefaultContextLogger = new(zerolog.New(stderr))
+	goplugin.Serve(&goplugin.ServeConfig{
+		HandshakeConfig: protocol.Handshake,
+		Logger:          hclog.NewNullLogger(),
+		Plugins: protocol.Plugins(&server{
+			extension: extension,
+			// go-plugin swaps them for pipes that lose their last lines in a crash.
+			connected: func() { os.Stdout, os.Stderr = stdout, stderr },
+		}),
+		GRPCServer: func(options []grpc.ServerOption) *grpc.Server {
+			return grpc.NewServer(append(options, grpc.MaxRecvMsgSize(protocol.MaxMessage), grpc.NumStreamWorkers(8))...)
+		},
+	})
+}
+
+// holdLifeline ends the plugin, and what it started, when the host is gone. The
+// host never writes to standard input, and any system closes it on its death.
+func holdLifeline() {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGTERM) // the host says when to stop
+	_, _ = io.Copy(io.Discard, os.Stdin)
+	_ = os.RemoveAll(os.Getenv(goplugin.EnvUnixSocketDir))
+	procgroup.KillOwn()
+	os.Exit(1)
+}

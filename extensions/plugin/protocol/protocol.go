@@ -1,0 +1,148 @@
+// Package protocol is what recrawl and a plugin say to each other, and its
+// translation from and to the types of packages extensions and spider. Plugin
+// authors need only package plugin.
+package protocol
+
+//go:generate buf generate
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	goplugin "github.com/hashicorp/go-plugin"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/recrawl/recrawl/extensions"
+	"github.com/recrawl/recrawl/spider"
+)
+
+// Version changes when an old plugin can no longer be served.
+const Version = 1
+
+// MaxMessage replaces gRPC's limit of 4 MiB, which one page can pass.
+const MaxMessage = 1 << 30
+
+// Handshake is the same on both sides.
+var Handshake = goplugin.HandshakeConfig{ProtocolVersion: Version, MagicCookieKey: "RECRAWL_PLUGIN", MagicCookieValue: "recrawl"}
+
+// Name is the one plugin in the set that Plugins returns.
+const Name = "extension"
+
+// Plugins returns the set that serves server, or that dispenses an
+// ExtensionClient if server is nil.
+func Plugins(server ExtensionServer) goplugin.PluginSet {
+	return goplugin.PluginSet{Name: &grpcPlugin{server: server}}
+}
+
+type grpcPlugin struct {
+	goplugin.NetRPCUnsupportedPlugin
+	server ExtensionServer
+}
+
+func (p *grpcPlugin) GRPCServer(_ *goplugin.GRPCBroker, server *grpc.Server) error {
+	RegisterExtensionServer(server, p.server)
+	return nil
+}
+
+func (p *grpcPlugin) GRPCClient(_ context.Context, _ *goplugin.GRPCBroker, conn *grpc.ClientConn) (any, error) {
+	return NewExtensionClient(conn), nil
+}
+
+// A remoteError has a plugin's own message, and matches the sentinel it had there.
+type remoteError struct {
+	message string
+	kind    error
+}
+
+func (e remoteError) Error() string { return e.message }
+
+func (e remoteError) Unwrap() error { return e.kind }
+
+var kindByCode = map[codes.Code]error{
+	codes.Unknown: nil, codes.InvalidArgument: spider.ErrFatal, codes.FailedPrecondition: extensions.ErrUnavailable,
+}
+
+// ToStatus returns an extension's error as a call's.
+func ToStatus(err error) error {
+	if err == nil {
+		return nil
+	}
+	for code, kind := range kindByCode {
+		if kind != nil && errors.Is(err, kind) {
+			return status.Error(code, valid(err.Error()))
+		}
+	}
+	return status.Error(codes.Unknown, valid(err.Error()))
+}
+
+// FromStatus undoes ToStatus. It returns nil for an error that is not the
+// extension's own, which means that its process or connection has failed.
+func FromStatus(err error) error {
+	answer, isStatus := status.FromError(err)
+	if kind, own := kindByCode[answer.Code()]; own && isStatus {
+		return remoteError{answer.Message(), kind}
+	}
+	return nil
+}
+
+var kindByVerdict = map[Reply_Verdict]error{
+	Reply_RETRY: spider.ErrRetry, Reply_GONE: spider.ErrGone, Reply_UNAVAILABLE: extensions.ErrUnavailable,
+}
+
+// ErrorReply returns the reply of a call that failed.
+func ErrorReply(err error) *Reply {
+	reply := &Reply{Verdict: Reply_ERROR, Error: valid(err.Error())}
+	for verdict, kind := range kindByVerdict {
+		if errors.Is(err, kind) {
+			reply.Verdict = verdict
+		}
+	}
+	return reply
+}
+
+// Err undoes ErrorReply.
+func (r *Reply) Err() error {
+	if r.Verdict == Reply_OK {
+		return nil
+	}
+	return remoteError{r.Error, kindByVerdict[r.Verdict]}
+}
+
+// valid makes any text one that protobuf will carry.
+func valid(text string) string {
+	if utf8.ValidString(text) {
+		return text
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}
+
+func toMillis(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixMilli()
+}
+
+func fromMillis(millis int64) time.Time {
+	if millis == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(millis)
+}
+
+// Map converts each element. It keeps nil as nil.
+func Map[From, To any](values []From, convert func(From) To) []To {
+	if len(values) == 0 {
+		return nil
+	}
+	converted := make([]To, len(values))
+	for i, value := range values {
+		converted[i] = convert(value)
+	}
+	return converted
+}

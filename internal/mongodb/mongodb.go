@@ -1,0 +1,70 @@
+// Package mongodb connects to MongoDB the same way wherever recrawl does.
+package mongodb
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
+	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/topology"
+
+	"github.com/recrawl/recrawl/internal/secret"
+)
+
+// selectionTimeout replaces the driver's 30 s of silence.
+const selectionTimeout = 5 * time.Second
+
+// IsURI reports whether an address is MongoDB's.
+func IsURI(address string) bool {
+	return strings.HasPrefix(address, "mongodb://") || strings.HasPrefix(address, "mongodb+srv://")
+}
+
+// Open returns the URI's database, or "recrawl". It does not contact the server.
+// Writes are journaled on a majority, since a killed server loses all others.
+func Open(uri string) (*mongo.Database, error) {
+	if !IsURI(uri) {
+		return nil, fmt.Errorf("%q is not a MongoDB URI such as mongodb://host/database", secret.Address(uri))
+	}
+	client, err := mongo.Connect(options.Client().SetServerSelectionTimeout(selectionTimeout).SetAppName("recrawl").ApplyURI(uri).
+		SetWriteConcern(&writeconcern.WriteConcern{W: "majority", Journal: new(true)}))
+	if err != nil {
+		return nil, Explain(uri, err)
+	}
+	_, afterScheme, _ := strings.Cut(secret.Address(uri), "://")
+	_, escaped, _ := strings.Cut(afterScheme, "/")
+	name, _ := url.PathUnescape(escaped) // the driver has accepted it
+	return client.Database(cmp.Or(name, "recrawl")), nil
+}
+
+// Explain names the server and the cause of an error, without the password.
+func Explain(uri string, err error) error {
+	if err == nil {
+		return nil
+	}
+	cause := err.Error()
+	if selection, ok := errors.AsType[topology.ServerSelectionError](err); ok {
+		cause = "no server can take the request"
+		for _, server := range selection.Desc.Servers {
+			if server.LastError != nil {
+				cause = "cannot reach it: " + server.LastError.Error()
+			}
+		}
+	}
+	masked := secret.NewSet(map[string]string{"password": secret.Password(uri)}).Mask(cause)
+	return explained{fmt.Sprintf("MongoDB at %s: %s", secret.Address(uri), masked), err}
+}
+
+type explained struct {
+	message string
+	cause   error
+}
+
+func (e explained) Error() string { return e.message }
+
+func (e explained) Unwrap() error { return e.cause }

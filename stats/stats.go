@@ -1,0 +1,110 @@
+// Package stats counts signals by batch, day and source, and reports on them.
+//
+// The counts are exact though signals come at least once and the database has
+// no transactions: each document holds absolute values and the number of the
+// last signal in them, and the position to resume from is written last.
+package stats
+
+import (
+	"context"
+	"time"
+
+	"github.com/recrawl/recrawl/extensions"
+)
+
+// DayLayout is how days are written, in the configured zone.
+const DayLayout = time.DateOnly
+
+// A Database keeps the documents.
+type Database interface {
+	// Position returns 0 for a stream that it has not seen.
+	Position(ctx context.Context, stream extensions.Stream) (int64, error)
+	// Load fills in those of the documents that exist, found by their keys.
+	Load(ctx context.Context, batches []*Batch, days []*Day) error
+	// Save replaces the documents durably, and then the position.
+	Save(ctx context.Context, batches []*Batch, days []*Day, stream extensions.Stream, position int64) error
+
+	// Days visits the documents that match, in any order, reusing one value.
+	Days(ctx context.Context, filter Filter, visit func(*Day)) error
+
+	Close(ctx context.Context) error
+}
+
+// A Filter selects days. Empty fields select all, and From and To are inclusive.
+type Filter struct {
+	From, To       string
+	Source, Spider string
+}
+
+// BatchKey identifies a batch, even after its store is made anew.
+type BatchKey struct {
+	Store  string `bson:"store" json:"store"`
+	Spider string `bson:"spider" json:"spider"`
+	Batch  int    `bson:"batch" json:"batch"`
+}
+
+// A Batch is a document of batch_stats. It uses Scrapy's names where it has one.
+type Batch struct {
+	BatchKey `bson:",inline"`
+	State    string   `bson:"state" json:"state"`
+	Sources  []string `bson:"sources" json:"sources"` // sorted, up to maxSources
+
+	StartTime    time.Time  `bson:"start_time" json:"start_time"`
+	FinishTime   *time.Time `bson:"finish_time" json:"finish_time"`
+	Elapsed      float64    `bson:"elapsed_time_seconds" json:"elapsed_time_seconds"`
+	FinishReason *string    `bson:"finish_reason" json:"finish_reason"`
+
+	ItemsScraped int64 `bson:"item_scraped_count" json:"item_scraped_count"`
+	ItemsDropped int64 `bson:"item_dropped_count" json:"item_dropped_count"`
+	Responses    int64 `bson:"response_received_count" json:"response_received_count"`
+	Bytes        int64 `bson:"response_bytes" json:"response_bytes"`
+	SpiderErrors int64 `bson:"spider_error_count" json:"spider_error_count"`
+	TasksFailed  int64 `bson:"task_failed_count" json:"task_failed_count"`
+
+	Statuses map[string]int64 `bson:"response_status_count" json:"response_status_count"`
+	// Drops is a list because reasons, like sources, may hold dots.
+	Drops []Drop `bson:"item_dropped_reasons_count" json:"item_dropped_reasons_count"`
+
+	// DayStarts has the elapsed time at the start of each day of the batch.
+	DayStarts  map[string]float64 `bson:"elapsed_at_day_start" json:"elapsed_at_day_start"`
+	LastSignal int64              `bson:"last_signal" json:"last_signal"`
+}
+
+// A Drop counts the items dropped for one reason.
+type Drop struct {
+	Reason string `bson:"reason" json:"reason"`
+	Count  int64  `bson:"count" json:"count"`
+}
+
+// DayKey identifies what one batch got from one source on one day.
+type DayKey struct {
+	Day      string `bson:"day"`
+	Source   string `bson:"source"`
+	BatchKey `bson:",inline"`
+}
+
+// A Day is a document of daily_stats.
+type Day struct {
+	DayKey     `bson:",inline"`
+	Counts     `bson:",inline"`
+	LastSignal int64 `bson:"last_signal"`
+}
+
+// Counts are what a report adds up.
+type Counts struct {
+	Items   int64 `bson:"items" json:"items"`
+	Added   int64 `bson:"added" json:"added"`
+	Changed int64 `bson:"changed" json:"changed"`
+	Pages   int64 `bson:"pages" json:"pages"` // tasks that were done
+	Failed  int64 `bson:"failed" json:"failed"`
+	Bytes   int64 `bson:"bytes" json:"bytes"`
+	// Elapsed is how long the batch ran that day, up to the source's last page.
+	Elapsed float64 `bson:"elapsed_seconds" json:"elapsed_seconds"`
+}
+
+// Add adds more to c.
+func (c *Counts) Add(more Counts) {
+	c.Items, c.Added, c.Changed = c.Items+more.Items, c.Added+more.Added, c.Changed+more.Changed
+	c.Pages, c.Failed, c.Bytes = c.Pages+more.Pages, c.Failed+more.Failed, c.Bytes+more.Bytes
+	c.Elapsed = roundMillis(c.Elapsed + more.Elapsed)
+}
