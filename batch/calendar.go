@@ -67,6 +67,11 @@ func (c *Calendar) next(schedule *Schedule) time.Time {
 	return schedule.Next(c.Anchor, c.Last)
 }
 
+// Due reports whether a slot has come that has no batch yet.
+func (c *Calendar) Due(schedule *Schedule, now time.Time) bool {
+	return !c.Waiting.IsZero() || isDue(c.next(schedule), now)
+}
+
 // Tick gives each slot up to now one batch or one slot_missed, however many
 // processes call it. Started is when the caller began to serve. It returns the
 // next slot, and whether it opened a batch.

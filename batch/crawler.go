@@ -30,6 +30,7 @@ type crawler struct {
 	record  Record // as joined
 	client  *fetch.Client
 	secrets *secret.Set
+	echoes  *secret.Set // those that are masked in items too
 	source  *template.Template
 	allowed fetch.HostPatterns
 	robots  robotsCache
@@ -41,6 +42,7 @@ type crawler struct {
 func newCrawler(job *Job, record Record) (*crawler, error) {
 	c := &crawler{
 		job: job, record: record, secrets: secret.NewSet(job.Secrets), allowed: job.AllowHosts,
+		echoes:    secret.NewSet(secret.Distinctive(job.Secrets)),
 		source:    template.Parse(job.Source),
 		unpacking: semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0))),
 		parsing:   semaphore.NewWeighted(parseBudget),

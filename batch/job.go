@@ -88,9 +88,18 @@ type Host struct {
 
 // A Browser runs the scripts of a page.
 type Browser interface {
-	// Render replaces the page's Body, and its URL if a script navigated. Every
-	// request that the page makes goes through network.
-	Render(ctx context.Context, page *spider.Response, network http.RoundTripper, cookies http.CookieJar) error
+	// Render replaces the page's Body, and its URL if a script navigated.
+	Render(ctx context.Context, page *spider.Response, network Network) error
+}
+
+// Network is how a rendered page reaches the web.
+type Network struct {
+	// Transport follows no redirect.
+	Transport http.RoundTripper
+	Cookies   http.CookieJar
+	UserAgent string
+	// Timeout bounds the time that the page may take, apart from its requests.
+	Timeout time.Duration
 }
 
 // NewJob returns a job with every default set.

@@ -54,7 +54,7 @@ func (c *crawler) parse(ctx context.Context, t *task, page *spider.Response) (re
 // that are not http or https, as a browser's user would pass them by.
 func (c *crawler) tidy(t *task, pageURL string, result spider.Result) spider.Result {
 	settle := func(item *spider.Item, position int, needsPlace bool) {
-		item.Page, item.Fields = cmp.Or(item.Page, t.Task.Page), maskFields(item.Fields, c.secrets)
+		item.Page, item.Fields = cmp.Or(item.Page, t.Task.Page), maskFields(item.Fields, c.echoes)
 		if item.Place == "" && needsPlace {
 			item.Place = place(t.Task.URL, t.row.ID, cmp.Or(item.Position, position))
 		}

@@ -3,6 +3,7 @@ package batch
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -119,6 +120,30 @@ func (c *crawler) sendAfter(ctx context.Context, request *fetch.Request, crawlDe
 		return nil, err
 	}
 	return c.exchange(ctx, gate, request, false)
+}
+
+// maxListBody is above the 50 MB that a sitemap may have.
+const maxListBody = 64 << 20
+
+// Fetch implements spider.Fetcher.
+func (c *crawler) Fetch(ctx context.Context, wanted spider.Task) (*spider.Response, error) {
+	t := &task{}
+	if t.queued, _ = firstTask(wanted, nil); t.Task.Invalid != "" {
+		return nil, fetch.Permanent(errors.New(t.Task.Invalid))
+	}
+	request := t.request()
+	request.Edit, request.MaxBody = c.middleware(t), max(c.job.MaxBody, maxListBody)
+	response, err := fetch.Get(ctx, request, c.send, c.job.Retries, func(failures int) time.Duration {
+		return c.job.backoff(failures, c.job.GiveUpAfter)
+	})
+	if err != nil {
+		return nil, err
+	}
+	page, err := response.Page(t.Task, c.job.Encoding)
+	if err == nil {
+		page.Body, err = response.Gunzip(page.Body)
+	}
+	return page, err
 }
 
 // sendIfAllowed is send for a request that robots.txt has a say in.

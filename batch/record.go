@@ -100,6 +100,14 @@ func (r *Record) comparedWith() (batch int, exists bool) {
 	return r.Baseline, r.Baseline != 0
 }
 
+// Exported is what to pass to Items for all that the spider has as of this batch.
+func (r *Record) Exported() int {
+	if r.Incremental {
+		return SoFar
+	}
+	return r.Number
+}
+
 // SoFar stands for a batch number where items are read: it holds the newest
 // state of every item that a done incremental batch has seen.
 const SoFar = 0

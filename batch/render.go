@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"strings"
 
 	"github.com/recrawl/recrawl/internal/fetch"
 	"github.com/recrawl/recrawl/spider"
@@ -15,7 +16,26 @@ func (c *crawler) render(ctx context.Context, t *task, page *spider.Response) er
 	if c.job.Browser == nil {
 		return fetch.Permanent(errors.New("the page is to be rendered, but the job has no Browser"))
 	}
-	return c.job.Browser.Render(ctx, page, &pageNetwork{crawler: c, task: t, page: t.request()}, c.client.Jar())
+	network := Network{
+		Transport: &pageNetwork{crawler: c, task: t, page: &fetch.Request{URL: page.URL, Trust: t.Trust.Across(t.Task.URL, page.URL)}},
+		Cookies:   c.client.Jar(), UserAgent: fetch.UserAgent, Timeout: c.job.Timeout,
+	}
+	for name, value := range c.job.Headers {
+		if strings.EqualFold(name, "User-Agent") {
+			network.UserAgent = value
+		}
+	}
+	if page.Text(); page.Err() != nil {
+		return fetch.Permanent(parseError{page.Err()})
+	}
+	if err := c.job.Browser.Render(ctx, page, network); err != nil {
+		// The browser's troubles say nothing of the host.
+		return errors.New(err.Error())
+	}
+	if int64(len(page.Body)) > c.job.MaxBody {
+		return tooLarge("a rendered page", len(page.Body), int(c.job.MaxBody))
+	}
+	return nil
 }
 
 // A pageNetwork makes the requests of a rendered page as the crawler makes its

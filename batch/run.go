@@ -41,6 +41,11 @@ func Resume(ctx context.Context, store Store, job *Job) (Summary, error) {
 	return lead(ctx, store, job, func(ctx context.Context) error { return resume(ctx, store, job) })
 }
 
+// Deliver brings the job's subscribers up to date, and runs no batch.
+func Deliver(ctx context.Context, store Store, job *Job) (Summary, error) {
+	return lead(ctx, store, job, func(context.Context) error { return nil })
+}
+
 // lead runs duties as the spider's leader, delivering signals meanwhile.
 func lead(ctx context.Context, store Store, job *Job, duties func(context.Context) error) (summary Summary, err error) {
 	if err := job.validate(); err != nil {

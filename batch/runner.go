@@ -32,6 +32,8 @@ type runner struct {
 	hosts          hostCache
 	sourceDone     atomic.Bool
 	abort          context.CancelCauseFunc
+
+	warnedOfOverrun bool
 }
 
 // errComplete ends a crawl that has no task left.
@@ -185,16 +187,23 @@ func (r *runner) assess(record *Record) error {
 }
 
 func (r *runner) commit(ctx context.Context, outcomes []*outcome, report bool) (Record, error) {
+	var progress *extensions.Status
 	record, err := work(ctx, r.store, &r.record, func(l *ledger) error {
 		if err := commitOutcomes(l, outcomes); err != nil || !report {
 			return err
 		}
-		nextSlot, err := nextSlot(l, r.job.Schedule, l.now)
-		l.emitStatus(extensions.Progress).NextSlot = nextSlot
+		var err error
+		progress = l.emitStatus(extensions.Progress)
+		progress.NextSlot, err = nextSlot(l, r.job.Schedule, l.now)
 		return err
 	})
 	if err != nil {
 		return record, fmt.Errorf("commit: %w", err)
+	}
+	if progress != nil && progress.Overruns() && !r.warnedOfOverrun {
+		r.warnedOfOverrun = true
+		r.job.Log.Warn().Time("estimated_finish", progress.EstimatedFinish).Time("next_slot", progress.NextSlot).
+			Msg("at this speed the batch will finish after its next slot")
 	}
 	for _, o := range outcomes {
 		r.frontier.expect(o.links)

@@ -97,6 +97,9 @@ type Status struct {
 	EmptySources []string `cbor:"9,keyasint,omitempty"`
 }
 
+// Overruns reports whether the batch is expected to finish after its next slot.
+func (s *Status) Overruns() bool { return !s.NextSlot.IsZero() && s.EstimatedFinish.After(s.NextSlot) }
+
 // Counts are the totals of a batch.
 type Counts struct {
 	Tasks   int64 `cbor:"1,keyasint,omitempty" json:"tasks"`

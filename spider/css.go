@@ -117,16 +117,16 @@ func (p *cssPart) read(scope Node, n *html.Node) (Node, bool) {
 			return Node{}, false
 		}
 		text := strings.TrimSpace(n.Data)
-		return scope.Holding(text), text != ""
+		return scope.at(n.Parent).Holding(text), text != ""
 	case "attr":
 		value, ok := attribute(n, p.attr)
-		return scope.Holding(value), ok && p.covers(scope.element, n)
+		return scope.at(n).Holding(value), ok && p.covers(scope.element, n)
 	}
 	if !p.covers(scope.element, n) {
 		return Node{}, false
 	}
 	if p.take == "html" {
-		return scope.Holding(scope.at(n).HTML()), true
+		return scope.at(n).Holding(scope.at(n).HTML()), true
 	}
 	return scope.at(n), true
 }

@@ -145,6 +145,12 @@ func Blank(value gjson.Result) bool {
 	return value.Type == gjson.Null || value.Raw == `""` || value.Raw == "[]"
 }
 
+// RawJSON is a value that is valid JSON already, such as a number with its digits.
+type RawJSON string
+
+// MarshalJSON writes the value itself, not a string.
+func (r RawJSON) MarshalJSON() ([]byte, error) { return []byte(r), nil }
+
 // A Builder makes Fields one name at a time. Names must differ.
 type Builder struct{ text []byte }
 
@@ -175,6 +181,8 @@ func AppendJSON(dst []byte, value any) []byte {
 		return appendString(dst, v)
 	case int:
 		return strconv.AppendInt(dst, int64(v), 10)
+	case RawJSON:
+		return append(dst, v...)
 	case Fields:
 		return append(dst, v.JSON()...)
 	case gjson.Result:

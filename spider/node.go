@@ -24,6 +24,9 @@ type Node struct {
 	kind    nodeKind
 	element *html.Node
 	value   string
+	// owner is the element that a text was taken from.
+	owner     *html.Node
+	ownerKind nodeKind
 }
 
 // Nodes are matches in document order.
@@ -84,9 +87,9 @@ func (n Node) Value() any {
 		return TextOf(value)
 	}
 	if value.Type == gjson.JSON {
-		return gjson.Get(n.value, "@ugly")
+		value = gjson.Get(n.value, "@ugly")
 	}
-	return value
+	return RawJSON(value.Raw)
 }
 
 // Attr returns an element's attribute, trimmed, or "" if it has none.
@@ -187,8 +190,24 @@ func (n Node) tree() Node {
 
 func (n Node) at(element *html.Node) Node { return Node{page: n.page, kind: n.kind, element: element} }
 
-// Holding returns a node of the same page that is just this text.
-func (n Node) Holding(text string) Node { return Node{page: n.page, kind: textNode, value: text} }
+// Holding returns a node that is just this text, taken from n.
+func (n Node) Holding(text string) Node {
+	from := n.Owner()
+	return Node{page: n.page, kind: textNode, value: text, owner: from.element, ownerKind: from.kind}
+}
+
+// HoldingJSON returns a node of the same page that is this value.
+func (n Node) HoldingJSON(value RawJSON) Node {
+	return Node{page: n.page, kind: jsonNode, value: string(value)}
+}
+
+// Owner returns the element that a text or attribute was taken from, or else n.
+func (n Node) Owner() Node {
+	if n.owner == nil {
+		return n
+	}
+	return Node{page: n.page, kind: n.ownerKind, element: n.owner}
+}
 
 func attribute(element *html.Node, name string) (string, bool) {
 	if element != nil {

@@ -11,6 +11,7 @@ import (
 	whatwg "github.com/nlnwa/whatwg-url/url"
 	"golang.org/x/net/html"
 	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
 )
 
 // A Response is the answer to a task. It is decoded and parsed on first use,
@@ -64,6 +65,13 @@ func (r *Response) Re(pattern string) Nodes { return r.Root().Re(pattern) }
 
 // Text returns the body as UTF-8.
 func (r *Response) Text() string { return string(r.decoded()) }
+
+// Charset returns the name of the encoding that the body is read in.
+func (r *Response) Charset() string {
+	r.decoded()
+	name, _ := htmlindex.Name(r.charset) // it came from that index
+	return name
+}
 
 func (r *Response) decoded() []byte {
 	if r.charset == nil {

@@ -28,6 +28,14 @@ type Queue interface {
 	Flush() error
 }
 
+// A Fetcher gets a document that lists tasks, such as a sitemap, with the
+// spider's headers, cookies, proxies, limits and retries. The Queue of a spider
+// that runs in process is one.
+type Fetcher interface {
+	// Fetch follows redirects. Its error is ErrGone for a 404 or 410.
+	Fetch(ctx context.Context, task Task) (*Response, error)
+}
+
 // A Versioned spider promises the same Result for the same page and task as
 // long as its version stays the same, so unchanged pages are not parsed again.
 type Versioned interface {

@@ -77,7 +77,8 @@ func evaluate(compiled *xpath.Expr, scope Node) (matches Nodes, err error) {
 			if at.attr < 0 && (at.node.Type == html.ElementNode || at.node.Type == html.DocumentNode) {
 				matches = append(matches, scope.at(at.node))
 			} else if text := strings.TrimSpace(at.Value()); text != "" || at.attr >= 0 {
-				matches = append(matches, scope.Holding(text))
+				at.MoveToParent()
+				matches = append(matches, scope.at(at.node).Holding(text))
 			}
 		}
 	case string:

@@ -183,20 +183,6 @@ func (c *Client) send(ctx context.Context, out *extensions.Request, target *url.
 	return response, err
 }
 
-// Follow sends a request and follows its redirects with send, such as Do.
-func Follow(ctx context.Context, request *Request, send func(context.Context, *Request) (*Response, error)) (*Response, error) {
-	for {
-		response, err := send(ctx, request)
-		if err != nil {
-			return nil, err
-		}
-		if request, err = response.Redirect(request); request == nil {
-			return response, err
-		}
-		response.Release()
-	}
-}
-
 // parseURL keeps the path byte for byte, where net/url would escape it anew or
 // refuse a stray percent sign.
 func parseURL(normalized string) (*url.URL, error) {

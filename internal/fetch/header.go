@@ -42,8 +42,11 @@ func (c *Client) header(request *Request, address *url.URL) http.Header {
 		}
 	}
 	for name, value := range request.Header {
-		// A configured content type is more exact than the one that `form` or `body` implies.
-		if name != "Content-Type" || header.Get(name) == "" {
+		switch configured := header.Get(name); {
+		case configured != "" && name == "Content-Type": // more exact than what `form` or `body` implies
+		case configured != "" && name == "Cookie":
+			header.Set(name, configured+"; "+value)
+		default:
 			header.Set(name, value)
 		}
 	}

@@ -3,12 +3,14 @@ package secret
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 	"maps"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/recrawl/recrawl/spider"
 )
@@ -52,6 +54,16 @@ func NewSet(values map[string]string) *Set {
 		return nil
 	}
 	return &Set{mask: strings.NewReplacer(mask...), reveal: strings.NewReplacer(reveal...)}
+}
+
+// Distinctive keeps the secrets that a page's own text cannot be mistaken for.
+func Distinctive(values map[string]string) map[string]string {
+	kept := maps.Clone(values)
+	maps.DeleteFunc(kept, func(_, value string) bool {
+		mixed := strings.ContainsFunc(value, unicode.IsLetter) && strings.ContainsFunc(value, unicode.IsDigit)
+		return len(value) < 8 || len(value) < 16 && !mixed
+	})
+	return kept
 }
 
 // Mask replaces each secret, however it is escaped, by a placeholder.
@@ -101,3 +113,22 @@ func Address(address string) string {
 	address, _, _ = strings.Cut(address, "?")
 	return address
 }
+
+// Explain puts the kind and address of a server before an error, and takes the
+// address's password out of it.
+func Explain(kind, address string, err error) error {
+	if err == nil {
+		return nil
+	}
+	cause := NewSet(map[string]string{"password": Password(address)}).Mask(err.Error())
+	return explained{fmt.Sprintf("%s at %s: %s", kind, Address(address), cause), err}
+}
+
+type explained struct {
+	message string
+	cause   error
+}
+
+func (e explained) Error() string { return e.message }
+
+func (e explained) Unwrap() error { return e.cause }

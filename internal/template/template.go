@@ -19,6 +19,8 @@ type Template struct {
 	source string
 	// literals has one more element than names, and the two alternate.
 	literals, names []string
+	// constant is set for a value that is not a string.
+	constant spider.RawJSON
 }
 
 // A Lookup gives the value of a name. A missing one does not Exist.
@@ -56,6 +58,16 @@ func Parse(source string) *Template {
 	return t
 }
 
+// Placeholder returns the template that is one name, whatever its characters.
+func Placeholder(name string) *Template {
+	return &Template{source: "{" + name + "}", literals: []string{"", ""}, names: []string{name}}
+}
+
+// Constant returns a template that always gives a JSON value.
+func Constant(json string) *Template {
+	return &Template{source: json, literals: []string{spider.TextOf(gjson.Parse(json))}, constant: spider.RawJSON(json)}
+}
+
 func isName(s string) bool {
 	return s != "" && s == strings.TrimSpace(s) && !strings.ContainsFunc(s, func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-. ", r)
@@ -81,6 +93,18 @@ func (t *Template) Lone() (string, bool) {
 // Text fills the template in as it is.
 func (t *Template) Text(lookup Lookup) (string, error) {
 	return t.fill(lookup, func(_, value string) (string, error) { return value, nil })
+}
+
+// JSON gives a string, except that a lone placeholder keeps its value's type.
+func (t *Template) JSON(lookup Lookup) (spider.RawJSON, error) {
+	if t.constant != "" {
+		return t.constant, nil
+	}
+	text, err := t.Text(lookup)
+	if name, lone := t.Lone(); lone && err == nil {
+		return spider.RawJSON(lookup(name).Raw), nil
+	}
+	return spider.RawJSON(spider.AppendJSON(nil, text)), err
 }
 
 // URL escapes each value for its place, unless it opens the template. Query

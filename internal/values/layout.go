@@ -1,0 +1,68 @@
+package values
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/ncruces/go-strftime"
+	"golang.org/x/text/width"
+)
+
+// A Layout reads times of one form.
+type Layout struct{ goLayout string }
+
+var (
+	fromLetters = strings.NewReplacer("YYYY", "%Y", "yyyy", "%Y", "YY", "%y", "yy", "%y", "MMMM", "%B", "MMM", "%b", "MM", "%m",
+		"DD", "%d", "dd", "%d", "HH", "%H", "mm", "%M", "ss", "%S")
+	// As in Python, a leading zero is optional.
+	unpadded = strings.NewReplacer("%%", "%%", "%d", "%-d", "%m", "%-m", "%I", "%-I")
+
+	errMisfit = errors.New("it does not fit the layout")
+)
+
+// ParseLayout takes strftime's "%d/%m/%Y", the letters "DD/MM/YYYY" or Go's "02/01/2006".
+func ParseLayout(layout string) (Layout, error) {
+	goLayout := width.Fold.String(layout)
+	if !strings.Contains(layout, "%") {
+		goLayout = fromLetters.Replace(goLayout)
+	}
+	if strings.Contains(goLayout, "%") {
+		if !strings.Contains(goLayout, "%m%d") && !strings.Contains(goLayout, "%d%m") {
+			goLayout = unpadded.Replace(goLayout)
+		}
+		var err error
+		if goLayout, err = strftime.Layout(goLayout); err != nil {
+			return Layout{}, err
+		}
+	}
+	sample := time.Date(2001, time.November, 23, 0, 0, 0, 0, time.UTC)
+	if parsed, err := time.Parse(goLayout, sample.Format(goLayout)); err != nil || parsed.Month() != sample.Month() {
+		return Layout{}, fmt.Errorf(`%q is not a layout with a month, such as "%%d/%%m/%%Y"`, layout)
+	}
+	return Layout{goLayout}, nil
+}
+
+// Time is like the function Time. A layout without a year means this year.
+func (l Layout) Time(text string, now time.Time) (at time.Time, relative bool, err error) {
+	text = strings.Join(strings.Fields(width.Fold.String(text)), " ")
+	if at, err = time.ParseInLocation(l.goLayout, text, now.Location()); err != nil {
+		// A list often shows its newest dates as "3 hours ago".
+		if at, relative, _ = Time(text, now); relative {
+			return at, true, nil
+		}
+		return time.Time{}, false, errMisfit
+	}
+	if name, offset := at.Zone(); offset == 0 && strings.Contains(l.goLayout, "MST") {
+		hours, known := hoursByZone[name]
+		if !known {
+			return time.Time{}, false, errUnknownZone
+		}
+		at = at.Add(-time.Duration(hours) * time.Hour)
+	}
+	if relative = at.Year() == 0; relative {
+		at = at.AddDate(now.Year(), 0, 0)
+	}
+	return at.In(now.Location()), relative, nil
+}
