@@ -3,6 +3,7 @@ package mongodb
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/url"
@@ -42,29 +43,22 @@ func Open(uri string) (*mongo.Database, error) {
 	return client.Database(cmp.Or(name, "recrawl")), nil
 }
 
+// Close disconnects without waiting long for a server that is down.
+func Close(ctx context.Context, db *mongo.Database) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 500*time.Millisecond)
+	defer cancel()
+	_ = db.Client().Disconnect(ctx) // every write has been acknowledged
+}
+
 // Explain names the server and the cause of an error, without the password.
 func Explain(uri string, err error) error {
-	if err == nil {
-		return nil
-	}
-	cause := err.Error()
 	if selection, ok := errors.AsType[topology.ServerSelectionError](err); ok {
-		cause = "no server can take the request"
+		err = errors.New("no server can take the request")
 		for _, server := range selection.Desc.Servers {
 			if server.LastError != nil {
-				cause = "cannot reach it: " + server.LastError.Error()
+				err = fmt.Errorf("cannot reach it: %w", server.LastError)
 			}
 		}
 	}
-	masked := secret.NewSet(map[string]string{"password": secret.Password(uri)}).Mask(cause)
-	return explained{fmt.Sprintf("MongoDB at %s: %s", secret.Address(uri), masked), err}
+	return secret.Explain("MongoDB", uri, err)
 }
-
-type explained struct {
-	message string
-	cause   error
-}
-
-func (e explained) Error() string { return e.message }
-
-func (e explained) Unwrap() error { return e.cause }

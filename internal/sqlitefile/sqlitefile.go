@@ -16,7 +16,7 @@ import (
 )
 
 // InMemory is the path of a database that lives in its one connection.
-const InMemory = ""
+const InMemory = ":memory:"
 
 // Open opens a database in WAL mode, each commit synced, and applies schema if
 // it is new. It refuses a format newer than the given one.

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"time"
 
 	"github.com/recrawl/recrawl/extensions"
 	"github.com/recrawl/recrawl/extensions/plugin"
@@ -14,9 +13,6 @@ import (
 	"github.com/recrawl/recrawl/stats/mongo"
 	"github.com/recrawl/recrawl/stats/sqlite"
 )
-
-// closeTimeout is short because the driver would wait for a server that is down.
-const closeTimeout = 500 * time.Millisecond
 
 // A Location is the plugin's settings. Mongo wins over File.
 type Location struct {
@@ -90,7 +86,5 @@ func (p *Plugin) Close(ctx context.Context) error {
 	if p.collector.Database == nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, closeTimeout)
-	defer cancel()
 	return p.collector.Database.Close(ctx)
 }

@@ -38,7 +38,8 @@ func Open(uri string) (*Database, error) {
 
 // Close implements stats.Database.
 func (d *Database) Close(ctx context.Context) error {
-	return d.days.Database().Client().Disconnect(ctx)
+	mongodb.Close(ctx, d.days.Database())
+	return nil
 }
 
 type positionDocument struct {

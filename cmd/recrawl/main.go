@@ -1,0 +1,10 @@
+// Command recrawl refreshes the same sources again and again, on a calendar.
+package main
+
+import (
+	"os"
+
+	"github.com/recrawl/recrawl/internal/cli"
+)
+
+func main() { os.Exit(cli.Main(os.Args[1:])) }

@@ -1,0 +1,131 @@
+// Package config reads config.toml.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+	_ "time/tzdata" // for machines without a zone database
+
+	"github.com/recrawl/recrawl/internal/mongodb"
+	"github.com/recrawl/recrawl/internal/secret"
+	"github.com/recrawl/recrawl/internal/strict"
+	"github.com/recrawl/recrawl/plugins/stats"
+)
+
+// Error is a fault in the config.
+type Error = strict.Error
+
+// maxSize is far above a config of a thousand spiders.
+const maxSize = 16 << 20
+
+// A Config is a valid config file.
+type Config struct {
+	Path string
+	Dir  string // absolute; relative paths start here
+
+	Zone *time.Location
+	// Store is an absolute folder, or a MongoDB URI.
+	Store   string
+	Browser string // the path of Chromium, if it is not on PATH
+	Stats   stats.Location
+
+	Plugins []*Plugin // in config order, after stats
+	Spiders []*Spider
+
+	// Secrets are kept out of all output.
+	Secrets  *secret.Set
+	Warnings []string
+}
+
+// Load reads a file. Any fault in it, or its absence, is an *Error.
+func Load(path string) (*Config, error) {
+	info, err := os.Stat(path)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, &Error{Problems: []string{path + " does not exist; `recrawl init` writes one, and --config names another"}}
+	}
+	if err == nil && info.Size() > maxSize {
+		err = fmt.Errorf("%s is larger than the limit of %d MiB", path, maxSize>>20)
+	}
+	var text []byte
+	if err == nil {
+		text, err = os.ReadFile(path)
+	}
+	if err != nil {
+		return nil, &Error{Problems: []string{err.Error()}}
+	}
+	return Parse(path, text)
+}
+
+// Parse reads text as if it were the file at path.
+func Parse(path string, text []byte) (*Config, error) {
+	document, root, err := strict.Parse(path, text)
+	if err != nil {
+		return nil, err
+	}
+	c := &Config{Path: path, Zone: time.Local}
+	if c.Dir, err = filepath.Abs(filepath.Dir(path)); err != nil {
+		return nil, err
+	}
+	if zone := root.Get("timezone"); zone.Exists() {
+		if loaded, err := time.LoadLocation(zone.Text("Local")); err == nil {
+			c.Zone = loaded
+		} else {
+			zone.Errorf(`%q is not a zone such as "Asia/Shanghai" or "UTC"`, zone.Text(""))
+		}
+	}
+	if c.Store = root.Get("store").Text("data"); !mongodb.IsURI(c.Store) {
+		if strings.Contains(c.Store, "://") {
+			root.Get("store").Errorf("it must be a folder")
+		}
+		c.Store = c.path(c.Store)
+	} else {
+		root.Get("store").Errorf("it must be a folder; for stats in MongoDB, set mongo under [plugins.stats]")
+	}
+	if c.Browser = root.Get("browser").Text(""); strings.ContainsAny(c.Browser, `/\`) {
+		c.Browser = c.path(c.Browser)
+	}
+
+	spiders := root.Get("spiders").Table()
+	c.readPlugins(root.Get("plugins").Table(), spiders.Keys())
+	for name, value := range spiders.Rest() {
+		c.Spiders = append(c.Spiders, c.readSpider(name, value.Table()))
+	}
+	c.linkSpiders(spiders)
+	c.findSecrets(document.Strings())
+	if err := document.Err(); err != nil {
+		problems, _ := errors.AsType[*Error](err)
+		for i, problem := range problems.Problems {
+			problems.Problems[i] = c.Secrets.Mask(problem)
+		}
+		return nil, problems
+	}
+	return c, nil
+}
+
+func (c *Config) path(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(c.Dir, path)
+}
+
+// Spider returns a spider by name, or an *Error that suggests one.
+func (c *Config) Spider(name string) (*Spider, error) {
+	if at := slices.Index(c.SpiderNames(), name); at >= 0 {
+		return c.Spiders[at], nil
+	}
+	return nil, &Error{Problems: []string{fmt.Sprintf("%s has no spider %q; %s", c.Path, name, strict.Suggest(name, c.SpiderNames()))}}
+}
+
+// SpiderNames lists the spiders in config order.
+func (c *Config) SpiderNames() (names []string) {
+	for _, s := range c.Spiders {
+		names = append(names, s.Name)
+	}
+	return names
+}

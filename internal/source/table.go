@@ -1,0 +1,131 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/recrawl/recrawl/spider"
+)
+
+// headerRows is how far down a header may stand, below titles and blank rows.
+const headerRows = 50
+
+// A header says where the rows of a table start and what their cells are called.
+type header struct {
+	row   int // 0 if the config gives the columns
+	names []string
+}
+
+func (h *header) width() (named int) {
+	for _, name := range h.names {
+		if name != "" {
+			named++
+		}
+	}
+	return named
+}
+
+// A numberedRow is the cells of one row of a table, counted from 1.
+type numberedRow struct {
+	number int
+	cells  []string
+}
+
+// columnNames gives a column that the config does not mention in lower case, so
+// that a header typed either way gives the same tasks.
+func (s *sink) columnNames(cells []string) []string {
+	names := make([]string, len(cells))
+	for i, cell := range cells {
+		names[i] = s.spell(fold(cleanCell(cell)))
+	}
+	return names
+}
+
+// findHeader returns the first row that names every column that is needed.
+func (f *file) findHeader(rows []numberedRow, to *sink) *header {
+	if f.columns != nil {
+		return &header{names: to.columnNames(f.columns)}
+	}
+	for _, r := range rows {
+		h := &header{r.number, to.columnNames(r.cells)}
+		if r.number == f.headerRow || f.headerRow == 0 && h.width() > 0 && to.require(h.names, to.needed) == nil {
+			return h
+		}
+	}
+	return nil
+}
+
+// noHeader explains a table in which no row names the needed columns.
+func noHeader(rows []numberedRow, to *sink) error {
+	widest := &header{}
+	for _, r := range rows {
+		if h := (&header{names: to.columnNames(r.cells)}); h.width() > widest.width() {
+			widest = h
+		}
+	}
+	return fmt.Errorf("%w; for a file without a header, name its columns: columns = [\"%s\"]",
+		to.require(widest.names, to.needed), strings.Join(to.needed, `", "`))
+}
+
+func (h *header) check(to *sink) error {
+	for i, name := range h.names {
+		if name != "" && slices.Contains(h.names[:i], name) {
+			return fatal("two columns are called %q; rename one", name)
+		}
+	}
+	return to.require(h.names, to.needed)
+}
+
+var (
+	// A spreadsheet writes ="00123" to keep the zeros, and 1.23457E+17 when it has lost digits.
+	keptAsText = regexp.MustCompile(`^="(.*)"$`)
+	rounded    = regexp.MustCompile(`^\d(?:[.,]\d+)?E\+\d\d$`)
+)
+
+func cleanCell(cell string) string {
+	if cell = strings.TrimSpace(cell); strings.HasPrefix(cell, `="`) {
+		return keptAsText.ReplaceAllString(cell, "$1")
+	}
+	return cell
+}
+
+// addCells passes over rows that are blank, above the header or repeat it.
+func (f *file) addCells(h *header, r numberedRow, to *sink) error {
+	if r.number <= h.row {
+		return nil
+	}
+	var fields spider.Builder
+	var problem error
+	blank, repeats := true, true
+	for i, cell := range r.cells {
+		if err := checkText(r.number, cell); err != nil {
+			return err
+		}
+		cell = cleanCell(cell)
+		blank = blank && cell == ""
+		switch {
+		case i >= len(h.names) && cell != "":
+			problem = errors.New("it has more cells than the header; put quotes around a value that holds the separator")
+		case i < len(h.names) && h.names[i] != "":
+			repeats = repeats && len(cell) >= len(h.names[i]) && fold(cell) == fold(h.names[i])
+			if fields.Add(h.names[i], cell); strings.Contains(cell, "E+") && rounded.MatchString(cell) && slices.Contains(to.needed, h.names[i]) {
+				problem = fmt.Errorf("%s is %s: a spreadsheet has rounded it; format the column as text and enter it again", h.names[i], cell)
+			}
+		}
+	}
+	if blank || repeats && problem == nil && h.row > 0 && len(r.cells) >= h.width() && !fields.Fields().Empty() {
+		return nil
+	}
+	for _, name := range h.names[min(len(r.cells), len(h.names)):] {
+		if name != "" {
+			fields.Add(name, "")
+		}
+	}
+	if h.width() == 1 && slices.Contains(h.names, "url") {
+		return to.add(row{where: f.where(r.number), url: fields.Fields().Text("url"), err: problem})
+	}
+	return to.add(row{where: f.where(r.number), fields: fields.Fields(), err: problem})
+}
