@@ -14,7 +14,7 @@ import (
 // element's own text nodes that is not blank), ::attr(name) or ::html. After a
 // space, as in "div ::text", those apply to the element and all below it.
 func CompileCSS(selector string) (Selector, error) {
-	var parts []cssPart
+	var parts cssParts
 	for _, source := range splitGroup(selector) {
 		part, err := compileCSSPart(source)
 		if err != nil {
@@ -24,31 +24,56 @@ func CompileCSS(selector string) (Selector, error) {
 	}
 	return func(from Node, yield func(Node) bool) {
 		scope := from.tree()
-		root := scope.element
+		root, cut := scope.element, scope.page.cut
+		// Only a walk over the whole page can meet the open elements, or the cut.
+		var open []*html.Node
+		reachesCut := cut != nil && root == scope.page.tree
+		if reachesCut {
+			open = cut.open
+		}
 		for n := root; n != nil; n = nextWithin(n, root) {
-			if n.Type != html.ElementNode && n.Type != html.TextNode {
-				continue
+			if len(open) > 0 && n == open[0] {
+				open = open[1:]
+				cut.tooShort = cut.tooShort || parts.any(func(p *cssPart) bool { return p.looksInside || p.covers(root, n) })
 			}
-			yieldedElement := false
-			for i := range parts {
-				part := &parts[i]
-				if (n.Type == html.TextNode) != (part.take == "text") || yieldedElement && part.take == "" {
-					continue
-				}
-				match, ok := part.read(scope, n)
-				if !ok {
-					continue
-				}
-				if !yield(match) {
-					return
-				}
-				if n.Type == html.TextNode {
-					break
-				}
-				yieldedElement = yieldedElement || part.take == ""
+			if (n.Type == html.ElementNode || n.Type == html.TextNode) && !parts.yieldAt(scope, n, yield) {
+				reachesCut = false
+				break
 			}
 		}
+		if cut != nil && !cut.tooShort {
+			cut.tooShort = parts.any(func(p *cssPart) bool { return p.looksAtLater || reachesCut && p.mayBeIn(cut.rest) })
+		}
 	}, nil
+}
+
+type cssParts []cssPart
+
+func (parts cssParts) any(test func(*cssPart) bool) bool {
+	for i := range parts {
+		if test(&parts[i]) {
+			return true
+		}
+	}
+	return false
+}
+
+// yieldAt yields a node once however many parts match it, and reports whether to go on.
+func (parts cssParts) yieldAt(scope Node, n *html.Node, yield func(Node) bool) bool {
+	yielded := false
+	for i := range parts {
+		part := &parts[i]
+		isNode := part.take == "" || part.take == "text"
+		if (n.Type == html.TextNode) != (part.take == "text") || yielded && isNode {
+			continue
+		}
+		if match, ok := part.read(scope, n); ok {
+			if yielded = yielded || isNode; !yield(match) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // A cssPart is one of the selectors between commas.
@@ -57,6 +82,7 @@ type cssPart struct {
 	below    bool         // also take from the descendants of those
 	take     string       // "", "text", "attr" or "html"
 	attr     string
+	footprint
 }
 
 var (
@@ -79,6 +105,7 @@ func compileCSSPart(source string) (part cssPart, err error) {
 			return part, nil
 		}
 	}
+	part.footprint = footprintOf(source)
 	part.elements, err = cascadia.Parse(containsText.ReplaceAllStringFunc(source, caseSensitiveContains))
 	if err != nil && strings.Contains(source, "::") {
 		err = fmt.Errorf("%w; a selector may end in ::text, ::attr(name) or ::html", err)

@@ -37,6 +37,10 @@ type Response struct {
 	isXML   bool
 	order   map[*html.Node]int
 	base    *whatwg.Url
+	origin  string // of base
+
+	skimLength int
+	cut        *cut // set while tree is of the start alone
 }
 
 // Err returns the first error met in reading the page.
@@ -107,7 +111,7 @@ func (r *Response) document() *html.Node {
 		tree, err := parseXML(text)
 		r.fail(err)
 		r.tree = tree
-	} else {
+	} else if r.tree = r.parseStart(text); r.tree == nil {
 		r.tree = r.parseHTML(text)
 	}
 	return r.tree
@@ -132,15 +136,8 @@ func (r *Response) parseHTML(text []byte) *html.Node {
 const maxRootTags = 2000
 
 func countRootTags(text []byte) (count int) {
-	for {
-		at := bytes.IndexByte(text, '<')
-		if at < 0 || len(text) < at+len("<body") {
-			return count
-		}
-		text = text[at+1:]
-		if first := text[0] | 0x20; (first == 'b' || first == 'h') &&
-			(bytes.EqualFold(text[:4], []byte("body")) || bytes.EqualFold(text[:4], []byte("html"))) {
-			count++
-		}
+	for at := indexTag(text, "html", "body"); at >= 0; at = indexTag(text, "html", "body") {
+		text, count = text[at+1:], count+1
 	}
+	return count
 }

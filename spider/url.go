@@ -5,9 +5,9 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"sync/atomic"
 
 	whatwg "github.com/nlnwa/whatwg-url/url"
-	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
@@ -21,11 +21,41 @@ func NormalizeURL(raw string) (string, error) {
 
 // JoinURL resolves a reference against a base URL, and normalizes it.
 func JoinURL(base, reference string) (string, error) {
+	if isNormal(reference) {
+		return reference, nil
+	}
 	parsed, err := whatwg.ParseRef(base, reference)
 	if err != nil || !isWeb(parsed) {
 		return "", fmt.Errorf("%q is not an http or https URL", reference)
 	}
 	return requestURL(parsed), nil
+}
+
+var normalOrigin = regexp.MustCompile(`^https?://(?:(?:[a-z0-9]+(?:-[a-z0-9]+)*\.)*[a-z]+|(?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)\.){3}(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d))(?::[1-9]\d{3}|:[1-5]\d{4})?$`)
+
+var lastNormalOrigin atomic.Pointer[string]
+
+// isNormal knows the common URLs that the standard leaves as they are. Most tasks
+// and links are such, and the parser takes many times as long to say so.
+func isNormal(url string) bool {
+	origin := url[:min(len(url), strings.Index(url, "://")+len("://")+len(Host(url)))]
+	if last := lastNormalOrigin.Load(); last == nil || *last != origin {
+		if !normalOrigin.MatchString(origin) {
+			return false
+		}
+		lastNormalOrigin.Store(new(strings.Clone(origin)))
+	}
+	return isNormalPath(url[len(origin):])
+}
+
+func isNormalPath(path string) bool {
+	for _, c := range []byte(path) {
+		if (c|0x20 < 'a' || c|0x20 > 'z') && (c < '0' || c > '9') && strings.IndexByte("/.-_~?=&%,+:;", c) < 0 {
+			return false
+		}
+	}
+	return strings.HasPrefix(path, "/") && !strings.HasPrefix(path, "//") && !strings.Contains(path, "/.") &&
+		!strings.Contains(path, "/%2e") && !strings.Contains(path, "/%2E")
 }
 
 // Host returns the host of a normalized URL, with its port unless that is the
@@ -49,6 +79,12 @@ func requestURL(u *whatwg.Url) string {
 // Resolve returns the URL that a browser would request for a link on this
 // page. It reports false for a link that is not http or https.
 func (r *Response) Resolve(link string) (string, bool) {
+	if isNormal(link) {
+		return link, true
+	}
+	if isNormalPath(link) && r.findBase() {
+		return r.origin + link, true
+	}
 	resolved := r.resolve(link)
 	if resolved == nil || !isWeb(resolved) {
 		return "", false
@@ -100,10 +136,8 @@ func EncodeQuery(link string, charset encoding.Encoding) string {
 }
 
 func (r *Response) resolve(link string) *whatwg.Url {
-	if r.base == nil {
-		if r.base = r.findBase(); r.base == nil {
-			return nil
-		}
+	if !r.findBase() {
+		return nil
 	}
 	if r.json == "" {
 		link = EncodeQuery(link, r.charset)
@@ -116,25 +150,23 @@ func (r *Response) resolve(link string) *whatwg.Url {
 }
 
 // findBase looks for <base href> only in a page that was read as HTML.
-func (r *Response) findBase() *whatwg.Url {
+func (r *Response) findBase() (found bool) {
+	if r.base != nil {
+		return true
+	}
 	base, err := whatwg.Parse(r.URL)
 	if err != nil {
 		r.fail(fmt.Errorf("the page's URL %q: %w", r.URL, err))
-		return nil
-	}
-	if r.tree == nil || r.isXML {
-		return base
+		return false
 	}
 	for n := r.tree; n != nil; n = nextWithin(n, r.tree) {
-		if n.Type != html.ElementNode || n.DataAtom != atom.Base {
-			continue
-		}
-		if href, ok := attribute(n, "href"); ok {
+		if href, ok := attribute(n, "href"); ok && n.DataAtom == atom.Base {
 			if declared, err := base.Parse(href); err == nil && isWeb(declared) {
-				return declared
+				base = declared
 			}
 			break
 		}
 	}
-	return base
+	r.base, r.origin = base, base.Scheme()+"://"+base.Host()
+	return true
 }

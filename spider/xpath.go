@@ -28,6 +28,7 @@ func CompileXPath(expression string) (Selector, error) {
 	return func(from Node, yield func(Node) bool) {
 		compiled := pool.Get().(*xpath.Expr)
 		matches, err := evaluate(compiled, from.tree())
+		from.page.needWhole()
 		if err != nil {
 			from.page.fail(fmt.Errorf("XPath %q: %w", expression, err))
 			return

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/extensions"
@@ -58,7 +59,7 @@ type Store struct {
 
 var _ batch.Store = (*Store)(nil)
 
-var spiderName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]{0,63}$`)
+var spiderName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]*$`)
 
 // Path returns the file of a spider in a store's folder.
 func Path(folder, spider string) string { return filepath.Join(folder, "spiders", spider+".db") }
@@ -71,7 +72,7 @@ func Exists(folder, spider string) bool {
 
 // CheckName says why a name cannot be a spider's.
 func CheckName(spider string) error {
-	if !spiderName.MatchString(spider) {
+	if !spiderName.MatchString(spider) || utf8.RuneCountInString(spider) > 64 {
 		return fmt.Errorf("%q cannot name a spider: use up to 64 letters, digits, and _ - or . inside", spider)
 	}
 	return nil
@@ -97,7 +98,7 @@ func open(ctx context.Context, path, spider string) (*Store, error) {
 	}
 	s := &Store{path: path, db: db, stream: extensions.Stream{Spider: spider}, writer: make(chan *conn, 1)}
 	s.claims.reset()
-	writer, err := s.connect(16 << 10)
+	writer, err := s.connect(8 << 10)
 	if err == nil {
 		err = writer.query("SELECT id FROM meta", nil, func(row []any) { s.stream.Store = text(row[0]) })
 	}

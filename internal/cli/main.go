@@ -27,7 +27,7 @@ const (
 )
 
 // gcPercent trades memory for time: a crawl keeps little alive and makes much garbage.
-const gcPercent = 400
+const gcPercent = 300
 
 // errNotDone ends a command that has already said why its batch is not done.
 var errNotDone = errors.New("the batch was held or stopped")

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/recrawl/recrawl/internal/template"
@@ -23,6 +24,19 @@ func (p *reading) note(field, problem string, detail func() string) {
 	if !slices.ContainsFunc(p.result.Notes, func(n spider.Note) bool { return n.Field == field && n.Problem == problem }) {
 		p.result.Notes = append(p.result.Notes, spider.Note{Field: field, Problem: problem, Detail: detail()})
 	}
+}
+
+// vet applies the rule's gone and expect.
+func (p *reading) vet() error {
+	if p.rule.gone != nil && p.rule.gone.check(p) == nil {
+		return spider.ErrGone
+	}
+	if p.rule.expect != nil {
+		if err := p.rule.expect.check(p); err != nil {
+			return fmt.Errorf("%w: expect: %w", spider.ErrRetry, cmp.Or(p.page.Err(), err))
+		}
+	}
+	return nil
 }
 
 func (p *reading) read() error {

@@ -3,7 +3,6 @@
 package rules
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -46,6 +45,8 @@ type rule struct {
 	// The fields of the rules that its items go on to, and all that do not count as a change.
 	later  []*field
 	ignore []string
+
+	skimmer spider.Skimmer
 }
 
 // Compile reads the `pages` table of a spider. Charset is that of its queries
@@ -196,15 +197,13 @@ func (r *Rules) Parse(_ context.Context, page *spider.Response) (spider.Result, 
 	if rule == nil {
 		return spider.Result{}, fmt.Errorf("there is no page rule %q; %s", page.Task.Page, strict.Suggest(page.Task.Page, r.names))
 	}
-	p := &reading{Rules: r, rule: rule, page: page}
-	if rule.gone != nil && rule.gone.check(p) == nil {
-		return spider.Result{}, spider.ErrGone
-	}
-	if rule.expect != nil {
-		if err := rule.expect.check(p); err != nil {
-			return spider.Result{}, fmt.Errorf("%w: expect: %w", spider.ErrRetry, cmp.Or(page.Err(), err))
+	var p *reading
+	var err error
+	rule.skimmer.Read(page, func() {
+		p = &reading{Rules: r, rule: rule, page: page}
+		if err = p.vet(); err == nil {
+			err = p.read()
 		}
-	}
-	err := p.read()
+	})
 	return p.result, err
 }
