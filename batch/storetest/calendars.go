@@ -1,0 +1,112 @@
+package storetest
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/recrawl/recrawl/batch"
+	"github.com/recrawl/recrawl/extensions"
+	"github.com/recrawl/recrawl/internal/crawltest"
+	"github.com/recrawl/recrawl/internal/testenv"
+)
+
+const day = 24 * time.Hour
+
+// dayZero is a Friday, at noon in Shanghai.
+var dayZero = time.Date(2027, time.January, 1, 4, 0, 0, 0, time.UTC)
+
+func (s *suite) scheduled(keys string) *crawltest.Crawl {
+	return s.crawl(s.site(nil).Numbered(), keys+"\ntasks.urls = ['SITE/p/1']"+crawltest.Titles)
+}
+
+// tick takes times since dayZero, and returns the next slot as one.
+func (s *suite) tick(job *batch.Job, started, now time.Duration) time.Duration {
+	s.Helper()
+	next, _, err := batch.Tick(s.Context(), s.store, job, dayZero.Add(started), dayZero.Add(now))
+	testenv.Check(s, err)
+	return next.Sub(dayZero)
+}
+
+// slots lists what became of each slot, by its time since dayZero.
+func (s *suite) slots() (slots []string) {
+	s.Helper()
+	want := extensions.Subscription{Kinds: []extensions.Kind{extensions.SpiderOpened, extensions.SlotMissed}}
+	signals, _, err := batch.NewJournal(s.store).Signals(s.Context(), 0, &want)
+	testenv.Check(s, err)
+	for _, signal := range signals {
+		slots = append(slots, fmt.Sprintf("%s batch %d", signal.Status.Slot.Sub(dayZero), signal.Batch))
+	}
+	return slots
+}
+
+var calendars = map[string]func(*suite){
+	"@every keeps its anchor over a restart": func(s *suite) {
+		c := s.scheduled("schedule = '@every 7d'")
+		testenv.Equal(s, s.tick(c.Job, 0, 0), 7*day)
+		testenv.Equal(s, s.tick(c.Job, 3*day, 3*day), 7*day)
+		testenv.Equal(s, s.tick(c.Job, 3*day, 7*day+time.Second), 14*day)
+		testenv.Equal(s, s.slots(), []string{"168h0m0s batch 1"})
+	},
+
+	"downtime gives one batch at once, and the other slots are missed": func(s *suite) {
+		c := s.scheduled("schedule = '0 12 * * *'")
+		s.tick(c.Job, time.Hour, time.Hour)
+		testenv.Equal(s, s.slots(), nil)
+		testenv.Equal(s, s.tick(c.Job, 50*time.Hour, 50*time.Hour), 3*day)
+		testenv.Equal(s, s.slots(), []string{"24h0m0s batch 0", "48h0m0s batch 1"})
+	},
+
+	"without catch_up every slot of the downtime is missed": func(s *suite) {
+		c := s.scheduled("schedule = '0 12 * * *'\ncatch_up = false")
+		s.tick(c.Job, time.Hour, time.Hour)
+		s.tick(c.Job, 50*time.Hour, 50*time.Hour)
+		s.tick(c.Job, 50*time.Hour, 3*day)
+		testenv.Equal(s, s.slots(), []string{"24h0m0s batch 0", "48h0m0s batch 0", "72h0m0s batch 1"})
+	},
+
+	"at most one slot waits for a running batch": func(s *suite) {
+		c := s.scheduled("schedule = '@every 2s'")
+		for second := range time.Duration(9) {
+			s.tick(c.Job, 0, second*time.Second)
+		}
+		c.Run()
+		s.tick(c.Job, 0, 9*time.Second)
+		testenv.Equal(s, s.slots(), []string{"2s batch 1", "6s batch 0", "8s batch 0", "4s batch 2"})
+		c.Job.SkipOverlap = true
+		s.tick(c.Job, 0, 10*time.Second)
+		c.Run()
+		s.tick(c.Job, 0, 11*time.Second)
+		testenv.Equal(s, s.slots()[4:], []string{"10s batch 0"})
+	},
+
+	"three servers give each slot one batch, one at a time": func(s *suite) {
+		c := s.scheduled("schedule = '@every 1s'")
+		var fetches atomic.Int64
+		c.Site.Handle("/p/1", func(w http.ResponseWriter, _ *http.Request) { crawltest.Writef(w, "<h1>%d</h1>", fetches.Add(1)) })
+		signals := c.Record(extensions.Subscription{})
+		ctx, stop := context.WithCancel(s.Context())
+		var running sync.WaitGroup
+		for range 3 {
+			store := s.open()
+			running.Go(func() {
+				if err := batch.Serve(ctx, store, c.Job); err != nil {
+					s.Error(err)
+				}
+			})
+		}
+		testenv.Await(s, "three batches", func() bool { return len(signals.Signals(extensions.SpiderClosed)) >= 3 })
+		stop()
+		running.Wait()
+		testenv.Equal(s, signals.Kinds("spider_opened", "spider_closed")[:6],
+			[]extensions.Kind{"spider_opened", "spider_closed", "spider_opened", "spider_closed", "spider_opened", "spider_closed"})
+		seen := map[time.Time]bool{}
+		for _, signal := range signals.Signals(extensions.SpiderOpened, extensions.SlotMissed) {
+			testenv.Equal(s, seen[signal.Status.Slot.UTC()], false)
+			seen[signal.Status.Slot.UTC()] = true
+		}
+	},
+}

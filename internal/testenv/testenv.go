@@ -1,0 +1,109 @@
+// Package testenv starts real servers on loopback for tests, from programs on PATH.
+package testenv
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+)
+
+// patience is far above any wait of a passing test, even on a loaded machine.
+const patience = 90 * time.Second
+
+// Missing skips a test that lacks something, or fails it if CI is true.
+func Missing(t testing.TB, what, install string) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatalf("%s is missing; install it with: %s", what, install)
+	}
+	t.Skipf("%s is missing; install it with: %s", what, install)
+}
+
+// Program returns the path of a program on PATH, or else in a folder that
+// matches one of the patterns.
+func Program(t testing.TB, name, install string, folders ...string) string {
+	t.Helper()
+	if path, err := exec.LookPath(name); err == nil {
+		return path
+	}
+	for _, folder := range folders {
+		if paths, _ := filepath.Glob(filepath.Join(folder, name)); len(paths) > 0 {
+			return paths[len(paths)-1]
+		}
+	}
+	Missing(t, name, install)
+	return ""
+}
+
+// Chromium returns the browser's path.
+func Chromium(t testing.TB) string {
+	t.Helper()
+	return Program(t, "chromium", "apt-get install chromium")
+}
+
+// Long skips a long fault test unless RECRAWL_LONG_TESTS is set.
+func Long(t testing.TB) {
+	t.Helper()
+	if os.Getenv("RECRAWL_LONG_TESTS") == "" {
+		t.Skip("a long test; set RECRAWL_LONG_TESTS=1 to run it")
+	}
+}
+
+// Await polls until a condition holds, and fails the test if it never does.
+func Await(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for started := time.Now(); !holds(); time.Sleep(min(time.Since(started)/4+time.Millisecond, 100*time.Millisecond)) {
+		if time.Since(started) > patience {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+// Check fails the test on an error.
+func Check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Equal fails the test unless got is want. An empty slice or map equals nil.
+func Equal[T any](t testing.TB, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
+		t.Fatalf("(-want +got)\n%s", diff)
+	}
+}
+
+// Contains fails the test unless the text of got, an error too, holds every part.
+func Contains(t testing.TB, got any, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if text := fmt.Sprint(got); !strings.Contains(text, part) {
+			t.Fatalf("%q is not in:\n%s", part, text)
+		}
+	}
+}
+
+// FreePort returns a loopback port that nothing listens on. It is below the range
+// that systems give to clients, so a server can be restarted on it.
+func FreePort(t testing.TB) string {
+	t.Helper()
+	for {
+		port := strconv.Itoa(12000 + rand.IntN(20000))
+		if listener, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
+			Check(t, listener.Close())
+			return port
+		}
+	}
+}
