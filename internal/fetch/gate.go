@@ -43,6 +43,7 @@ type Gate struct {
 	pace        time.Duration // recent time between requests
 	penalty     time.Duration
 	penalizedAt time.Time
+	recoveredAt time.Time
 }
 
 type waiter struct {
@@ -174,16 +175,20 @@ func (g *Gate) PausedUntil() time.Time {
 }
 
 // Answered adapts the host's speed to the status of a request. A 503 to a
-// request that has failed before speaks of its page, not of the speed.
+// request that has failed before speaks of its page, not of the speed, unless
+// other such requests are getting through.
 func (g *Gate) Answered(started time.Time, status int, failedBefore bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	switch {
 	case status == http.StatusTooManyRequests:
 		g.slowDown(started, growthOn429, maxPenaltyOn429)
-	case status == http.StatusServiceUnavailable && !failedBefore:
+	case status == http.StatusServiceUnavailable && (!failedBefore || time.Since(g.recoveredAt) < maxPenaltyOn429):
 		g.slowDown(started, growthOn503, maxPenaltyOn503)
 	default:
+		if failedBefore && status < http.StatusBadRequest {
+			g.recoveredAt = time.Now()
+		}
 		if g.penalty = time.Duration(float64(g.penalty) * decayOnSuccess); g.penalty < minPenalty/5 {
 			g.penalty = 0
 		}

@@ -152,7 +152,7 @@ func Suggest(word string, options []string) string {
 		if sortedRunes(word) == sortedRunes(option) {
 			distance = min(distance, 1)
 		}
-		if distance < least {
+		if distance < least && word != "" {
 			best, least = option, distance
 		}
 	}
