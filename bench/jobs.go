@@ -1,0 +1,148 @@
+package main
+
+import (
+	"encoding/pem"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/text/encoding/simplifiedchinese"
+)
+
+const pageSize = 25_000
+
+func usualPage(id, week int) string { return productPage(id, week, pageSize, "utf-8") }
+
+// crawlJob is a first crawl, and a refresh with a tenth of the pages changed.
+func crawlJob() {
+	s := htmlSite(*pages, usualPage)
+	defer s.close()
+	origin := s.listen(false).URL
+	var c contest
+	for range *runs {
+		c.add("Colly", colly(origin, *pages, 1))
+		c.add("Colly, GOGC=400", colly(origin, *pages, 1, "GOGC=400"))
+		for _, etags := range []bool{false, true} {
+			p := newProject(spiderOver(origin, *pages, cssRules))
+			s.etags.Store(etags)
+			c.add("recrawl, first crawl", p.run(*pages, 1))
+			s.week.Store(2)
+			c.add(map[bool]string{false: "recrawl, refresh", true: "recrawl, refresh with ETags"}[etags], p.run(*pages, 2))
+			s.week.Store(1)
+			p.remove()
+		}
+	}
+	if *scrapy != "" {
+		c.add("Scrapy (one run)", peer(exec.Command(*scrapy, "scrapy_peer.py"), origin, *pages, 1))
+	}
+	c.print(*pages, "pages")
+}
+
+func jsonJob() {
+	const count = 100_000
+	s := &site{}
+	defer s.close()
+	origin := s.listen(false).URL
+	var c contest
+	for range *runs {
+		c.add("Colly", colly(origin, count, 1))
+		c.add("Colly, GOGC=400", colly(origin, count, 1, "GOGC=400"))
+		c.add("recrawl", firstBatch(spiderOver(origin, count, jsonRules), count))
+	}
+	c.print(count, "pages")
+}
+
+// hostsJob has its tasks sorted by host, which starves all hosts but one in a
+// plain queue.
+func hostsJob() {
+	const hosts, each, atOnce = 50, 200, 2
+	s := &site{latency: 100 * time.Millisecond}
+	defer s.close()
+	var urls []string
+	for i := range hosts {
+		urls = append(urls, fmt.Sprintf(`"%s/p/{%d..%d}"`, s.listen(false).URL, i*each+1, (i+1)*each))
+	}
+	var c contest
+	c.add("the time that the limits force", sample{took: each / atOnce * s.latency})
+	c.add("recrawl", firstBatch(fmt.Sprintf("concurrency = %d\nper_host = %d\ntasks.urls = [%s]\n[spiders.s.pages.p]\n%s",
+		hosts*atOnce, atOnce, strings.Join(urls, ","), jsonRules), hosts*each))
+	c.print(hosts*each, "pages")
+}
+
+// shapesJob tries kinds of pages and sites other than the usual one.
+func shapesJob() {
+	run := func(name string, count int, withTLS bool, page func(id, week int) string, spider func(origin string, count int) string) {
+		s := htmlSite(count, page)
+		defer s.close()
+		server, certificates := s.listen(withTLS), &project{dir: workDir}
+		if withTLS {
+			certificates.write("site.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+		}
+		show(name, firstBatch(spider(server.URL, count), count, "SSL_CERT_FILE="+filepath.Join(workDir, "site.pem")), count, "pages", "")
+	}
+	listed := func(rules string) func(string, int) string {
+		return func(origin string, count int) string { return spiderOver(origin, count, rules) }
+	}
+	linked := func(origin string, _ int) string {
+		return spiderOver(origin, 1, cssRules+"\nfollow = { css = \"a.go\", from = \"page\" }")
+	}
+	const count, many = 5000, 10_000
+	run("CSS", count, false, usualPage, listed(cssRules))
+	run("XPath", count, false, usualPage, listed(xpathRules))
+	run("TLS and HTTP/2", count, true, usualPage, listed(cssRules))
+	run("GBK", count, false, func(id, week int) string {
+		return must(simplifiedchinese.GB18030.NewEncoder().String(productPage(id, week, pageSize, "gbk")))
+	}, listed(cssRules))
+	run("pages of 2 MB", 100, false, func(id, week int) string { return productPage(id, week, 2_000_000, "utf-8") }, listed(cssRules))
+	run("5,000 pages chained by next", count, false, func(id, week int) string {
+		return usualPage(id, week) + fmt.Sprintf(`<a class="go" href="/p/%d">next</a>`, min(id+1, count))
+	}, linked)
+	run("10,000 links on each 100th page", many, false, func(id, week int) string {
+		var links strings.Builder
+		for to := 1; to <= many && id%100 == 1; to++ {
+			fmt.Fprintf(&links, `<a class="go" href="/p/%d">%d</a>`, to, to)
+		}
+		return usualPage(id, week) + links.String()
+	}, linked)
+}
+
+// scaleJob reads its tasks from a CSV file, at two sizes.
+func scaleJob() {
+	s := &site{}
+	defer s.close()
+	origin := s.listen(false).URL
+	for _, count := range []int{100_000, *tasks} {
+		p := newProject(fmt.Sprintf("concurrency = 64\nper_host = 64\ntasks = { file = \"ids.csv\", url = \"%s/p/{id}\" }\n[spiders.s.pages.p]\n%s", origin, jsonRules))
+		var ids strings.Builder
+		ids.WriteString("id,supplier\n")
+		for id := 1; id <= count; id++ {
+			fmt.Fprintf(&ids, "%d,supplier %d\n", id, id%7)
+		}
+		p.write("ids.csv", ids.String())
+		s.week.Store(1)
+		s.first.Store(nil)
+		started, allIn := time.Now(), make(chan time.Duration)
+		go func() { allIn <- p.awaitTasks(count, started) }()
+		first := p.run(count, 1)
+		show(fmt.Sprintf("%d tasks", count), first, count, "pages", fmt.Sprintf("%.0f µs a task; first page after %.2f s; all read in after %.1f s",
+			1e6/first.perSecond(count), s.first.Load().Sub(started).Seconds(), (<-allIn).Seconds()))
+		if count > 100_000 && count <= 1_000_000 {
+			s.week.Store(2)
+			show("  refresh", p.run(count, 2), count, "pages", "")
+			for _, args := range []string{"export s", "export s --format csv", "diff s --format json", "export s --format xlsx"} {
+				show("  "+args, measure(p.command(strings.Fields(args)...)), count, "items", "")
+			}
+		}
+		p.remove()
+	}
+}
+
+func (p *project) awaitTasks(count int, since time.Time) time.Duration {
+	for ; ; time.Sleep(500 * time.Millisecond) {
+		if strings.Contains(string(must(p.command("batches", "--format", "json").Output())), fmt.Sprintf(`"tasks":%d,`, count)) {
+			return time.Since(since)
+		}
+	}
+}

@@ -1,0 +1,81 @@
+// Command bench runs recrawl and its peers side by side, as whole processes,
+// against a site on loopback, and checks the items of every run.
+//
+//	go run . [-runs 3] [-scrapy PYTHON] [JOB...]
+package main
+
+import (
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+)
+
+var (
+	runs   = flag.Int("runs", 3, "how many runs to take the median of")
+	pages  = flag.Int("pages", 20_000, "the pages of the crawl job")
+	tasks  = flag.Int("tasks", 1_000_000, "the tasks of the scale job")
+	scrapy = flag.String("scrapy", "", "a Python that has Scrapy; without it, Scrapy is left out")
+
+	workDir string
+)
+
+type job struct {
+	name string
+	run  func()
+}
+
+var jobs = []job{{"crawl", crawlJob}, {"json", jsonJob}, {"hosts", hostsJob}, {"shapes", shapesJob}, {"scale", scaleJob}}
+
+func main() {
+	flag.Parse()
+	for _, name := range flag.Args() {
+		if !slices.ContainsFunc(jobs, func(j job) bool { return j.name == name }) {
+			log.Fatalf("there is no job %q", name)
+		}
+	}
+	workDir = must(os.MkdirTemp("", "recrawl-bench"))
+	defer func() { check(os.RemoveAll(workDir)) }()
+	build := exec.Command("go", "build", "-o", workDir, "github.com/recrawl/recrawl/cmd/recrawl", "./colly")
+	build.Stderr, build.Env = os.Stderr, append(os.Environ(), "CGO_ENABLED=0")
+	check(build.Run())
+	for _, j := range jobs {
+		if flag.NArg() == 0 || slices.Contains(flag.Args(), j.name) {
+			fmt.Printf("\n%s\n", j.name)
+			j.run()
+		}
+	}
+}
+
+func program(name string) string { return filepath.Join(workDir, name) }
+
+// A contest takes turns among its entrants, so that all meet the same machine.
+type contest struct {
+	names   []string
+	samples map[string][]sample
+}
+
+func (c *contest) add(name string, s sample) {
+	if c.samples == nil {
+		c.samples = map[string][]sample{}
+	}
+	if c.samples[name] == nil {
+		c.names = append(c.names, name)
+	}
+	c.samples[name] = append(c.samples[name], s)
+}
+
+// print gives each entrant's median, and its speed against the first's.
+func (c *contest) print(count int, unit string) {
+	for _, name := range c.names {
+		s := median(c.samples[name])
+		show(name, s, count, unit, fmt.Sprintf("%.2fx", median(c.samples[c.names[0]]).took.Seconds()/s.took.Seconds()))
+	}
+}
+
+func show(name string, s sample, count int, unit, remark string) {
+	fmt.Printf("  %-42s %8.2f s %9.0f %s/s %5d MiB  %s\n", name, s.took.Seconds(), s.perSecond(count), unit, s.peak>>20, remark)
+}

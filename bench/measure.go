@@ -1,0 +1,104 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A sample is one run of a whole process.
+type sample struct {
+	took time.Duration
+	// peak adds up the peak resident memory of the process and of its children.
+	peak int64
+}
+
+func (s sample) perSecond(count int) float64 { return float64(count) / s.took.Seconds() }
+
+func median(samples []sample) sample {
+	slices.SortFunc(samples, func(a, b sample) int { return int(a.took - b.took) })
+	middle := samples[len(samples)/2]
+	for _, s := range samples {
+		middle.peak = max(middle.peak, s.peak)
+	}
+	return middle
+}
+
+// measure runs a command, which must succeed. Memory is read from Linux's /proc.
+func measure(command *exec.Cmd) sample {
+	var said bytes.Buffer
+	command.Stderr = &said
+	started := time.Now()
+	check(command.Start())
+	ended := make(chan error, 1)
+	go func() { ended <- command.Wait() }()
+	peaks := map[string]int64{}
+	for {
+		select {
+		case err := <-ended:
+			s := sample{took: time.Since(started)}
+			if err != nil {
+				log.Panicf("%s: %v\n%s", command, err, &said)
+			}
+			for _, peak := range peaks {
+				s.peak += peak
+			}
+			return s
+		case <-time.After(100 * time.Millisecond):
+			readPeaks(fmt.Sprint(command.Process.Pid), peaks)
+		}
+	}
+}
+
+// readPeaks passes over a process that has just ended.
+func readPeaks(pid string, peaks map[string]int64) {
+	status, _ := os.ReadFile("/proc/" + pid + "/status")
+	_, line, _ := strings.Cut(string(status), "VmHWM:")
+	var kibibytes int64
+	if _, err := fmt.Sscan(line, &kibibytes); err == nil {
+		peaks[pid] = kibibytes << 10
+	}
+	for _, list := range must(filepath.Glob("/proc/" + pid + "/task/*/children")) {
+		children, _ := os.ReadFile(list)
+		for child := range strings.FieldsSeq(string(children)) {
+			readPeaks(child, peaks)
+		}
+	}
+}
+
+// verify checks that JSON Lines hold each of the products once, and nothing else.
+func verify(who string, items io.Reader, count, week int) {
+	seen := make([]bool, count+1)
+	for lines := bufio.NewScanner(items); lines.Scan(); count-- {
+		var got product
+		var id int
+		check(json.Unmarshal(lines.Bytes(), &got))
+		if _, err := fmt.Sscanf(got.SKU, "P%d", &id); err != nil || id >= len(seen) || seen[id] || got != productAt(id, week) {
+			log.Panicf("%s gave a wrong or repeated item: %s", who, lines.Text())
+		}
+		seen[id] = true
+	}
+	if count != 0 {
+		log.Panicf("%s missed %d items", who, count)
+	}
+}
+
+func check(err error) {
+	if err != nil {
+		log.Panic(err)
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
+)
+
+// A site serves products at /p/ID on loopback. Pages are made and gzipped ahead,
+// so that it takes as little as it can of the cores that it shares.
+type site struct {
+	week    atomic.Int64
+	etags   atomic.Bool
+	latency time.Duration
+	// first is when the first product was asked for.
+	first atomic.Pointer[time.Time]
+
+	gzipped [][2][]byte // by id and week; without them the site serves JSON
+	servers []*httptest.Server
+}
+
+func htmlSite(count int, page func(id, week int) string) *site {
+	s := &site{gzipped: make([][2][]byte, count+1)}
+	zipper := gzip.NewWriter(nil)
+	for id := 1; id <= count; id++ {
+		for week := range 2 {
+			if week > 0 && !changes(id) {
+				s.gzipped[id][week] = s.gzipped[id][0]
+				continue
+			}
+			var body bytes.Buffer
+			zipper.Reset(&body)
+			must(zipper.Write([]byte(page(id, week+1))))
+			check(zipper.Close())
+			s.gzipped[id][week] = body.Bytes()
+		}
+	}
+	return s
+}
+
+// listen starts a server on one more loopback address, and returns its origin.
+func (s *site) listen(withTLS bool) *httptest.Server {
+	server := &httptest.Server{
+		Listener: must(net.Listen("tcp", fmt.Sprintf("127.0.0.%d:0", len(s.servers)+1))),
+		Config:   &http.Server{Handler: s}, EnableHTTP2: withTLS,
+	}
+	if s.servers = append(s.servers, server); withTLS {
+		server.StartTLS()
+	} else {
+		server.Start()
+	}
+	s.week.Store(1)
+	return server
+}
+
+func (s *site) close() {
+	for _, server := range s.servers {
+		server.Close()
+	}
+}
+
+func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	id, err := strconv.Atoi(strings.TrimPrefix(r.URL.Path, "/p/"))
+	if err != nil || s.gzipped != nil && id >= len(s.gzipped) {
+		http.NotFound(w, r)
+		return
+	}
+	if s.first.Load() == nil {
+		s.first.CompareAndSwap(nil, new(time.Now()))
+	}
+	time.Sleep(s.latency)
+	week := int(s.week.Load())
+	if s.gzipped == nil {
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(productAt(id, week)) // the crawler may have gone
+		return
+	}
+	if s.etags.Load() {
+		etag := `"1"`
+		if changes(id) {
+			etag = strconv.Quote(strconv.Itoa(week))
+		}
+		if w.Header().Set("ETag", etag); r.Header.Get("If-None-Match") == etag {
+			w.WriteHeader(http.StatusNotModified)
+			return
+		}
+	}
+	body := s.gzipped[id][week-1]
+	w.Header().Set("Content-Type", "text/html")
+	w.Header().Set("Content-Encoding", "gzip")
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	_, _ = w.Write(body)
+}
