@@ -1,10 +1,22 @@
-// Package recrawl holds the sample config. To crawl from Go, see packages spider
-// and batch; to write a plugin, see package plugin.
+// Package recrawl holds the files that the binary carries. To crawl from Go, see
+// packages spider and batch; to write a plugin, see package plugin.
 package recrawl
 
-import _ "embed"
+import "embed"
 
 // SampleConfig is config.toml, which `recrawl demo` runs.
 //
 //go:embed config.toml
 var SampleConfig string
+
+// GoSDK is the source that a Go plugin builds against, which `recrawl plugins new`
+// copies beside its starter.
+//
+//go:embed go.mod go.sum spider/*.go internal/procgroup/*.go
+//go:embed extensions/*.go extensions/plugin/*.go extensions/plugin/protocol/*.go extensions/plugin/plugintest/*.go
+var GoSDK embed.FS
+
+// PythonSDK is the package that recrawl puts on its plugins' PYTHONPATH.
+//
+//go:embed extensions/python/recrawl/*.py
+var PythonSDK embed.FS

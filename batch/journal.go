@@ -132,17 +132,21 @@ func (j journal) unpack(entry Entry) ([]extensions.Signal, error) {
 	return unpacked.Signals, err
 }
 
+func hasFields(s *extensions.Signal) bool {
+	return s.Kind == extensions.ItemScraped || s.Kind == extensions.ItemRemoved
+}
+
 // addFields fills in the items of as many signals as fit in ScanBytes.
 func addFields(r Reader, signals []extensions.Signal) (count int, err error) {
 	count = leading(signals, ScanBytes, func(s *extensions.Signal) int {
-		if s.Kind != extensions.ItemScraped {
+		if !hasFields(s) {
 			return 0
 		}
 		return s.Item.Size
 	})
 	var items []*extensions.Item
 	for _, signal := range signals[:count] {
-		if signal.Kind == extensions.ItemScraped {
+		if hasFields(&signal) {
 			items = append(items, signal.Item)
 		}
 	}

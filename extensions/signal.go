@@ -155,7 +155,7 @@ type Item struct {
 	// Version is a hash of the fields, and Size their length as JSON.
 	Version uint64 `cbor:"8,keyasint,omitempty"`
 	Size    int    `cbor:"9,keyasint,omitempty"`
-	// Fields are set in item_scraped with Subscription.ItemFields.
+	// Fields are set in item_scraped and item_removed with Subscription.ItemFields.
 	Fields spider.Fields `cbor:"-"`
 }
 

@@ -3,18 +3,16 @@
 package plugins
 
 import (
+	"github.com/recrawl/recrawl/plugins/mongo"
+	"github.com/recrawl/recrawl/plugins/notify"
+	"github.com/recrawl/recrawl/plugins/sql"
 	"github.com/recrawl/recrawl/plugins/stats"
 )
 
 // New returns a shipped plugin by name, or nil.
 func New(name string) any {
-	switch name {
-	case "stats":
-		return &stats.Plugin{}
-	default:
-		return nil
-	}
+	return map[string]any{"stats": &stats.Plugin{}, "mongo": &mongo.Plugin{}, "notify": &notify.Plugin{}, "sql": &sql.Plugin{}}[name]
 }
 
 // Optional lists the names that `use` takes.
-func Optional() []string { return nil }
+func Optional() []string { return []string{"mongo", "notify", "sql"} }

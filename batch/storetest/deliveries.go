@@ -103,7 +103,7 @@ var deliveries = map[string]func(*suite){
 		for _, signal := range signals.Signals("item_scraped", "item_removed")[3:] {
 			got = append(got, fmt.Sprint(signal.Item.Change, " ", signal.Item.Key, signal.Item.Fields.Text("name")))
 		}
-		testenv.Equal(s, got, []string{"removed 1", "changed 2B", "removed 3"})
+		testenv.Equal(s, got, []string{"removed 1a", "changed 2B", "removed 3c"})
 		testenv.Equal(s, signals.Kinds()[6:], []extensions.Kind{"batch_accepted"})
 	},
 }

@@ -72,6 +72,7 @@ func Serve(extension any) {
 		os.Exit(2)
 	}
 	go holdLifeline()
+	_ = os.Chdir(os.Getenv(protocol.FolderVariable)) // without one it stays where it is
 	stdout, stderr := os.Stdout, os.Stderr
 	zerolog.DefaultContextLogger = new(zerolog.New(stderr))
 	goplugin.Serve(&goplugin.ServeConfig{

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/recrawl/recrawl/batch"
@@ -14,6 +16,7 @@ import (
 	"github.com/recrawl/recrawl/internal/config"
 	"github.com/recrawl/recrawl/internal/rules"
 	"github.com/recrawl/recrawl/internal/source"
+	"github.com/recrawl/recrawl/internal/starter"
 	"github.com/recrawl/recrawl/spider"
 )
 
@@ -40,6 +43,13 @@ func (a *App) Plugin(ctx context.Context, p *config.Plugin) (*host.Plugin, error
 			return nil, err
 		}
 		spec.Command = []string{self, PluginCommand, p.Use}
+	} else {
+		sdk, err := starter.PythonPath(a.Config.Data)
+		if err != nil {
+			return nil, fmt.Errorf("unpack the Python SDK: %w", err)
+		}
+		paths := append([]string{sdk}, filepath.SplitList(os.Getenv("PYTHONPATH"))...)
+		spec.Env = []string{"PYTHONPATH=" + strings.Join(paths, string(os.PathListSeparator)), "PYTHONUNBUFFERED=1", "PYTHONUTF8=1"}
 	}
 	running, err := host.Start(ctx, spec, a.Log)
 	if _, refused := errors.AsType[*host.SettingsError](err); refused {
@@ -131,21 +141,21 @@ func (a *App) awaitSource(ctx context.Context, name string) error {
 type (
 	ruled struct {
 		*rules.Rules
-		starter
+		firstTasks
 	}
 	coded struct {
 		*host.Plugin
-		starter
+		firstTasks
 	}
-	starter func(context.Context, spider.Queue) error
+	firstTasks func(context.Context, spider.Queue) error
 )
 
-func (s ruled) Start(ctx context.Context, queue spider.Queue) error { return s.starter(ctx, queue) }
+func (s ruled) Start(ctx context.Context, queue spider.Queue) error { return s.firstTasks(ctx, queue) }
 
-func (s coded) Start(ctx context.Context, queue spider.Queue) error { return s.starter(ctx, queue) }
+func (s coded) Start(ctx context.Context, queue spider.Queue) error { return s.firstTasks(ctx, queue) }
 
 func (a *App) spider(ctx context.Context, s *config.Spider) (spider.Spider, error) {
-	var start starter
+	var start firstTasks
 	if s.Tasks != nil {
 		start = s.Tasks.Start
 		if s.Tasks.Upstream != "" {
@@ -181,7 +191,7 @@ func (a *App) spider(ctx context.Context, s *config.Spider) (spider.Spider, erro
 	}{coded{code, start}, s.Login}, nil
 }
 
-func (a *App) fromUpstream(tasks *source.Tasks) starter {
+func (a *App) fromUpstream(tasks *source.Tasks) firstTasks {
 	return func(ctx context.Context, queue spider.Queue) error {
 		upstream, err := a.Config.Spider(tasks.Upstream)
 		if err != nil {

@@ -16,7 +16,7 @@ import (
 )
 
 //go:embed starter.toml
-var starter string
+var starterConfig string
 
 // exampleURL is reserved for examples by RFC 2606.
 const exampleURL = "https://example.com/"
@@ -38,7 +38,7 @@ func (s *session) writeStarter(address string) error {
 	}
 	name := spiderName(address)
 	quoted := strings.ReplaceAll(string(spider.AppendJSON(nil, address)), "${", "$${")
-	text := strings.NewReplacer("NAME", name, `"URL"`, quoted).Replace(starter)
+	text := strings.NewReplacer("NAME", name, `"URL"`, quoted).Replace(starterConfig)
 
 	file, err := os.OpenFile(s.configPath, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if errors.Is(err, os.ErrExist) {

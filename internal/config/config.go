@@ -30,7 +30,9 @@ type Config struct {
 
 	Zone *time.Location
 	// Store is an absolute folder, or a MongoDB URI.
-	Store   string
+	Store string
+	// Data is where this machine keeps files: Store, if that is a folder.
+	Data    string
 	Browser string // the path of Chromium, if it is not on PATH
 	Stats   stats.Location
 
@@ -83,6 +85,7 @@ func Parse(path string, text []byte) (*Config, error) {
 			root.Get("store").Errorf("it must be a folder")
 		}
 		c.Store = c.path(c.Store)
+		c.Data = c.Store
 	} else {
 		root.Get("store").Errorf("it must be a folder; for stats in MongoDB, set mongo under [plugins.stats]")
 	}

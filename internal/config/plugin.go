@@ -66,7 +66,9 @@ func (c *Config) readPlugins(tables *strict.Table, spiders []string) {
 		for key, value := range t.Rest() {
 			settings.Add(key, spider.RawJSON(value.JSON()))
 		}
-		p.Settings = settings.Fields()
+		if p.Settings = settings.Fields(); p.Use == "notify" && !p.Settings.Get("folder").Exists() {
+			p.Settings = p.Settings.With("folder", filepath.Join(c.Data, "plugins", name))
+		}
 		c.Plugins = append(c.Plugins, p)
 	}
 }

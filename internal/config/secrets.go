@@ -15,6 +15,8 @@ import (
 var (
 	// inRequest matches the keys whose text becomes part of a stored task.
 	inRequest = regexp.MustCompile(`\.(?:tasks|follow(?:\[\d+\])?)\.(?:urls|url|sitemap|form|body)\b`)
+	// A bot's URL is its credential.
+	botURL = regexp.MustCompile(`^plugins\..+\.(?:feishu|dingtalk|wecom|slack|webhook)\.url$`)
 	// keyInQuery finds a credential by its parameter, and keyInForm by its key.
 	keyInQuery = regexp.MustCompile(`(?i)[?&]((?:\w+_)?(?:api_?key|app_?key|token|secret|password))=([^&#{}]{8,})(?:$|[&#])`)
 	keyInForm  = regexp.MustCompile(`(?i)\.((?:\w+_)?(?:api_?key|app_?key|token|secret|password))$`)
@@ -67,7 +69,7 @@ func secretsIn(text strict.Expansion) map[string]string {
 	}
 	isSetting := strings.HasPrefix(text.Path, "plugins.") || strings.Contains(text.Path, ".headers.") || strings.Contains(text.Path, ".login.")
 	switch {
-	case isSetting && (secret.Sensitive(key) && key != "key" || key == "webhook"):
+	case isSetting && (secret.Sensitive(key) && key != "key" || key == "url" && botURL.MatchString(text.Path)):
 		found[key] = text.Text
 	case inRequest.MatchString(text.Path) && keyInForm.MatchString(text.Path) && !strings.Contains(text.Text, "{"):
 		found[key] = text.Text

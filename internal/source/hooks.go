@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/recrawl/recrawl/extensions"
 	"github.com/recrawl/recrawl/internal/sqldb"
 	"github.com/recrawl/recrawl/spider"
@@ -82,26 +80,11 @@ func (h *Hooks) Receive(ctx context.Context, delivery *extensions.Delivery) erro
 			Merge(spider.NewFields("error", s.Task.Error, "outcome", s.Task.Outcome))
 		var arguments []any
 		for _, name := range names[s.Kind] {
-			arguments = append(arguments, argument(fields.Get(name), db.Dialect))
+			arguments = append(arguments, db.Argument(fields.Get(name)))
 		}
 		if _, err := tx.ExecContext(ctx, queries[s.Kind], arguments...); err != nil {
 			return db.Explain(err)
 		}
 	}
 	return db.Explain(tx.Commit())
-}
-
-// argument gives PostgreSQL text, which it casts to whatever the column is.
-func argument(value gjson.Result, dialect sqldb.Dialect) any {
-	whole, notWhole := strconv.ParseInt(value.Raw, 10, 64)
-	switch {
-	case value.Type == gjson.Null:
-		return nil
-	case value.IsBool():
-		return value.Bool()
-	case notWhole == nil && dialect != sqldb.PostgreSQL:
-		return whole
-	default:
-		return spider.TextOf(value)
-	}
 }

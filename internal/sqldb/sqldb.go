@@ -16,9 +16,11 @@ import (
 	"github.com/go-sql-driver/mysql"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/tidwall/gjson"
 
 	"github.com/recrawl/recrawl/internal/secret"
 	"github.com/recrawl/recrawl/internal/sqlitefile"
+	"github.com/recrawl/recrawl/spider"
 )
 
 // A Dialect is one kind of server.
@@ -134,4 +136,22 @@ func (db *DB) Quote(name string) string {
 		mark = "`"
 	}
 	return mark + strings.ReplaceAll(name, mark, mark+mark) + mark
+}
+
+// Argument binds a JSON value. PostgreSQL gets text, which it casts to whatever
+// the column is, and without NUL, which it cannot store.
+func (db *DB) Argument(value gjson.Result) any {
+	whole, notWhole := strconv.ParseInt(value.Raw, 10, 64)
+	switch {
+	case value.Type == gjson.Null:
+		return nil
+	case db.Dialect == PostgreSQL:
+		return strings.ReplaceAll(spider.TextOf(value), "\x00", "")
+	case value.IsBool():
+		return value.Bool()
+	case notWhole == nil:
+		return whole
+	default:
+		return spider.TextOf(value)
+	}
 }

@@ -61,7 +61,7 @@ func startProcess(ctx context.Context, spec *Spec, log zerolog.Logger) (*process
 		GRPCDialOptions:  []grpc.DialOption{grpc.WithIdleTimeout(0)},
 		RunnerFunc: func(_ hclog.Logger, handshake *exec.Cmd, folder string) (runner.Runner, error) {
 			socketFolder = folder
-			p.child.cmd.Env = slices.Concat(inheritedEnvironment(), spec.Env, handshake.Env)
+			p.child.cmd.Env = slices.Concat(inheritedEnvironment(), spec.Env, handshake.Env, []string{protocol.FolderVariable + "=" + spec.Dir})
 			return p.child, nil
 		},
 	})

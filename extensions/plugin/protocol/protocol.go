@@ -30,6 +30,9 @@ const MaxMessage = 1 << 30
 // Handshake is the same on both sides.
 var Handshake = goplugin.HandshakeConfig{ProtocolVersion: Version, MagicCookieKey: "RECRAWL_PLUGIN", MagicCookieValue: "recrawl"}
 
+// FolderVariable names the plugin's working folder, which `go run -C` changes.
+const FolderVariable = "RECRAWL_PLUGIN_FOLDER"
+
 // Name is the one plugin in the set that Plugins returns.
 const Name = "extension"
 

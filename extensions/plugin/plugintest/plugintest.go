@@ -1,0 +1,137 @@
+// Package plugintest runs an extension in a unit test, with no process, store or site.
+package plugintest
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/recrawl/recrawl/extensions"
+	"github.com/recrawl/recrawl/extensions/plugin"
+	"github.com/recrawl/recrawl/spider"
+)
+
+// Stream is where a harness's signals come from.
+var Stream = extensions.Stream{Store: "store", Spider: "test"}
+
+// A Harness calls an extension as recrawl would. An error fails the test.
+type Harness struct {
+	t         testing.TB
+	extension any
+	position  int64
+}
+
+// New configures an extension with a JSON object, and closes it when the test ends.
+func New(t testing.TB, extension any, settings string) *Harness {
+	t.Helper()
+	h := &Harness{t: t, extension: extension}
+	if configurer, ok := extension.(plugin.Configurer); ok {
+		h.check(configurer.Configure(t.Context(), plugin.Settings{Name: "test", Zone: time.UTC, JSON: []byte(settings)}))
+	}
+	if closer, ok := extension.(plugin.Closer); ok {
+		t.Cleanup(func() { h.check(closer.Close(context.Background())) })
+	}
+	return h
+}
+
+func (h *Harness) check(err error) {
+	h.t.Helper()
+	if err != nil {
+		h.t.Fatal(err)
+	}
+}
+
+func role[R any](h *Harness) R {
+	h.t.Helper()
+	played, ok := h.extension.(R)
+	if !ok {
+		h.t.Fatalf("%T is not a %T", h.extension, new(R))
+	}
+	return played
+}
+
+// Deliver numbers signals, puts them in batch 1 and at this moment unless they
+// say otherwise, and delivers those that the extension subscribes to. It
+// returns the batches that the extension asked to stop.
+func (h *Harness) Deliver(signals ...extensions.Signal) []extensions.Stop {
+	h.t.Helper()
+	stops, err := h.TryDeliver(signals...)
+	h.check(err)
+	return stops
+}
+
+// TryDeliver is Deliver for a delivery that may fail. After a failure the next
+// signals get the same numbers again.
+func (h *Harness) TryDeliver(signals ...extensions.Signal) (stops []extensions.Stop, err error) {
+	h.t.Helper()
+	var subscription extensions.Subscription
+	if selective, ok := h.extension.(extensions.Selective); ok {
+		if subscription, err = selective.Subscribe(h.t.Context(), Stream); err != nil {
+			return nil, err
+		}
+	}
+	delivery := &extensions.Delivery{Stream: Stream, After: h.position, Through: h.position + int64(len(signals))}
+	for i, s := range signals {
+		s.Spider, s.Number, s.Batch, s.Time = Stream.Spider, h.position+int64(i)+1, cmp.Or(s.Batch, 1), cmp.Or(s.Time, time.Now())
+		if subscription.Wants(s.Kind) {
+			delivery.Signals = append(delivery.Signals, s)
+		}
+	}
+	if err = role[extensions.Subscriber](h).Receive(h.t.Context(), delivery); err == nil {
+		h.position = delivery.Through
+	}
+	return delivery.Stops, err
+}
+
+// Scraped returns the signal of an item that was added.
+func Scraped(source, key string, fields spider.Fields) extensions.Signal {
+	return extensions.Signal{Kind: extensions.ItemScraped, Item: &extensions.Item{Source: source, Key: key, Change: extensions.Added, Fields: fields}}
+}
+
+func origin(url string) extensions.Origin {
+	return extensions.Origin{Spider: Stream.Spider, Batch: 1, URL: url}
+}
+
+// Item passes an item through the items role.
+func (h *Harness) Item(fields spider.Fields) spider.Item {
+	h.t.Helper()
+	item := spider.Item{Fields: fields}
+	h.check(role[extensions.ItemProcessor](h).ProcessItem(h.t.Context(), origin("https://shop.example/"), &item))
+	return item
+}
+
+// Request passes a GET through the requests role.
+func (h *Harness) Request(url string) extensions.Request {
+	h.t.Helper()
+	request := extensions.Request{Method: http.MethodGet, URL: url, Header: http.Header{}, Attempt: 1}
+	h.check(role[extensions.RequestProcessor](h).ProcessRequest(h.t.Context(), origin(url), &request))
+	return request
+}
+
+type queue []spider.Task
+
+func (q *queue) Add(task spider.Task) error {
+	*q = append(*q, task)
+	return nil
+}
+
+func (q *queue) Flush() error { return nil }
+
+// Tasks returns a spider's first tasks.
+func (h *Harness) Tasks() []spider.Task {
+	h.t.Helper()
+	var tasks queue
+	h.check(role[spider.Spider](h).Start(h.t.Context(), &tasks))
+	return tasks
+}
+
+// Parse gives a spider a page as the answer to a task.
+func (h *Harness) Parse(task spider.Task, body string) spider.Result {
+	h.t.Helper()
+	page := &spider.Response{Task: task, URL: task.URL, Status: http.StatusOK, Header: http.Header{}, Body: []byte(body)}
+	result, err := role[spider.Spider](h).Parse(h.t.Context(), page)
+	h.check(cmp.Or(page.Err(), err))
+	return result
+}

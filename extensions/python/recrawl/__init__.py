@@ -1,0 +1,27 @@
+"""Write a recrawl plugin: a class with the methods that you need, passed to serve().
+
+signals    a method named after each signal, such as item_scraped(self, signal)
+items      process_item(self, item)
+requests   process_request(self, request)
+spider     start_tasks(self), parse(self, response), other callbacks, on_failure(self, task, error)
+any        configure(self, settings), flush(self), close(self)
+"""
+
+from .crawl import DropItem, Gone, IgnoreRequest, Item, Request, Response, Retry, Task, Unavailable
+from .server import serve
+from .signals import Signal, StopBatch
+
+__all__ = [
+    "DropItem",
+    "Gone",
+    "IgnoreRequest",
+    "Item",
+    "Request",
+    "Response",
+    "Retry",
+    "Signal",
+    "StopBatch",
+    "Task",
+    "Unavailable",
+    "serve",
+]

@@ -1,0 +1,98 @@
+"""What a subscriber is told. extension.proto has each payload's fields."""
+
+import datetime
+from functools import cached_property
+from typing import Any
+
+from . import extension_pb2 as pb
+from . import fields
+
+KINDS = (
+    "spider_opened",
+    "spider_resumed",
+    "response_received",
+    "item_scraped",
+    "item_dropped",
+    "item_removed",
+    "spider_error",
+    "task_done",
+    "task_failed",
+    "progress",
+    "spider_closed",
+    "batch_accepted",
+    "slot_missed",
+)
+
+
+class StopBatch(Exception):
+    """Raised by a signal's method to stop that signal's batch."""
+
+
+def _time(millis: int) -> datetime.datetime:
+    return datetime.datetime.fromtimestamp(millis / 1000, datetime.timezone.utc)
+
+
+class ItemEvent:
+    def __init__(self, sent: pb.ItemEvent) -> None:
+        self._sent = sent
+        self.source, self.key, self.url = sent.source, sent.key, sent.url
+        self.page, self.kind, self.change, self.reason = sent.page, sent.kind, sent.change, sent.reason
+
+    @cached_property
+    def fields(self) -> dict[str, Any]:
+        return dict(fields.loads(self._sent.fields))
+
+
+class TaskEvent:
+    def __init__(self, sent: pb.TaskEvent) -> None:
+        self.url, self.source, self.page, self.first = sent.url, sent.source, sent.page, sent.first
+        self.outcome, self.attempts, self.error = sent.outcome, sent.attempts, sent.error
+        self.fields: dict[str, Any] = fields.loads(sent.fields)
+
+
+class ResponseEvent:
+    def __init__(self, sent: pb.ResponseEvent) -> None:
+        self.url, self.source, self.status = sent.url, sent.source, sent.status
+        self.bytes, self.seconds, self.unchanged = sent.bytes, sent.duration / 1e9, sent.unchanged
+
+
+class Status:
+    def __init__(self, sent: pb.Status) -> None:
+        self.state, self.reason, self.baseline, self.counts = sent.state, sent.reason, sent.baseline, sent.counts
+        self.failed_checks, self.empty_sources = list(sent.failed_checks), list(sent.empty_sources)
+        self.slot, self.next_slot, self.estimated_finish = (
+            _time(millis) if millis else None for millis in (sent.slot, sent.next_slot, sent.estimated_finish)
+        )
+
+
+class Signal:
+    """A numbered fact about a batch. Read the one payload that its kind has."""
+
+    def __init__(self, sent: pb.Signal, store: str, spider: str) -> None:
+        self._sent = sent
+        self.store, self.spider = store, spider
+        self.kind, self.batch, self.number = sent.kind, sent.batch, sent.number
+
+    @property
+    def time(self) -> datetime.datetime:
+        return _time(self._sent.time)
+
+    @property
+    def elapsed_seconds(self) -> float:
+        return float(self._sent.elapsed) / 1e9
+
+    @cached_property
+    def item(self) -> ItemEvent:
+        return ItemEvent(self._sent.item)
+
+    @cached_property
+    def task(self) -> TaskEvent:
+        return TaskEvent(self._sent.task)
+
+    @cached_property
+    def response(self) -> ResponseEvent:
+        return ResponseEvent(self._sent.response)
+
+    @cached_property
+    def status(self) -> Status:
+        return Status(self._sent.status)
