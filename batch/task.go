@@ -109,9 +109,12 @@ func firstTask(t spider.Task, secrets *secret.Set) (queued, TaskRow) {
 	if t.Invalid == "" {
 		err := normalize(&q.Task, "", secrets)
 		if err == nil {
-			variant := ""
+			if _, fragment, _ := strings.Cut(t.URL, "#"); strings.HasPrefix(fragment, "/") || strings.HasPrefix(fragment, "!") {
+				q.Task.Route = "#" + secrets.Mask(strings.TrimSpace(fragment))
+			}
+			variant := q.Task.Route
 			if sum := hashFields(q.Task.Fields, t.Incidental); sum != 0 {
-				variant = strconv.FormatUint(sum, 36)
+				variant += strconv.FormatUint(sum, 36)
 			}
 			var row TaskRow
 			if row, err = q.toRow(taskID(&q.Task, variant)); err == nil {

@@ -38,6 +38,10 @@ func LookupEncoding(label string) (encoding.Encoding, error) {
 // Without one it must be UTF-8 already.
 func decode(body []byte, contentType, override string) ([]byte, encoding.Encoding, error) {
 	label := override
+	// A GBK site's API is often UTF-8, and says so.
+	if own := strings.ToLower(charsetIn(contentType)); label != "" && (own == "utf-8" || own == "" && strings.Contains(contentType, "json")) && utf8.Valid(body) {
+		label = "utf-8"
+	}
 	if _, name, certain := charset.DetermineEncoding(body[:min(len(body), 3)], ""); certain {
 		label = name
 	}

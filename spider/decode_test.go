@@ -15,6 +15,7 @@ func TestDecoding(t *testing.T) {
 		"header over meta":         {`text/html; charset="gbk"`, "", "<meta charset=utf-8><p>\xca\xe9", "书"},
 		"unknown label is ignored": {"text/html; charset=none", "", "<meta charset=big5><p>\xae\xd1", "書"},
 		"override over header":     {"text/html; charset=utf-8", "gbk", "<p>\xca\xe9", "书"},
+		"UTF-8 that says so":       {"application/json", "gbk", "<p>书", "书"},
 		"mark over all":            {"text/html; charset=gbk", "gbk", "\xef\xbb\xbf<p>书", "书"},
 		"UTF-16 mark":              {"", "", "\xff\xfe<\x00p\x00>\x00\x66\x4e", "书"},
 		"meta cannot be UTF-16":    {"", "", "<meta charset=utf-16><p>书", "书"},

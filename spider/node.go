@@ -138,6 +138,9 @@ func (n Node) Link() (string, bool) {
 	return n.page.Resolve(href)
 }
 
+// IsJSON reports whether the node is a JSON value.
+func (n Node) IsJSON() bool { return n.kind == jsonNode }
+
 // HoldsJSON reports whether the node is JSON or its text starts like JSON.
 func (n Node) HoldsJSON() bool {
 	if n.kind == pageNode {

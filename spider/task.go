@@ -38,6 +38,10 @@ type Task struct {
 	Render  bool   `cbor:"13,keyasint,omitempty"`
 	WaitFor string `cbor:"14,keyasint,omitempty"`
 
+	// Route is the fragment of a first task's URL, if it starts with #/ or #!. It
+	// tells tasks apart, and a browser is given it.
+	Route string `cbor:"18,keyasint,omitempty"`
+
 	// Row says where a first task came from, for its error: "ids.csv row 7".
 	Row string `cbor:"15,keyasint,omitempty"`
 	// Invalid fails a first task with this message and no request.

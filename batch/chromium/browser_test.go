@@ -50,6 +50,14 @@ func TestRendering(t *testing.T) {
 		testenv.Equal(t, site.TakeURIs(), []string{"/", "/to?%E4%B9%A6"})
 	})
 
+	t.Run("first tasks may differ by their route alone", func(t *testing.T) {
+		site := crawltest.NewSite(t, map[string]string{"/": "<h1></h1><script>document.querySelector('h1').append(location.hash)</script>"})
+		c := crawltest.New(t, site, "tasks.urls = ['SITE/#/{1..2}']\npages.p.render.wait_for = 'h1'"+crawltest.Titles)
+		c.Job.Browser = browser
+		c.Run()
+		testenv.Equal(t, c.Items(), []string{`{"title":"#/1"}`, `{"title":"#/2"}`})
+	})
+
 	t.Run("a page without its data is no item", func(t *testing.T) {
 		site := crawltest.NewSite(t, map[string]string{"/": "<body>" + fetching, "/robots.txt": "User-agent: *\nDisallow: /data"})
 		testenv.Contains(t, crawl(t, site, "retries = 0", "true").Failures(), "SITE/data failed: disallowed by robots.txt")

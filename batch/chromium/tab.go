@@ -110,7 +110,7 @@ func (t *tab) open(ctx context.Context, abort context.CancelCauseFunc) error {
 			_, _ = chromedp.Call(ctx, network.SetCookies, network.SetCookiesParams{Cookies: cookies}) // requests get them regardless
 		}
 	}
-	_, err = chromedp.Call(ctx, page.Navigate, page.NavigateParams{URL: t.page.URL})
+	_, err = chromedp.Call(ctx, page.Navigate, page.NavigateParams{URL: t.page.URL + t.page.Task.Route})
 	return err
 }
 

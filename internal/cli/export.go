@@ -92,8 +92,12 @@ func outputFlags(command *cobra.Command, formats ...string) *output {
 
 func (o *output) write(s *session, write func(format string, to io.Writer) error) error {
 	format := o.format.value
-	if extension := strings.ToLower(strings.TrimPrefix(filepath.Ext(o.path), ".")); !o.command.Flags().Changed("format") && slices.Contains(o.format.options, extension) {
-		format = extension
+	if extension := strings.ToLower(strings.TrimPrefix(filepath.Ext(o.path), ".")); !o.command.Flags().Changed("format") {
+		if slices.Contains(o.format.options, extension) {
+			format = extension
+		} else if !slices.Contains([]string{"", "txt", "out", "ndjson"}, extension) {
+			return usagef("%q is no format of this command; name one with --format, from %s", extension, strings.Join(o.format.options, ", "))
+		}
 	}
 	if o.path != "" && o.path != "-" {
 		return export.ToFile(o.path, func(to io.Writer) error { return write(format, to) })

@@ -110,15 +110,16 @@ func TestWrongTypesAreReported(t *testing.T) {
 
 func TestSecretsAreFound(t *testing.T) {
 	t.Setenv("SHOP_TOKEN", "from-the-environment{x}")
+	t.Setenv("MAP", "map-credential")
 	t.Setenv("BASE", "http://shop.example")
 	c := parse(t, `plugins.stats.mongo = "mongodb://me:mongo%40pass@db/"
 [spiders.s]
 headers = { X-Api-Key = "header-secret", Referer = "plain-value" }
 login = { url = "${BASE}/login", form = { password = "${SHOP_TOKEN}", user = "reader" } }
-tasks.urls = ["${BASE}/?api_key=literal-key&keyword=notebooks&price=$${x}"]
+tasks.urls = ["${BASE}/?api_key=literal-key&keyword=notebooks&price=$${x}&key=laptops&ak=${MAP}", "${BASE}/?a=1&api_key=another-key"]
 pages.p.fields.password = "input.password"`)
 	testenv.Equal(t, c.Secrets.Mask("mongo@pass header-secret from-the-environment{x} literal-key"), "${password_unescaped} ${X-Api-Key} ${SHOP_TOKEN} ${api_key}")
 	const innocent = "http://shop.example plain-value reader notebooks input.password"
 	testenv.Equal(t, c.Secrets.Mask(innocent), innocent)
-	testenv.Equal(t, c.Spiders[0].Job.Secrets, map[string]string{"api_key": "literal-key"})
+	testenv.Equal(t, c.Spiders[0].Job.Secrets, map[string]string{"api_key": "literal-key", "api_key2": "another-key", "ak": "map-credential"})
 }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -16,23 +17,21 @@ var (
 	// inRequest matches the keys whose text becomes part of a stored task.
 	inRequest = regexp.MustCompile(`\.(?:tasks|follow(?:\[\d+\])?)\.(?:urls|url|sitemap|form|body)\b`)
 	// A bot's URL is its credential.
-	botURL = regexp.MustCompile(`^plugins\..+\.(?:feishu|dingtalk|wecom|slack|webhook)\.url$`)
-	// keyInQuery finds a credential by its parameter, and keyInForm by its key.
-	keyInQuery = regexp.MustCompile(`(?i)[?&]((?:\w+_)?(?:api_?key|app_?key|token|secret|password))=([^&#{}]{8,})(?:$|[&#])`)
-	keyInForm  = regexp.MustCompile(`(?i)\.((?:\w+_)?(?:api_?key|app_?key|token|secret|password))$`)
+	botURL    = regexp.MustCompile(`^plugins\..+\.(?:feishu|dingtalk|wecom|slack|webhook)\.url$`)
+	parameter = regexp.MustCompile(`[?&]([\w-]+)=([^&#]+)`)
+	// A parameter of the first kind is always a credential. One of the second may be
+	// a search word, and is one only if it comes from the environment or looks random.
+	credential      = regexp.MustCompile(`(?i)(?:(?:api|app|access)[_-]?key|token|secret|password)$`)
+	maybeCredential = regexp.MustCompile(`(?i)^(?:key|ak|sk|sig|sign|signature|auth|pwd)$`)
+	looksRandom     = regexp.MustCompile(`^[A-Za-z0-9_=-]{20,}$`)
 )
 
 // findSecrets also tells each task source which names the config uses.
 func (c *Config) findSecrets(texts []strict.Expansion) {
 	all := map[string]string{}
-	for i, text := range texts {
+	for _, text := range texts {
 		found := secretsIn(text)
-		for name, value := range found {
-			if earlier, taken := all[name]; taken && earlier != value {
-				name += strconv.Itoa(i)
-			}
-			all[name] = value
-		}
+		addSecrets(all, found)
 		for _, s := range c.Spiders {
 			if strings.HasPrefix(text.Path, "spiders."+s.Name+".") {
 				s.mention(text, found)
@@ -42,12 +41,23 @@ func (c *Config) findSecrets(texts []strict.Expansion) {
 	c.Secrets = secret.NewSet(all)
 }
 
+// addSecrets numbers a name that another secret has.
+func addSecrets(all, more map[string]string) {
+	for name, value := range more {
+		free := name
+		for n := 2; all[free] != "" && all[free] != value; n++ {
+			free = name + strconv.Itoa(n)
+		}
+		all[free] = value
+	}
+}
+
 func (s *Spider) mention(text strict.Expansion, secrets map[string]string) {
 	if inRequest.MatchString(text.Path) && len(secrets) > 0 {
 		if s.Job.Secrets == nil {
 			s.Job.Secrets = map[string]string{}
 		}
-		maps.Copy(s.Job.Secrets, secrets)
+		addSecrets(s.Job.Secrets, secrets)
 	}
 	if s.Tasks != nil {
 		s.Tasks.Mentioned = append(s.Tasks.Mentioned, template.Parse(text.Text).Names()...)
@@ -64,14 +74,19 @@ func secretsIn(text strict.Expansion) map[string]string {
 		found["password"] = password
 		found["password_unescaped"], _ = url.PathUnescape(password)
 	}
-	for _, match := range keyInQuery.FindAllStringSubmatch(text.Text, -1) {
-		found[match[1]] = match[2]
+	parameters := parameter.FindAllStringSubmatch(text.Text, -1)
+	if inRequest.MatchString(text.Path) {
+		parameters = append(parameters, []string{"", key, text.Text})
+	}
+	for _, match := range parameters {
+		name, value := match[1], match[2]
+		fromEnvironment := slices.Contains(slices.Collect(maps.Values(text.Variables)), value)
+		if !strings.Contains(value, "{") && (credential.MatchString(name) || maybeCredential.MatchString(name) && (fromEnvironment || looksRandom.MatchString(value))) {
+			found[name] = value
+		}
 	}
 	isSetting := strings.HasPrefix(text.Path, "plugins.") || strings.Contains(text.Path, ".headers.") || strings.Contains(text.Path, ".login.")
-	switch {
-	case isSetting && (secret.Sensitive(key) && key != "key" || key == "url" && botURL.MatchString(text.Path)):
-		found[key] = text.Text
-	case inRequest.MatchString(text.Path) && keyInForm.MatchString(text.Path) && !strings.Contains(text.Text, "{"):
+	if isSetting && (secret.Sensitive(key) && key != "key" || botURL.MatchString(text.Path)) {
 		found[key] = text.Text
 	}
 	for name, value := range text.Variables {

@@ -57,7 +57,8 @@ func (t *test) check(p *reading) error {
 		return errors.New(t.whyNothing(p, p.page.Root(), lookup))
 	}
 	if len(t.equals) == 0 {
-		if match.Value() == spider.RawJSON("false") {
+		// An empty list or a code of 0 is what a good answer has, but no sign of a page that is gone.
+		if match.Value() == spider.RawJSON("false") || p.rule != nil && t == p.rule.gone && !isTrue(match) {
 			return fmt.Errorf("%s is false", t.text)
 		}
 		return nil

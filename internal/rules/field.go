@@ -3,6 +3,7 @@ package rules
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -122,7 +123,13 @@ const emptyList = spider.RawJSON("[]")
 func (f *field) read(p *reading, scope spider.Node, lookup template.Lookup, label string) any {
 	nothing := func() {
 		if f.fallback == nil {
-			p.note(label, Empty, func() string { return f.query.whyNothing(p, scope, lookup) })
+			p.note(label, Empty, func() string {
+				why := f.query.whyNothing(p, scope, lookup)
+				if before, isElsewhere := strings.CutSuffix(why, elsewhereHint); isElsewhere && strings.Contains(label, ".carry.") {
+					return before + ` in the link; for what is around it, write xpath = "ancestor::li[1]//…"`
+				}
+				return why
+			})
 		}
 	}
 	if !f.list {
@@ -159,7 +166,29 @@ func (f *field) read(p *reading, scope spider.Node, lookup template.Lookup, labe
 	return spider.RawJSON(append(list[:len(list)-1], ']'))
 }
 
-var errNotURL = errors.New("it is not a URL")
+var (
+	errNotURL       = errors.New("it is not a URL")
+	errRaisedDigits = errors.New(`its last digits are raised, and may be cents or a footnote; join the parts yourself, as xpath = "concat(span, '.', sup)"`)
+)
+
+func hasRaisedDigits(match spider.Node, text string) bool {
+	if match.Tag() == "" {
+		return false
+	}
+	raised := match.CSS("* > sup, * > small")
+	if len(raised) == 0 {
+		return false
+	}
+	digits := raised[len(raised)-1].Text()
+	at := strings.LastIndex(text, digits)
+	isDigit := func(c byte) bool { return c >= '0' && c <= '9' }
+	return digits != "" && at > 0 && isDigit(digits[0]) && isDigit(text[at-1])
+}
+
+// isTrue is true for any element or text, and follows what APIs mean by a value.
+func isTrue(match spider.Node) bool {
+	return !match.IsJSON() || !slices.Contains([]string{"", "false", "0", "0.0", "[]", "{}"}, strings.ToLower(match.Text()))
+}
 
 func (f *field) convert(p *reading, match spider.Node, label string) any {
 	value := match.Value()
@@ -170,16 +199,18 @@ func (f *field) convert(p *reading, match spider.Node, label string) any {
 	var err error
 	switch f.kind {
 	case "bool":
-		return isText || value != spider.RawJSON("false") && value != spider.RawJSON("null")
+		return isTrue(match)
 	case "url":
 		if text = match.Href(); match.Attr("href") == "" && match.Attr("src") != "" {
 			text = match.Attr("src")
 		}
 	case "", "string":
-		if strings.ContainsRune(text, '\uFFFD') {
+		// One bad character is the site's cut in the middle of one. More are garble.
+		if strings.Count(text, "\uFFFD") > 1 {
 			p.note(label, Unreadable, func() string {
-				return fmt.Sprintf("%q has bytes that are not in the page's stated encoding; set the spider's encoding", excerpt(text))
+				return fmt.Sprintf("%q is not %s, which the page was read as; set the spider's encoding to the right one", excerpt(text), p.page.Charset())
 			})
+			return nil
 		}
 		return value
 	}
@@ -195,7 +226,9 @@ func (f *field) convert(p *reading, match spider.Node, label string) any {
 		}
 		var number string
 		number, err = read(text, f.decimalComma && isText)
-		value = spider.RawJSON(number)
+		if value = spider.RawJSON(number); err == nil && hasRaisedDigits(match, text) {
+			err = errRaisedDigits
+		}
 	case "url":
 		var ok bool
 		if value, ok = p.page.Absolute(text); !ok {

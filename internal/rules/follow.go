@@ -81,7 +81,36 @@ func (f *follow) links(p *reading, scope spider.Node, item spider.Fields) (links
 			links = append(links, task)
 		}
 	}
+	if len(f.carry) > 0 {
+		f.shareCarried(p, links)
+	}
 	return links, nil
+}
+
+// shareCarried fills the blanks of a link from later ones to the same page, as
+// where a card links both its picture and its title. Only the first is followed.
+func (f *follow) shareCarried(p *reading, links []spider.Task) {
+	firsts := map[string]*spider.Task{}
+	for i := range links {
+		link := &links[i]
+		first, seen := firsts[link.URL+" "+link.Body]
+		if !seen {
+			firsts[link.URL+" "+link.Body] = link
+			continue
+		}
+		for _, carried := range f.carry {
+			if spider.Blank(first.Fields.Get(carried.name)) {
+				first.Fields = first.Fields.With(carried.name, link.Fields.Get(carried.name))
+			}
+		}
+	}
+	p.result.Notes = slices.DeleteFunc(p.result.Notes, func(note spider.Note) bool {
+		name, isCarried := strings.CutPrefix(note.Field, f.label+".carry.")
+		for _, first := range firsts {
+			isCarried = isCarried && !spider.Blank(first.Fields.Get(name))
+		}
+		return isCarried && note.Problem == Empty && len(firsts) < len(links)
+	})
 }
 
 // link returns a task without a URL for a match that is no link.

@@ -40,11 +40,21 @@ func compilePaginate(value strict.Value) *paginate {
 func (g *paginate) next(p *reading) error {
 	digest, empty := p.digest()
 	earlier := strings.Fields(p.page.Task.State)
+	if each := p.rule.each; empty && each != nil && p.rule.expect == nil && p.page.IsJSON() {
+		if _, hasList := each.first(p, p.page.Root(), p.lookup()); !hasList {
+			return fmt.Errorf("%w: there is no list at %s in %s; if that is how this API ends, set expect to what a good answer has",
+				spider.ErrRetry, each.text, excerpt(p.page.Text()))
+		}
+	}
 	if empty && len(earlier) == 0 {
 		return nil // with its notes, which say why
 	}
 	if empty || slices.Contains(earlier, digest) {
-		p.result = spider.Result{}
+		if p.result = (spider.Result{}); !empty && len(earlier) == 1 {
+			p.note("paginate", "no second page", func() string {
+				return fmt.Sprintf("it repeats the first; if there are more, is param = %q right?", g.param)
+			})
+		}
 		return nil
 	}
 

@@ -31,6 +31,8 @@ type stage struct {
 
 var skipsTbody = regexp.MustCompile(`\btable(?:\[[^\]]*\]|[.#][\w-]+)*\s*(?:/|>)\s*tr\b`)
 
+const elsewhereHint = ` here, but does elsewhere on the page; from = "page" starts there`
+
 const tbodyHint = "as browsers do, recrawl puts a <tbody> between <table> and <tr>: write table/tbody/tr or table//tr"
 
 func (r *Rules) optionalQuery(value strict.Value) *query {
@@ -180,7 +182,7 @@ func (q *query) whyNothing(p *reading, scope spider.Node, lookup template.Lookup
 	}
 	if scope != root && (q.isMarkup || p.page.IsJSON()) {
 		if _, found := q.selector.First(root); found {
-			return why + ` here, but does elsewhere on the page; from = "page" starts there`
+			return why + elsewhereHint
 		}
 	}
 	return why

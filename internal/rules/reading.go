@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/recrawl/recrawl/internal/template"
@@ -26,6 +27,9 @@ func (p *reading) note(field, problem string, detail func() string) {
 	}
 }
 
+// barrier matches a host or path segment that stands between a crawler and its page.
+var barrier = regexp.MustCompile(`(?i)^[^?]*/(?:log_?in|sign[_-]?in|passport|sso|captcha|verify)(?:$|[/.?;])`)
+
 // vet applies the rule's gone and expect.
 func (p *reading) vet() error {
 	if p.rule.gone != nil && p.rule.gone.check(p) == nil {
@@ -35,6 +39,8 @@ func (p *reading) vet() error {
 		if err := p.rule.expect.check(p); err != nil {
 			return fmt.Errorf("%w: expect: %w", spider.ErrRetry, cmp.Or(p.page.Err(), err))
 		}
+	} else if from := p.page.Task.URL; from != p.page.URL && barrier.MatchString(p.page.URL) && !barrier.MatchString(from) {
+		return fmt.Errorf("%w: it redirects to %s, which looks like a login or a captcha; if it is not, set expect", spider.ErrRetry, p.page.URL)
 	}
 	return nil
 }

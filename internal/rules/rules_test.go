@@ -94,6 +94,27 @@ func TestFollows(t *testing.T) {
 	}
 }
 
+func TestWhatCouldBeMisreadIsNot(t *testing.T) {
+	for rule, test := range map[string][2]string{
+		"fields.f = { css = 'p', type = 'number', all = true }":    {"<p>¥199<sup>99</sup><p>199.<sup>99</sup><p><small>¥</small>5", "[null,199.99,5]"},
+		"fields.f = { json = '@this', type = 'bool', all = true }": {`[0, 1, "false", "no idea", [], null]`, "[false,true,false,true,false,false]"},
+		"fields.f = { css = 'p', all = true }":                     {"<meta charset=utf-8><p>\xd6\xd0\xce\xc4<p>cut\xe4", "[null,\"cut\uFFFD\"]"},
+		"gone.json = 'deleted'\nfields.f.json = 'deleted'":         {`{"deleted": 0}`, "0"},
+	} {
+		testenv.Equal(t, try(t, rule, test[0]).Items[0].Fields.Get("f").Raw, test[1])
+	}
+	card := try(t, "follow = { css = 'a', carry.name = '::text' }", "<a href=/1><img></a><a href=/1>Tea</a>")
+	testenv.Equal(t, []any{card.Links[0].Fields.Text("name"), len(card.Notes)}, []any{"Tea", 0})
+}
+
+func TestAnErrorOrALoginPageIsNeverTakenForData(t *testing.T) {
+	site := crawltest.NewSite(t, map[string]string{"/api": `{"code": 429}`, "/passport/login": "<h1>请登录</h1>"})
+	site.Handle("/p", http.RedirectHandler("/passport/login", http.StatusFound).ServeHTTP)
+	c := crawltest.New(t, site, "tasks.urls = ['SITE/api', 'SITE/p']\npages.p = { each.json = 'data', fields.id.json = 'id', paginate.param = 'page' }")
+	c.Run()
+	testenv.Contains(t, c.Failures(), "SITE/api: unexpected page: there is no list at json 'data'", "SITE/p: unexpected page: it redirects to SITE/passport/login")
+}
+
 func TestAMergedItemIsStoredThoughItsLinkIsAbsentGoneOrElsewhere(t *testing.T) {
 	site := crawltest.NewSite(t, map[string]string{
 		"/": "<li>1<a href=/shared></a><li>2<a href=/shared></a><li>3<li>4<a href=/gone></a><li>5<a href=http://elsewhere.invalid/></a><li>6<a href=/bad></a>", "/shared": "<h1>Li</h1>",

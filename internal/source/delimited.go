@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"encoding/csv"
 	"errors"
 	"io"
@@ -75,7 +76,7 @@ func (f *file) readDelimited(text io.Reader, sample string, to *sink) error {
 	if err := best.check(to); err != nil {
 		return err
 	}
-	return f.readRecords(newCSV(text, delimiter), best, to)
+	return f.readRecords(text, delimiter, best, to)
 }
 
 // listOfURLs reports whether a file without a header is one URL a line, and how
@@ -109,19 +110,22 @@ func quotedWhole(line string) bool {
 	return strings.HasPrefix(line, `"`) && strings.Count(line, `"`) == 2 && strings.HasSuffix(strings.TrimSpace(line), `"`)
 }
 
-func (f *file) readRecords(records *csv.Reader, h *header, to *sink) error {
+func (f *file) readRecords(text io.Reader, delimiter rune, h *header, to *sink) error {
+	var unread bytes.Buffer // the text from the start of the next record
+	records := newCSV(io.TeeReader(text, &unread), delimiter)
 	for records.ReuseRecord = true; ; {
+		start := records.InputOffset()
 		cells, err := records.Read()
+		source := unread.Next(int(records.InputOffset() - start))
 		bad, isBad := errors.AsType[*csv.ParseError](err)
 		switch {
 		case errors.Is(err, io.EOF):
 			return nil
 		case isBad && bad.Line > bad.StartLine:
 			return fatal("a quote that opens in row %d is never closed, and would swallow the rows below it", bad.StartLine)
-		case isBad && bad.Line > h.row:
-			err = to.add(row{where: f.where(bad.Line), err: errors.New(`it has a stray quote; put the whole value in quotes and write " as ""`)})
 		case isBad:
-			err = nil
+			// Its quotes are part of its values, as in 5" disk.
+			err = f.addCells(h, numberedRow{bad.Line, strings.Split(strings.Trim(string(source), "\n"), string(delimiter))}, to)
 		case err == nil:
 			line, _ := records.FieldPos(0)
 			err = f.addCells(h, numberedRow{line, cells}, to)

@@ -147,7 +147,7 @@ func (f *file) readLines(text io.Reader, skip int, to *sink) error {
 		if err := checkText(number, line); err != nil {
 			return err
 		}
-		if number <= skip || strings.Trim(line, `,;"`) == "" || strings.HasPrefix(line, "#") {
+		if number <= skip || strings.Trim(line, `,;"`) == "" || strings.HasPrefix(line, "#") || strings.HasPrefix(line, "```") {
 			continue
 		}
 		if err := to.addLine(f.where(number), line); err != nil {

@@ -1,6 +1,7 @@
 package source_test
 
 import (
+	"errors"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -41,6 +42,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"title.csv":      {"", "Tasks of week 1,,\n\n,,\n" + clean + "id,Code,shop\n"},
 		"tabs.tsv":       {"", "\tid\tcode\tshop\n\t1\t 00123 \t京东\n\t2\ta,b\t\n"},
 		"formulas.csv":   {"", "id, Code, shop\n1, \"=\"\"00123\"\"\", 京东\n2, \"a,b\",\n"},
+		"totals.csv":     {"", "id,Code,shop\n1,=\"00123\",京东\n'2,\"a,b\",\n合计,2,\n"},
 		"headless.csv":   {", columns = ['id', 'code', 'shop']", clean[strings.Index(clean, "1"):]},
 		"lines.jsonl":    {"", `{"ID": 1, "code": "00123", "shop": "京东"}` + "\n\n" + `{"id": "2", "Code": "a,b", "shop": ""}`},
 		"array.json":     {"", `[{"id": 1, "Code": "00123", "shop": "京东"},` + "\n" + `{"id": 2, "Code": "a,b", "shop": ""}]`},
@@ -84,14 +86,21 @@ func TestWorkbooks(t *testing.T) {
 	fill("一月")
 	c.Run()
 	testenv.Equal(t, c.Items(), cleanItems)
+	grouped, _ := book.NewStyle(&excelize.Style{NumFmt: 3})
+	date, _ := book.NewStyle(&excelize.Style{NumFmt: 14})
+	testenv.Check(t, errors.Join(book.SetSheetRow("一月", "A5", &[]any{1234567, 46389}), book.SetCellStyle("一月", "A5", "A5", grouped),
+		book.SetCellStyle("一月", "B5", "B5", date), book.MergeCell("一月", "C4", "C5"), book.Save()))
+	c.Run()
+	testenv.Contains(t, c.Items(), `{"Code":"2027-01-02","shop":"京东","title":"1234567"}`)
 	fill("二月")
 	testenv.Contains(t, c.Run().Reason, "一月, 二月", `sheet = "一月"`)
 }
 
 func TestABadRowFailsAloneWithItsNumber(t *testing.T) {
 	c := fromFile(t, "t.csv", byID, "id,Code\n1,a\n\n,b\n3,c,d\n1.23457E+17,e\n5,5\" disk\n6,f\n")
-	testenv.Equal(t, c.Run().Counts.Done, 2)
-	testenv.Contains(t, c.Failures(), "t.csv row 4: {id} has no value", "row 5: it has more cells", "row 6: id is 1.23457E+17", "row 7: it has a stray quote")
+	testenv.Equal(t, c.Run().Counts.Failed, 3)
+	testenv.Contains(t, c.Items(), `"Code":"5\" disk"`)
+	testenv.Contains(t, c.Failures(), "t.csv row 4: {id} has no value", "row 5: it has more cells", "row 6: id is 1.23457E+17")
 	c = fromFile(t, "t.jsonl", "", "{\"url\": \"SITE/p/1\"}\n{oops\n{\"link\": 1}")
 	testenv.Equal(t, c.Run().Counts.Done, 1)
 	testenv.Contains(t, c.Failures(), "row 2: it is not valid JSON", "row 3: {url} has no value")

@@ -80,21 +80,24 @@ func (h *header) check(to *sink) error {
 }
 
 var (
-	// A spreadsheet writes ="00123" to keep the zeros, and 1.23457E+17 when it has lost digits.
-	keptAsText = regexp.MustCompile(`^="(.*)"$`)
+	// A spreadsheet writes ="00123" or '00123 to keep the zeros, and 1.23457E+17 when it has lost digits.
+	keptAsText = regexp.MustCompile(`^="(.*)"$|^'(\d+)$`)
 	rounded    = regexp.MustCompile(`^\d(?:[.,]\d+)?E\+\d\d$`)
 )
 
 func cleanCell(cell string) string {
-	if cell = strings.TrimSpace(cell); strings.HasPrefix(cell, `="`) {
-		return keptAsText.ReplaceAllString(cell, "$1")
+	if cell = strings.TrimSpace(cell); strings.HasPrefix(cell, `="`) || strings.HasPrefix(cell, "'") {
+		return keptAsText.ReplaceAllString(cell, "$1$2")
 	}
 	return cell
 }
 
+// notRows are the first cells of a line of totals, or of a code fence from a chat.
+var notRows = []string{"合计", "总计", "小计", "Total", "TOTAL", "Grand Total", "```"}
+
 // addCells passes over rows that are blank, above the header or repeat it.
 func (f *file) addCells(h *header, r numberedRow, to *sink) error {
-	if r.number <= h.row {
+	if r.number <= h.row || slices.Contains(notRows, strings.TrimRight(r.cells[0], ":： ")) {
 		return nil
 	}
 	var fields spider.Builder

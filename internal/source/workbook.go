@@ -1,7 +1,8 @@
 package source
 
 import (
-	"io"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,9 +14,17 @@ import (
 // maxUnzipped is above what the largest sheet that Excel allows takes.
 const maxUnzipped = 2 << 30
 
+// Finding merged cells loads a whole sheet. People merge cells by hand, in small ones.
+const maxMergedBook = 2 << 20
+
+// An id that shows as 1,234,567 is asked for without its commas.
+var groupedDigits = regexp.MustCompile(`^[1-9]\d{0,2}(?:,\d{3})+$`)
+
 // readWorkbook reads cells as they show, so that 00123 keeps its zeros.
-func (f *file) readWorkbook(content io.Reader, to *sink) error {
-	book, err := excelize.OpenReader(content, excelize.Options{UnzipSizeLimit: maxUnzipped})
+func (f *file) readWorkbook(content *os.File, to *sink) error {
+	book, err := excelize.OpenReader(content, excelize.Options{
+		UnzipSizeLimit: maxUnzipped, ShortDatePattern: "yyyy-mm-dd", CultureInfo: excelize.CultureNameZhCN,
+	})
 	if err != nil {
 		return fatal("it is not a workbook that can be read: %v", err)
 	}
@@ -59,7 +68,42 @@ func (f *file) readWorkbook(content io.Reader, to *sink) error {
 	if err := chosen.check(to); err != nil {
 		return err
 	}
-	return eachRow(book, fitting[0], func(r numberedRow) (bool, error) { return true, f.addCells(chosen, r, to) })
+	var merged map[int]map[int]string
+	if info, err := content.Stat(); err == nil && info.Size() <= maxMergedBook {
+		if merged, err = mergedCells(book, fitting[0]); err != nil {
+			return fatal("sheet %s: %v", fitting[0], err)
+		}
+	}
+	return eachRow(book, fitting[0], func(r numberedRow) (bool, error) {
+		for column, value := range merged[r.number] {
+			r.cells = append(r.cells, make([]string, max(0, column+1-len(r.cells)))...)
+			r.cells[column] = value
+		}
+		for i, cell := range r.cells[:min(len(r.cells), len(chosen.names))] {
+			if slices.Contains(to.needed, chosen.names[i]) && groupedDigits.MatchString(cell) {
+				r.cells[i] = strings.ReplaceAll(cell, ",", "")
+			}
+		}
+		return true, f.addCells(chosen, r, to)
+	})
+}
+
+// mergedCells gives, by row number and column, the value of each cell that is
+// merged with the one above it.
+func mergedCells(book *excelize.File, sheet string) (map[int]map[int]string, error) {
+	ranges, err := book.GetMergeCells(sheet)
+	merged := map[int]map[int]string{}
+	for _, cells := range ranges {
+		column, first, _ := excelize.CellNameToCoordinates(cells.GetStartAxis()) // the library has read them
+		_, last, _ := excelize.CellNameToCoordinates(cells.GetEndAxis())
+		for row := first + 1; row <= last; row++ {
+			if merged[row] == nil {
+				merged[row] = map[int]string{}
+			}
+			merged[row][column-1] = cells.GetCellValue()
+		}
+	}
+	return merged, err
 }
 
 // columnOfURLs returns a header for a sheet that is one column of URLs.

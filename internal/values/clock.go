@@ -16,6 +16,13 @@ var clockPattern = regexp.MustCompile(`(T|凌晨|早上|上午|中午|下午|傍
 	`(?:\s*([AaPp])\.?[Mm]\b\.?)?` +
 	`(?:(\s*)(?:(GMT|UTC)?([+-])(\d{1,2})(:?)(\d{2})?\b|\(?([A-Z]{1,4}T|UTC?|Z|MSK)\b))?`)
 
+var (
+	bareHour   = regexp.MustCompile(`(^|[^:.\d])(\d{1,2})( ?[AaPp]\.?[Mm]\b)`)
+	periodLast = regexp.MustCompile(`(\d{1,2}:[\d:]+) ?([上下]午)`)
+	// unreadClock matches what says more of the time or its zone than was understood.
+	unreadClock = regexp.MustCompile(`[上中下]午|早上|晚上|傍晚|凌晨|[一二两三四五六七八九十]点|[一三]刻|(?:美|欧|太平洋|当地|东京|伦敦|纽约)\p{Han}{0,3}时间|(?i:\d ?[ap]\.?m\b|\b(?:noon|midnight|eastern|pacific|central)\b)`)
+)
+
 // hoursByZone holds the names of RFC 822 and other common ones that have a
 // single meaning. CST is China's too, so the configured zone's own name wins.
 var hoursByZone = map[string]int{
@@ -27,12 +34,18 @@ var hoursByZone = map[string]int{
 // text without it.
 func cutClock(text string, now time.Time) (c clock, rest string, err error) {
 	c.zone = now.Location()
+	text = periodLast.ReplaceAllString(bareHour.ReplaceAllString(text, "$1$2:00$3"), "$2$1")
 	m := clockPattern.FindStringSubmatch(text)
-	if m == nil {
-		return c, text, nil
+	if rest = text; m != nil {
+		rest = strings.Replace(text, m[0], " ", 1)
 	}
-	if rest = strings.Replace(text, m[0], " ", 1); clockPattern.MatchString(rest) {
+	switch {
+	case clockPattern.MatchString(rest):
 		return c, rest, errManyTimes
+	case unreadClock.MatchString(rest):
+		return c, rest, errUnreadClock
+	case m == nil:
+		return c, rest, nil
 	}
 	period, meridiem := m[1], strings.ToLower(m[8])
 	c.hour, c.minute, c.second, c.nanosecond = atoi(m[2]), atoi(m[3]+m[6]), atoi(m[4]+m[7]), nanoseconds(m[5])

@@ -44,7 +44,7 @@ func ParseLayout(layout string) (Layout, error) {
 	return Layout{goLayout}, nil
 }
 
-// Time is like the function Time. A layout without a year means this year.
+// Time is like the function Time.
 func (l Layout) Time(text string, now time.Time) (at time.Time, relative bool, err error) {
 	text = strings.Join(strings.Fields(width.Fold.String(text)), " ")
 	if at, err = time.ParseInLocation(l.goLayout, text, now.Location()); err != nil {
@@ -62,7 +62,7 @@ func (l Layout) Time(text string, now time.Time) (at time.Time, relative bool, e
 		at = at.Add(-time.Duration(hours) * time.Hour)
 	}
 	if relative = at.Year() == 0; relative {
-		at = at.AddDate(now.Year(), 0, 0)
+		at = at.AddDate(nearestYear(at.Month(), at.Day(), now), 0, 0)
 	}
 	return at.In(now.Location()), relative, nil
 }

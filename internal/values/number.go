@@ -21,6 +21,7 @@ var (
 	errDecimalComma = errors.New(`its separators do not fit; for a decimal comma set decimal = ","`)
 	errDecimalPoint = errors.New(`its separators do not fit decimal = ","`)
 	errUnclearUnit  = errors.New("the letter after it may be a unit or a multiplier; pick the digits with re")
+	errUnclearSign  = errors.New("its brackets, its minus or its fraction could be read two ways; pick the number with re")
 	errNotWhole     = errors.New(`it is not whole; use type = "number"`)
 	errTooLong      = errors.New("it is a long text; pick the value with re")
 )
@@ -30,15 +31,18 @@ var (
 	digitRun    = regexp.MustCompile(`\d+(?:[.,'’]\d+| \d{3}\b)*(?:[eE][-+]?\d{1,2}\b)?`)
 	grouped     = regexp.MustCompile(`^(?:\d+|[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d?(?:,\d{2})+,\d{3}|[1-9]\d{0,2}(?:['’ ]\d{3})+)$`)
 	// A hyphen after a letter or digit joins words, as in SKU-123.
-	minusBefore = regexp.MustCompile(`(?:^|[^A-Za-z0-9])[-−–负](?:\s*(?:[A-Z]{0,3}\p{Sc})\s*)?$|^[-−]\s+$`)
+	minusBefore = regexp.MustCompile(`(?:^|[^A-Za-z0-9])(?:[-−–负]|零下)(?:\s*(?:[A-Z]{0,3}\p{Sc})\s*)?$|^[-−]\s+$`)
 	pointBefore = regexp.MustCompile(`(?:^|[\s\p{Sc}+−-])\.$`)
-	multiplier  = regexp.MustCompile(`^(?:\s*[余多+]?([十百千]?[万萬亿億]+|[千百])|([kKMBwWmb])(?:$|[^A-Za-z²³/])|\s*(?i:(thousand|million|billion|trillion|bn))\b)`)
+	multiplier  = regexp.MustCompile(`^(?:\s*[余多+]?([十百千]?[万萬亿億만억]+|[千百천])|( ?[kKMB]|[wWmb])(?:$|[^A-Za-z²³/])|\s*(?i:(thousand|million|billion|trillion|bn|mn|tsd|mio|mrd|lakh|crore)(?:s|en)?)\b)`)
+	// Accountants write a loss as (1,234.00) or 1,234.00-.
+	unclearSign = regexp.MustCompile(`^\(\D{0,4}[\d,.]+[.,]\d\d\D{0,4}\)$|\d[.,]\d\d-$|[¼-¾⅐-⅞]`)
 	// 千克 and its like are units, not a thousand of something.
 	metricAfter = regexp.MustCompile(`^\s*(?:千[克米瓦卡焦帕赫伏字兆]|百[分帕])`)
 )
 
 var zeros = map[string]int{
 	"十": 1, "百": 2, "千": 3, "万": 4, "萬": 4, "亿": 8, "億": 8, "k": 3, "K": 3, "w": 4, "W": 4, "M": 6, "B": 9,
+	"천": 3, "만": 4, "억": 8, " k": 3, "tsd": 3, "lakh": 5, "mn": 6, "mio": 6, "crore": 7, "mrd": 9,
 	"thousand": 3, "million": 6, "billion": 9, "bn": 9, "trillion": 12,
 }
 
@@ -56,6 +60,9 @@ func Number(text string, decimalComma bool) (string, error) {
 		return "", errNoNumber
 	} else if len(runs) > 1 {
 		return "", errManyNumbers
+	}
+	if unclearSign.MatchString(text) {
+		return "", errUnclearSign
 	}
 	before, run, after := text[:runs[0][0]], text[runs[0][0]:runs[0][1]], text[runs[0][1]:]
 	run, exponent, _ := strings.Cut(strings.ToLower(run), "e")
@@ -108,7 +115,7 @@ func multiplierZeros(after string, hasFraction bool) (count int, err error) {
 	switch letter := match[2]; {
 	case letter == "W" && !andMore && !hasFraction:
 		return 0, nil
-	case letter == "m", letter == "b", letter == "W" && !andMore, (letter == "w" || letter == "B") && !andMore && !hasFraction:
+	case letter == "m", letter == "b", letter == " K", letter == " M", letter == " B", letter == "W" && !andMore, (letter == "w" || letter == "B") && !andMore && !hasFraction:
 		return 0, errUnclearUnit
 	}
 	return count + zeros[match[2]] + zeros[strings.ToLower(match[3])], nil

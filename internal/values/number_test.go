@@ -19,6 +19,7 @@ func TestNumber(t *testing.T) {
 		"¥1,299.00": "1299.00", "１２９９": "1299", "-5 %": "-5", "−￥3.5": "-3.5", "$-4": "-4", "In stock (22 available)": "22", "SKU-123": "123",
 		"1.2万": "12000", "10万+": "100000", "3.4k": "3400", "已售 10 万余件": "100000", "1.23456万": "12345.6", "2.5亿": "250000000", "3千万": "30000000",
 		"10w+": "100000", "1.2w": "12000", "1.5M views": "1500000", "2 million": "2000000", "5kg": "5", "3千克": "3", "60W": "60", "85m²": "85", "5MB": "5",
+		"零下5度": "-5", "3 Mio.": "3000000", "5 lakh": "500000", "1.2만": "12000", "(1,234)": "1234",
 		"007": "7", ".5": "0.5", "No.5": "5", "12.": "12", "1,23,456": "123456", "1'299.50": "1299.50", "1 299.50": "1299.50", "1.5E-3": "0.0015",
 		"12345678901234567890": "12345678901234567890",
 	} {
@@ -29,6 +30,7 @@ func TestNumber(t *testing.T) {
 	for text, want := range map[string]error{
 		"12,50": errDecimalComma, "1.299,50": errDecimalComma, "0,123": errDecimalComma, "1.2.3": errDecimalComma,
 		"10-20": errManyNumbers, "4.5 out of 5": errManyNumbers, "12 345": errManyNumbers, "1万2": errManyNumbers,
+		"(1,234.00)": errUnclearSign, "1,234.00-": errUnclearSign, "1½": errUnclearSign, "100 M": errUnclearUnit,
 		"面议": errNoNumber, "5m": errUnclearUnit, "512B": errUnclearUnit, strings.Repeat("9", 2000): errTooLong,
 	} {
 		if got, err := Number(text, false); !errors.Is(err, want) {

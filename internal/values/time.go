@@ -16,6 +16,7 @@ var (
 	errDayOrMonth  = errors.New(`the day and the month could be swapped; set layout = "%d/%m/%Y" or "%m/%d/%Y"`)
 	errManyTimes   = errors.New("it holds several times; pick one with re")
 	errNoSuchTime  = errors.New("there is no such day or time")
+	errUnreadClock = errors.New("its time of day or zone is not understood; pick the date with re")
 	errUnknownZone = errors.New("its time zone is not known; pick the rest with re")
 )
 
@@ -27,7 +28,7 @@ var (
 	yearLast   = regexp.MustCompile(`(?:^|\D)(\d{1,2})[-/.](\d{1,2})[-/.](\d{4})(?:$|\D)`)
 	dayMonth   = regexp.MustCompile(`(?i)\b(\d{1,2})(?:st|nd|rd|th)?[-\s.]*(?:of )?` + monthName + `[-\s.,]*(\d{4}|\d{2})\b`)
 	monthDay   = regexp.MustCompile(`(?i)\b` + monthName + `[-\s.]*(\d{1,2})(?:st|nd|rd|th)?[\s,]+(\d{4})\b`)
-	thisYear   = regexp.MustCompile(`^[^\d年]*(\d{1,2})\s*月\s*(\d{1,2})\s*[日号]\D*$`)
+	yearless   = regexp.MustCompile(`^[^\d年]*(\d{1,2})\s*月\s*(\d{1,2})\s*[日号]\D*$`)
 	namedDay   = regexp.MustCompile(`(?i)大前天|前天|昨天|昨日|今天|今日|明天|后天|\b(?:today|yesterday|tomorrow)\b`)
 	daysByName = map[string]int{"大前天": -3, "前天": -2, "昨天": -1, "昨日": -1, "yesterday": -1, "明天": 1, "tomorrow": 1, "后天": 2}
 )
@@ -91,14 +92,20 @@ func findDate(text string, now time.Time) (year, month, day int, relative bool, 
 			return atoi(c), min(atoi(a), atoi(b)), max(atoi(a), atoi(b)), false, nil
 		}
 	}
-	if m := thisYear.FindStringSubmatch(text); m != nil {
-		return now.Year(), atoi(m[1]), atoi(m[2]), true, nil
+	if m := yearless.FindStringSubmatch(text); m != nil {
+		return nearestYear(time.Month(atoi(m[1])), atoi(m[2]), now), atoi(m[1]), atoi(m[2]), true, nil
 	}
 	if name := namedDay.FindString(text); name != "" {
 		date := now.AddDate(0, 0, daysByName[strings.ToLower(name)])
 		return date.Year(), int(date.Month()), date.Day(), true, nil
 	}
 	return 0, 0, 0, false, errNoDate
+}
+
+// nearestYear gives a date without a year the one that puts it closest to now.
+func nearestYear(month time.Month, day int, now time.Time) int {
+	const halfYear = 183 * 24 * time.Hour
+	return now.Year() - int(time.Date(now.Year(), month, day, 0, 0, 0, 0, now.Location()).Sub(now)/halfYear)
 }
 
 func monthNumber(name string) int {
