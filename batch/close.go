@@ -2,6 +2,7 @@ package batch
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/recrawl/recrawl/extensions"
@@ -44,43 +45,64 @@ func closeComplete(ctx context.Context, store Store, job *Job, joined *Record) e
 
 	state, reason := Held, ReasonHeld
 	failed := job.Checks.failures(record.Incremental, now, before, total, totalBefore)
-	if len(failed) == 0 {
-		state, reason = Done, ReasonFinished
-		if err := addToSoFar(ctx, store, &record); err != nil {
-			return err
-		}
+	if len(failed) == 0 || record.WasDone {
+		state, reason, failed = Done, ReasonFinished, nil
 	}
 	_, err = work(ctx, store, joined, func(l *ledger) error {
 		l.record.FailedChecks, l.record.Unknown = failed, unknown
 		l.close(state, reason).EmptySources = empty
 		return nil
 	})
-	return err
+	if err != nil {
+		return err
+	}
+	return fold(ctx, store)
 }
 
-// addToSoFar folds an incremental batch into SoFar.
-func addToSoFar(ctx context.Context, store Store, record *Record) error {
-	if !record.Incremental {
+var errFolded = errors.New("another process has folded it")
+
+// fold adds the last done incremental batch to SoFar, if that is still to do.
+// Call it before reading SoFar.
+func fold(ctx context.Context, store Store) error {
+	wanted, err := read(ctx, store, func(r Reader) (unfolded, error) {
+		h, _, err := getValue[head](r, 0, headKey)
+		return h.Unfolded, err
+	})
+	if err != nil || wanted.Batch == 0 {
+		return err
+	}
+	step := func(apply func(*ledger) error) error {
+		_, err := change(ctx, store, func(l *ledger) error {
+			if l.head.Unfolded != wanted {
+				return errFolded
+			}
+			return apply(l)
+		})
+		return err
+	}
+	for rows, scanErr := range itemChunks(ctx, store, wanted.Batch, "") {
+		rows = slices.DeleteFunc(rows, func(row ItemRow) bool { return row.Change == extensions.Unchanged })
+		if err = scanErr; err == nil && len(rows) > 0 {
+			err = step(func(l *ledger) error {
+				if err := l.DeleteItems(SoFar, itemIDs(rows)); err != nil {
+					return err
+				}
+				_, err := l.AddItems(SoFar, rows)
+				return err
+			})
+		}
+		if err != nil {
+			break
+		}
+	}
+	if err == nil {
+		err = step(func(l *ledger) error {
+			l.head.Unfolded = unfolded{}
+			return nil
+		})
+	}
+	if errors.Is(err, errFolded) {
 		return nil
 	}
-	for rows, err := range itemChunks(ctx, store, record.Number, "") {
-		if err != nil {
-			return err
-		}
-		rows = slices.DeleteFunc(rows, func(row ItemRow) bool { return row.Change == extensions.Unchanged })
-		if len(rows) == 0 {
-			continue
-		}
-		err = store.Update(ctx, func(tx Tx) error {
-			if err := tx.DeleteItems(SoFar, itemIDs(rows)); err != nil {
-				return err
-			}
-			_, err := tx.AddItems(SoFar, rows)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return err
 }

@@ -2,6 +2,7 @@ package batch
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 
@@ -25,7 +26,7 @@ func commitOutcomes(l *ledger, outcomes []*outcome) error {
 		return nil
 	}
 	c := commit{ledger: l, outcomes: outcomes, tallies: tallies{}}
-	for _, step := range []func() error{c.finishTasks, c.addLinks, c.addItems, c.remember, c.count} {
+	for _, step := range []func() error{c.addItems, c.finishTasks, c.addLinks, c.remember, c.count} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -34,21 +35,28 @@ func commitOutcomes(l *ledger, outcomes []*outcome) error {
 }
 
 func (c *commit) finishTasks() error {
-	return c.FinishTasks(c.record.Number, column(c.outcomes, func(o *outcome) TaskRow {
-		row := o.task.row
-		row.Outcome = o.end
+	rows := make([]TaskRow, len(c.outcomes))
+	for n, o := range c.outcomes {
+		rows[n] = o.task.row
+		rows[n].Outcome = o.end
 		if o.end == extensions.OutcomeFailed || o.end == extensions.OutcomeSkipped {
 			ended := o.task.queued
 			ended.Error, ended.Attempts = o.cause, o.task.attempts+o.task.uncounted
 			ended.Failure = &extensions.Failure{Time: c.now, Source: o.source}
-			row.Data = encode(&ended)
+			for _, item := range c.stored[n] {
+				if item != nil && !slices.Contains(ended.StandIns, item.ID) {
+					ended.StandIns = append(slices.Clip(ended.StandIns), item.ID)
+				}
+			}
+			rows[n].Data = encode(&ended)
 		}
-		return row
-	}))
+	}
+	return c.FinishTasks(c.record.Number, rows)
 }
 
 func (c *commit) addLinks() error {
-	var links, parked []TaskRow
+	var links []TaskRow
+	parked := map[string][]TaskRow{}
 	seen, redirects := map[TaskID]bool{}, map[string]fetch.Trust{}
 	for _, o := range c.outcomes {
 		for _, link := range o.links {
@@ -57,7 +65,10 @@ func (c *commit) addLinks() error {
 			}
 		}
 		if o.parked != nil {
-			parked = append(parked, *o.parked)
+			parked[o.parked.Host] = append(parked[o.parked.Host], *o.parked)
+		}
+		if page := o.task.Task.Page; (len(o.links) > 0 || o.parked != nil) && len(c.record.Linking) < maxTallied && !slices.Contains(c.record.Linking, page) {
+			c.record.Linking = append(c.record.Linking, page)
 		}
 		c.record.LinksLeft, c.record.LeftHost = c.record.LinksLeft+o.linksLeft, cmp.Or(c.record.LeftHost, o.leftHost)
 		if t := o.task; t.Depth == 0 && o.end == extensions.OutcomeDone && spider.Host(o.url) != spider.Host(t.Task.URL) {
@@ -69,23 +80,38 @@ func (c *commit) addLinks() error {
 		return err
 	}
 	c.record.Counts.Tasks += int64(added)
-	if added, err = c.AddTasks(c.record.Number, parked); err != nil {
-		return err
+	for host, rows := range parked {
+		if added, err = c.AddTasks(c.record.Number, rows); err != nil {
+			return err
+		}
+		level, _ := parkedLevel(host)
+		c.countParked(level, int64(added))
 	}
-	c.record.Parked += int64(added)
 	return addHosts(c.ledger, redirects)
+}
+
+func (c *commit) countParked(level int, more int64) {
+	if c.record.Parked == nil {
+		c.record.Parked = map[int]int64{}
+	}
+	if c.record.Parked[level] += more; c.record.Parked[level] == 0 {
+		delete(c.record.Parked, level)
+	}
 }
 
 func (c *commit) addItems() error {
 	var rows []ItemRow
+	var replaced []ItemID
 	for _, o := range c.outcomes {
 		for i := range o.items {
-			if o.items[i].drop == "" {
-				rows = append(rows, o.items[i].row)
+			if item := &o.items[i]; item.drop == "" {
+				if rows = append(rows, item.row); slices.Contains(o.task.StandIns, item.row.ID) {
+					replaced = append(replaced, item.row.ID)
+				}
 			}
 		}
 	}
-	if err := c.compare(rows); err != nil {
+	if err := errors.Join(c.DeleteItems(c.record.Number, replaced), c.compare(rows)); err != nil {
 		return err
 	}
 	added, err := c.AddItems(c.record.Number, rows)
@@ -139,17 +165,37 @@ func changeFrom(before, after *ItemRow) extensions.Change {
 	}
 }
 
-func (c *commit) remember() error {
-	pages := map[RequestID]PageRow{}
+func (c *commit) remember() (err error) {
+	var changed []int
 	for n, o := range c.outcomes {
-		page := PageRow{Request: o.task.row.ID.Request()}
-		switch m := o.memory; {
-		case m != nil && (m.Fingerprint != 0 || len(m.Tasks) > 0):
-			page.Data = m.encodeWith(o.items, func(i int) bool { return c.stored[n][i] != nil })
-		case (m == nil && o.end != extensions.OutcomeGone) || c.record.Number == 1:
-			continue
+		if o.memory != nil || o.end == extensions.OutcomeGone {
+			changed = append(changed, n)
 		}
-		pages[page.Request] = page
+	}
+	requests := column(changed, func(n int) RequestID { return c.outcomes[n].task.row.ID.Request() })
+	earlier := make([][]byte, len(changed))
+	if c.record.Number > 1 {
+		if earlier, err = c.Pages(requests); err != nil {
+			return err
+		}
+	}
+	pages := map[RequestID]PageRow{}
+	for i, n := range changed {
+		o, page := c.outcomes[n], PageRow{Request: requests[i]}
+		m := cmp.Or(o.memory, &memory{})
+		if !o.unchanged {
+			old, err := decode[memory](earlier[i])
+			if err != nil {
+				return err
+			}
+			m = m.succeeding(&old, &c.record)
+		}
+		if m.Fingerprint != 0 || len(m.Tasks)+len(m.Former) > 0 {
+			page.Data = m.encodeWith(o.items, func(i int) bool { return c.stored[n][i] != nil })
+		}
+		if page.Data != nil || earlier[i] != nil {
+			pages[page.Request] = page
+		}
 	}
 	return c.PutPages(slices.Collect(maps.Values(pages)))
 }
@@ -164,17 +210,23 @@ func (c *commit) count() error {
 			c.emit(extensions.Signal{Kind: extensions.ResponseReceived, Response: o.response})
 		}
 		for i := range o.items {
-			c.countItem(&o.items[i], c.stored[n][i])
+			// An item that replaces its stand-in was counted as that.
+			if stored := c.stored[n][i]; stored == nil || !slices.Contains(o.task.StandIns, stored.ID) {
+				c.countItem(&o.items[i], stored)
+			}
 		}
 		notes.add(o)
-		if o.task.row.Host == parkedHost {
-			if c.record.Parked--; o.end != extensions.OutcomeFailed {
+		if level, isParked := parkedLevel(o.task.row.Host); isParked {
+			if c.countParked(level, -1); o.end != extensions.OutcomeFailed {
 				continue
 			}
 			// The pipeline refused its partial items: it becomes a task, to be retried.
 			c.record.Counts.Tasks++
 		}
 		c.countTask(o)
+	}
+	if c.record.Unfinished() == 0 && len(c.record.Parked) > 0 && c.record.SourceDone {
+		c.record.OpenLevel = slices.Min(slices.Collect(maps.Keys(c.record.Parked)))
 	}
 	if err := addValues(c, c.record.Number, notePrefix, notes, (*Note).add); err != nil {
 		return err
@@ -211,7 +263,10 @@ func (c *commit) countTask(o *outcome) {
 	t, counts, tally := o.task, &c.record.Counts, c.tallies.of(o.source)
 	payload := &extensions.Task{
 		URL: t.Task.URL, Source: o.source, Page: t.Task.Page, Fields: t.Task.Fields, Outcome: o.end,
-		Attempts: t.attempts + t.uncounted, Error: o.cause, First: t.Depth == 0, Retried: t.Failure,
+		Attempts: t.attempts + t.uncounted, Error: o.cause, First: t.isFirst(), Retried: t.Failure,
+	}
+	if t.isFirst() {
+		c.record.FirstsLeft--
 	}
 	if o.badParse {
 		c.emit(extensions.Signal{Kind: extensions.SpiderError, Task: payload})

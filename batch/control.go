@@ -42,22 +42,12 @@ func Cancel(ctx context.Context, store Store) (Record, error) {
 
 // Accept makes the newest batch done if it is held.
 func Accept(ctx context.Context, store Store) (Record, error) {
-	const wanted = "only a held batch can be accepted"
-	held, err := Find(ctx, store, Newest)
-	if err = ignoreNoBatch(err); err != nil {
-		return held, err
-	}
-	if held.State != Held {
-		return held, &StateError{held, wanted}
-	}
-	if err := addToSoFar(ctx, store, &held); err != nil {
-		return held, err
-	}
 	return change(ctx, store, func(l *ledger) error {
-		if l.record.State != Held || l.record.Number != held.Number || l.record.Round != held.Round {
-			return &StateError{l.record, wanted}
+		if l.record.State != Held {
+			return &StateError{l.record, "only a held batch can be accepted"}
 		}
-		l.record.State, l.record.Reason = Done, ReasonAccepted
+		l.record.Reason = ReasonAccepted
+		l.makeDone()
 		l.emitStatus(extensions.BatchAccepted)
 		return nil
 	})
@@ -71,7 +61,7 @@ func Retry(ctx context.Context, store Store) (Record, error) {
 		switch {
 		case r.State == Running:
 			return nil
-		case r.Number == 0 || r.State != Stopped && r.Counts.Failed == 0:
+		case r.Number == 0 || r.State != Stopped && r.Counts.Failed == 0 && r.complete():
 			return &StateError{*r, "it has no failed or unfinished task"}
 		}
 		r.State, r.Reason, r.FailedChecks, r.FinishedAt = Running, "", nil, time.Time{}
@@ -113,7 +103,9 @@ func (l *ledger) requeue(ended []TaskRow) error {
 		if row, err = q.toRow(row.ID); err != nil {
 			return err
 		}
-		rows = append(rows, row)
+		if rows = append(rows, row); q.isFirst() {
+			l.record.FirstsLeft++
+		}
 		tally := undone.of(q.Failure.Source)
 		tally.Tasks, tally.Failed, l.record.Counts.Failed = tally.Tasks-1, tally.Failed-1, l.record.Counts.Failed-1
 	}

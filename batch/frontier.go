@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -47,7 +48,7 @@ func (f *frontier) expect(rows []TaskRow) {
 }
 
 func (f *frontier) expectOn(host string, priority int) {
-	if host == parkedHost && !f.sourceDone.Load() {
+	if level, isParked := parkedLevel(host); isParked && int64(level) > f.openLevel.Load() {
 		return
 	}
 	if f.lanes[host] == nil && len(f.lanes) >= maxLanes {
@@ -93,7 +94,7 @@ func (f *frontier) room(l *lane) int {
 	if f.held >= maxHeld && l.held > 0 {
 		return 0
 	}
-	if l.host == parkedHost {
+	if l.isParked() {
 		return room
 	}
 	return int(min(int64(room), f.budget))
@@ -161,7 +162,7 @@ func (f *frontier) scan(ctx context.Context) error {
 	if f.scanned = ""; len(hosts) == free {
 		f.scanned = hosts[free-1]
 	}
-	if f.scanned != "" || from != "" {
+	if f.scanned != "" {
 		f.rescan = true
 		poke(f.wake)
 	}
@@ -173,7 +174,7 @@ func (f *frontier) claim(ctx context.Context, l *lane) error {
 	// A window holds a fraction of a second's work: enough to cover a commit.
 	if since := time.Since(l.claimedAt); since < 100*time.Millisecond && l.claimedFull {
 		l.window = min(2*l.window, maxWindow)
-	} else if since > time.Second {
+	} else if since > time.Second && !l.health.down() {
 		l.window = max(l.window/2, min(2*l.pace.atOnce, maxWindow))
 	}
 	limit, floor, arrivals := f.room(l), math.MinInt, l.arrivals
@@ -199,7 +200,7 @@ func (f *frontier) claim(ctx context.Context, l *lane) error {
 		l.insert(t, false)
 	}
 	l.held, f.held = l.held+len(tasks), f.held+len(tasks)
-	if l.host != parkedHost {
+	if !l.isParked() {
 		f.budget -= int64(len(tasks))
 	}
 	l.lined, l.claimedAt, l.claimedFull = false, time.Now(), len(tasks) == limit
@@ -233,7 +234,7 @@ func (r *runner) claimTasks(ctx context.Context, host string, minPriority, limit
 			preparer.Prepare(&tasks[i].Task)
 		}
 	}
-	if host == parkedHost || host == invalidHost {
+	if strings.HasPrefix(host, parkedPrefix) || host == invalidHost {
 		return tasks, nil
 	}
 	return tasks, r.recall(ctx, tasks)

@@ -2,7 +2,6 @@ package batch
 
 import (
 	"fmt"
-	"net/http"
 	"time"
 
 	"github.com/recrawl/recrawl/internal/fetch"
@@ -62,7 +61,7 @@ func (f *frontier) reached(l *lane, t *task, request *fetch.Request, ok bool) {
 	if h.streak = 0; t.throttled {
 		h.recoveries++
 	}
-	if ok && request.Method == http.MethodGet {
+	if ok {
 		h.lastGood = request
 	}
 }
@@ -79,6 +78,8 @@ func (f *frontier) unreached(l *lane, t *task, cause error) (hostsFault bool) {
 	switch {
 	case h.good() && h.streak >= downAfter:
 		h.downSince, h.probeAt = now, now.Add(min(f.job.RetryDelay, f.job.GiveUpAfter/4))
+		l.window = maxWindow // to have tasks from further on to probe with
+		f.offer(l)
 		f.job.Log.Warn().Str("host", l.host).Err(cause).Stringer("give_up_after", f.job.GiveUpAfter).
 			Msg("the host is down; its tasks wait while it is probed")
 	case h.down() && now.Sub(h.downSince) >= f.job.GiveUpAfter:

@@ -36,9 +36,10 @@ func Items(ctx context.Context, store Store, batch int, after ItemID) iter.Seq2[
 	return flatten(ahead(func(yield func([]Item, error) bool) {
 		var record Record
 		check := func() (err error) {
-			if batch != SoFar {
-				record, err = Find(ctx, store, batch)
+			if batch == SoFar {
+				return fold(ctx, store)
 			}
+			record, err = Find(ctx, store, batch)
 			return err
 		}
 		if err := check(); err != nil {

@@ -162,7 +162,7 @@ func addFields(r Reader, signals []extensions.Signal) (count int, err error) {
 func (j journal) Published(ctx context.Context, by *extensions.Signal, from string, want *extensions.Subscription) (signals []extensions.Signal, next string, err error) {
 	record, err := Find(ctx, j.store, by.Batch)
 	if err != nil || record.State != Done {
-		// A retry has reopened it. It is published when it is done again.
+		// A retry has reopened it, and it is published when that ends.
 		return nil, "", ignoreNoBatch(err)
 	}
 	var rows []ItemRow

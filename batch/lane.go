@@ -1,8 +1,10 @@
 package batch
 
 import (
+	"math/rand/v2"
 	"slices"
 	"sort"
+	"strings"
 	"time"
 )
 
@@ -28,6 +30,8 @@ type lane struct {
 	claimedFull    bool
 }
 
+func (l *lane) isParked() bool { return strings.HasPrefix(l.host, parkedPrefix) }
+
 func (l *lane) outranked() bool {
 	return l.more && len(l.ready) > 0 && l.ready[0].row.Priority < l.storedPriority
 }
@@ -45,8 +49,7 @@ func (l *lane) insert(t *task, first bool) {
 func (l *lane) pop(now time.Time, job *Job, hold bool) (t *task, wait time.Duration) {
 	h := l.health
 	for len(l.later) > 0 && (!l.later[0].due.After(now) || h.givenUp != nil) {
-		// A host that is down is probed with other tasks than those that failed.
-		l.insert(l.later[0], !h.down())
+		l.insert(l.later[0], true)
 		l.later[0], l.later = nil, l.later[1:]
 	}
 	if len(l.later) > 0 {
@@ -62,7 +65,12 @@ func (l *lane) pop(now time.Time, job *Job, hold bool) (t *task, wait time.Durat
 		if h.probeAt.After(now) {
 			return nil, h.probeAt.Sub(now)
 		}
-		t = h.probe(now, job)
+		if t = h.probe(now, job); t == nil {
+			// The head of the queue may be a run of dead pages, so any task probes.
+			at := rand.IntN(len(l.ready))
+			t = l.ready[at]
+			l.ready = slices.Delete(l.ready, at, at+1)
+		}
 	}
 	if t == nil {
 		t, l.ready[0], l.ready = l.ready[0], nil, l.ready[1:]

@@ -116,5 +116,14 @@ func (l *ledger) begin() {
 // close ends the batch, and returns the payload of spider_closed.
 func (l *ledger) close(state extensions.State, reason string) *extensions.Status {
 	l.record.State, l.record.Reason, l.record.FinishedAt = state, reason, l.now
+	if state == Done || l.record.WasDone {
+		l.makeDone()
+	}
 	return l.emitStatus(extensions.SpiderClosed)
+}
+
+func (l *ledger) makeDone() {
+	if l.record.State, l.record.WasDone = Done, true; l.record.Incremental {
+		l.head.Unfolded = unfolded{l.record.Number, l.record.Round}
+	}
 }

@@ -40,6 +40,11 @@ type memory struct {
 	Tasks []spider.Task    `cbor:"10,keyasint,omitempty"`
 	Notes []spider.Note    `cbor:"11,keyasint,omitempty"`
 
+	// Former holds the links that it had before ParsedIn, back to a done batch. A
+	// held batch that found none must not make their items look removed later.
+	Former   []RequestID `cbor:"12,keyasint,omitempty"`
+	ParsedIn int         `cbor:"13,keyasint,omitempty"`
+
 	loaded bool // every item has its fields
 }
 
@@ -75,6 +80,28 @@ func (m *memory) result() spider.Result {
 	return spider.Result{Items: items, Tasks: m.Tasks, Notes: m.Notes}
 }
 
+// succeeding returns m as the newly parsed successor of old.
+func (m memory) succeeding(old *memory, record *Record) *memory {
+	m.ParsedIn, m.Former = record.Number, nil
+	if len(old.Tasks) == 0 && len(old.Former) == 0 {
+		return &m
+	}
+	former := column(old.Tasks, func(link spider.Task) RequestID { return requestID(&link) })
+	if old.ParsedIn > record.Baseline {
+		former = append(former, old.Former...)
+	}
+	seen := map[RequestID]bool{}
+	for i := range m.Tasks {
+		seen[requestID(&m.Tasks[i])] = true
+	}
+	for _, link := range former {
+		if !seen[link] {
+			seen[link], m.Former = true, append(m.Former, link)
+		}
+	}
+	return &m
+}
+
 // encodeWith points at the fields of each item that was stored as it was parsed.
 func (m *memory) encodeWith(stored []scraped, isStored func(i int) bool) []byte {
 	packed := *m
@@ -88,7 +115,7 @@ func (m *memory) encodeWith(stored []scraped, isStored func(i int) bool) []byte 
 	}
 	data := encode(&packed)
 	if len(data) > maxRow {
-		data = encode(&memory{Tasks: m.Tasks})
+		data = encode(&memory{Tasks: m.Tasks, Former: m.Former, ParsedIn: m.ParsedIn})
 	}
 	if len(data) > maxRow {
 		return nil

@@ -112,6 +112,10 @@ func TestRobots(t *testing.T) {
 	testenv.Contains(t, c.Failures()[0], "robots.txt answered HTTP 503")
 	testenv.Equal(t, site.TakeURIs(), nil)
 
+	site.Set("/robots.txt", "User-agent: *\nCrawl-delay: 86400")
+	c.Run()
+	testenv.Contains(t, c.Failures()[0], "24h0m0s between requests")
+
 	testenv.Equal(t, c.Configure("robots = false"+numbered(3)).Run().Counts.Done, 3)
 }
 
@@ -143,13 +147,17 @@ func TestAHostThatComesBackLosesNoTask(t *testing.T) {
 }
 
 func TestARunOfDeadPagesIsNotADeadHost(t *testing.T) {
-	t.Parallel()
-	site := crawltest.NewSite(t, nil).Numbered()
-	for i := 11; i <= 70; i++ {
-		site.Fail(fmt.Sprint("/p/", i), http.StatusBadGateway)
+	for _, first := range []int{1, 11} {
+		t.Run(fmt.Sprint("from ", first), func(t *testing.T) {
+			t.Parallel()
+			site := crawltest.NewSite(t, nil).Numbered()
+			for i := range 60 {
+				site.Fail(fmt.Sprint("/p/", first+i), http.StatusBadGateway)
+			}
+			summary := crawltest.New(t, site, numbered(400)).Run()
+			testenv.Equal(t, []int64{summary.Counts.Done, summary.Counts.Failed}, []int64{340, 60})
+		})
 	}
-	summary := crawltest.New(t, site, numbered(80)).Run()
-	testenv.Equal(t, []int64{summary.Counts.Done, summary.Counts.Failed}, []int64{20, 60})
 }
 
 func TestWaitingTasksHoldNoWorker(t *testing.T) {

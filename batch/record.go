@@ -51,8 +51,16 @@ type Record struct {
 
 	// SourceDone is set once every first task is stored.
 	SourceDone bool
-	// Parked counts the groups of links that wait for SourceDone.
-	Parked int64
+	// FirstsLeft counts the first tasks that have not ended.
+	FirstsLeft int64
+	// Parked counts the groups of links that wait, by level. Those of a level up to
+	// OpenLevel are settled once the first tasks have all ended.
+	Parked    map[int]int64
+	OpenLevel int
+	// Linking lists the page rules that have given links.
+	Linking []string
+	// WasDone is set once it has been done, which a retry cannot take back.
+	WasDone bool
 	// Round counts retries. A worker commits only in the round it joined.
 	Round int
 	// Requeuing is set from a retry until the failed tasks are queued again.
@@ -71,7 +79,15 @@ type Record struct {
 func (r *Record) Unfinished() int64 { return r.Counts.Tasks - r.Counts.Finished() }
 
 func (r *Record) complete() bool {
-	return r.SourceDone && r.Unfinished() == 0 && r.Parked == 0 && !r.Requeuing
+	return r.SourceDone && r.Unfinished() == 0 && len(r.Parked) == 0 && !r.Requeuing
+}
+
+// openLevel returns the highest level of parked links that may be settled, or -1.
+func (r *Record) openLevel() int {
+	if !r.SourceDone || r.FirstsLeft > 0 {
+		return -1
+	}
+	return r.OpenLevel
 }
 
 // ExpectedTasks guesses how many tasks the batch will have in the end.
@@ -116,7 +132,11 @@ const SoFar = 0
 type head struct {
 	Newest  int
 	Signals int64
+	// Unfolded is a done incremental batch that is not in SoFar yet.
+	Unfolded unfolded
 }
+
+type unfolded struct{ Batch, Round int }
 
 const (
 	headKey      = "head"
@@ -148,7 +168,7 @@ func getRecord(r Reader, number int) (Record, error) {
 
 func newestDone(r Reader) (Record, error) {
 	record, err := getRecord(r, Newest)
-	if err != nil || record.State == Done {
+	if err != nil || record.WasDone {
 		return record, err
 	}
 	// Only the newest batch can change, so its baseline is still the newest done.

@@ -91,6 +91,9 @@ func (c *crawler) askRobots(ctx context.Context, request *fetch.Request, pool wo
 	if !entry.rules.Allows(request.URL[len(origin):]) {
 		return 0, skipError("disallowed by robots.txt")
 	}
+	if entry.rules.Delay > c.job.GiveUpAfter {
+		return 0, fetch.Permanent(fmt.Errorf("robots.txt asks for %s between requests, longer than give_up_after", entry.rules.Delay))
+	}
 	return entry.rules.Delay, nil
 }
 

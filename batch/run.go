@@ -74,6 +74,9 @@ func lead(ctx context.Context, store Store, job *Job, duties func(context.Contex
 
 // resume works on the newest batch if it is running.
 func resume(ctx context.Context, store Store, job *Job) error {
+	if err := fold(ctx, store); err != nil {
+		return err
+	}
 	record, err := change(ctx, store, func(l *ledger) error {
 		if l.record.State == Running {
 			l.begin()

@@ -30,7 +30,7 @@ type runner struct {
 	workers        workers
 	robotsFetchers workers
 	hosts          hostCache
-	sourceDone     atomic.Bool
+	openLevel      atomic.Int64 // as of the last commit
 	abort          context.CancelCauseFunc
 
 	warnedOfOverrun bool
@@ -41,6 +41,10 @@ var errComplete = errors.New("no task is left")
 
 // crawl works on a running batch until it ends or ctx does, and closes it.
 func crawl(ctx context.Context, store Store, job *Job, joined Record) error {
+	// The last run may have failed to give its tasks back.
+	if err := store.Release(ctx); err != nil {
+		return err
+	}
 	c, err := newCrawler(job, joined)
 	if err != nil {
 		return err
@@ -86,7 +90,7 @@ func (r *runner) run(parent context.Context) error {
 			}
 		},
 	}
-	r.sourceDone.Store(r.record.SourceDone)
+	r.openLevel.Store(int64(r.record.openLevel()))
 	running.Go(func() { abort(r.frontier.feed(ctx)) })
 	if !r.record.SourceDone {
 		running.Go(func() {
@@ -169,7 +173,7 @@ func graceful(parent context.Context, grace time.Duration) (context.Context, con
 
 // assess returns why the crawl must end, if it must.
 func (r *runner) assess(record *Record) error {
-	if record.SourceDone && !r.sourceDone.Swap(true) && record.Parked > 0 {
+	if level := int64(record.openLevel()); r.openLevel.Swap(level) != level && len(record.Parked) > 0 {
 		r.frontier.scanSoon()
 	}
 	elapsed := record.Elapsed - record.RoundStart.Elapsed + max(0, time.Since(record.WorkedUntil))

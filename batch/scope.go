@@ -2,6 +2,7 @@ package batch
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"sync"
 
@@ -43,8 +44,8 @@ type hostCache struct {
 }
 
 // firstHost looks a host up among those of the first tasks. That it is not
-// there is remembered only once all of those are in.
-func (r *runner) firstHost(ctx context.Context, host string, sourceDone bool) (hostEntry, error) {
+// there is remembered only once all of those have ended.
+func (r *runner) firstHost(ctx context.Context, host string, settled bool) (hostEntry, error) {
 	r.hosts.mu.Lock()
 	entry, cached := r.hosts.byHost[host]
 	r.hosts.mu.Unlock()
@@ -55,7 +56,7 @@ func (r *runner) firstHost(ctx context.Context, host string, sourceDone bool) (h
 		entry.trust, entry.known, err = getValue[fetch.Trust](reader, r.record.Number, hostPrefix+host)
 		return err
 	})
-	if err == nil && (entry.known || sourceDone) {
+	if err == nil && (entry.known || settled) {
 		r.hosts.put(host, entry)
 	}
 	return entry, err
@@ -70,21 +71,28 @@ func (h *hostCache) put(host string, entry hostEntry) {
 	h.byHost[host] = entry
 }
 
-// follow sorts a page's links into the outcome: followed, left, or parked until
-// the first tasks are all in, so that the choice does not depend on timing. It
-// returns the partial items of the links that are left.
+// follow sorts a page's links into the outcome, and returns the partial items of
+// those that are left. So that no choice depends on timing, a link to an unknown
+// host is parked until every first task has ended and shown where it redirects.
+// With max_depth all links are parked until their level has ended, so that each
+// page is reached by its shortest path.
 func (r *runner) follow(ctx context.Context, o *outcome, links []spider.Task) (orphans []spider.Item, err error) {
-	t, sourceDone := o.task, r.sourceDone.Load()
+	t, level := o.task, 0
+	settled := t.Parked != nil || r.openLevel.Load() >= 0
 	var parked []spider.Task
 	for i := range links {
 		link := &links[i]
 		if r.tooDeep(t, link) {
 			continue
 		}
+		if r.job.MaxDepth > 0 && t.Parked == nil {
+			parked, level = append(parked, *link), t.Depth
+			continue
+		}
 		host := spider.Host(link.URL)
 		trust, inScope := r.near(t, o.url, link.URL)
 		if !inScope || trust == 0 {
-			first, err := r.firstHost(ctx, host, sourceDone)
+			first, err := r.firstHost(ctx, host, settled)
 			if err != nil {
 				return nil, storeError{err}
 			}
@@ -101,7 +109,7 @@ func (r *runner) follow(ctx context.Context, o *outcome, links []spider.Task) (o
 				return nil, fetch.Permanent(err)
 			}
 			o.links, o.size = append(o.links, row), o.size+len(row.Data)
-		case !sourceDone:
+		case !settled:
 			parked = append(parked, *link)
 		default:
 			o.linksLeft, o.leftHost = o.linksLeft+1, host
@@ -111,12 +119,12 @@ func (r *runner) follow(ctx context.Context, o *outcome, links []spider.Task) (o
 		}
 	}
 	if len(parked) > 0 {
-		page := spider.Task{URL: o.url, Page: t.Task.Page, Fields: t.Task.Fields}
-		row, err := (&queued{Task: page, Depth: t.Depth, Parked: parked}).toRow(taskID(&t.Task, parkedHost+string(t.row.ID[:])))
+		page := spider.Task{URL: t.Task.URL, State: o.url, Page: t.Task.Page, Fields: t.Task.Fields}
+		row, err := (&queued{Task: page, Depth: t.Depth, Trust: t.Trust, Parked: parked}).toRow(taskID(&t.Task, fmt.Sprint(parkedPrefix, t.row.ID, t.Failure != nil)))
 		if err != nil {
 			return nil, fetch.Permanent(err)
 		}
-		row.Host = parkedHost
+		row.Host = parkedHost(level)
 		o.parked, o.size = &row, o.size+len(row.Data)
 	}
 	return orphans, nil

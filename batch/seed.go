@@ -93,6 +93,7 @@ func (s *seeder) flush(last bool) error {
 			return err
 		}
 		l.record.Counts.Tasks += int64(added)
+		l.record.FirstsLeft += int64(added)
 		l.record.SourceDone = last
 		return addHosts(l, s.firsts)
 	})

@@ -24,9 +24,19 @@ const (
 
 // Queues for tasks that make no request. No URL has such a host.
 const (
-	invalidHost = "<invalid>"
-	parkedHost  = "<parked>"
+	invalidHost  = "<invalid>"
+	parkedPrefix = "<parked>"
 )
+
+func parkedHost(level int) string { return parkedPrefix + strconv.Itoa(level) }
+
+func parkedLevel(host string) (level int, isParked bool) {
+	digits, isParked := strings.CutPrefix(host, parkedPrefix)
+	if isParked {
+		level, _ = strconv.Atoi(digits) // parkedHost wrote them
+	}
+	return level, isParked
+}
 
 // A queued task is the Data of a TaskRow.
 type queued struct {
@@ -34,14 +44,16 @@ type queued struct {
 	Depth int         `cbor:"2,keyasint,omitempty"`
 	Trust fetch.Trust `cbor:"3,keyasint,omitempty"`
 
-	// Parked holds links whose hosts may yet turn up among the first tasks.
-	// Such a row is not a task: it is not counted, and only settles them.
+	// Parked holds the links of the page at Task.State that could not be settled
+	// yet. Such a row is not a task: it is not counted, and only settles them.
 	Parked []spider.Task `cbor:"4,keyasint,omitempty"`
 
 	// How it ended, if it failed or was skipped.
 	Error    string              `cbor:"5,keyasint,omitempty"`
 	Attempts int                 `cbor:"6,keyasint,omitempty"`
 	Failure  *extensions.Failure `cbor:"7,keyasint,omitempty"`
+	// StandIns are the items that the spider's failure hook gave for it.
+	StandIns []ItemID `cbor:"8,keyasint,omitempty"`
 }
 
 // A task is claimed by this worker. One goroutine has it at a time.
@@ -133,6 +145,8 @@ func firstTask(t spider.Task, secrets *secret.Set) (queued, TaskRow) {
 	}
 	return q, TaskRow{ID: taskID(&q.Task, t.Row+q.Task.Invalid), Host: invalidHost, Data: encode(&q)}
 }
+
+func (q *queued) isFirst() bool { return q.Depth == 0 && q.Parked == nil }
 
 func (q *queued) toRow(id TaskID) (TaskRow, error) {
 	row := TaskRow{ID: id, Host: spider.Host(q.Task.URL), Priority: q.Task.Priority, Data: encode(q)}

@@ -2,6 +2,7 @@ package batch
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/recrawl/recrawl/extensions"
@@ -52,6 +53,7 @@ func unreachedLinks(r Reader, batch int, from []RequestID) (unreached []RequestI
 		for i := range m.Tasks {
 			links, merges = append(links, requestID(&m.Tasks[i])), append(merges, m.Tasks[i].Partial != nil)
 		}
+		links, merges = append(links, m.Former...), append(merges, make([]bool, len(m.Former))...)
 	}
 	outcomes, err := r.Outcomes(batch, links)
 	for i := range outcomes {
@@ -75,37 +77,70 @@ func carryUnknown(ctx context.Context, store Store, record *Record) (count int64
 	if err != nil {
 		return 0, err
 	}
-	var add []ItemRow
-	var settled []ItemID
-	flush := func() error {
-		defer func() { add, settled = nil, nil }()
-		return store.Update(ctx, func(tx Tx) error {
-			if err := tx.DeleteItems(record.Number, settled); err != nil {
+	anyUnreached, err := failedOnNewGround(ctx, store, record)
+	if err != nil {
+		return 0, err
+	}
+	var missing []itemPair
+	settle := func() error {
+		var add []ItemRow
+		err := store.Update(ctx, func(tx Tx) error {
+			outcomes, err := tx.Outcomes(record.Number, column(missing, func(p itemPair) RequestID { return p.before.Request }))
+			if err != nil {
 				return err
 			}
-			_, err := tx.AddItems(record.Number, add)
-			return err
+			add = nil
+			var removed []ItemID
+			for i, pair := range missing {
+				if row := *pair.before; doubted[row.Request] || anyUnreached && len(outcomes[i]) == 0 {
+					row.Change, row.Previous = extensions.Unknown, row.Version
+					add = append(add, row)
+				} else if pair.after != nil {
+					removed = append(removed, row.ID)
+				}
+			}
+			_, err = tx.AddItems(record.Number, add)
+			return errors.Join(err, tx.DeleteItems(record.Number, removed))
 		})
+		missing, count = nil, count+int64(len(add))
+		return err
 	}
 	for pair, err := range joinItems(ctx, store, record.Baseline, record.Number, "", true) {
-		switch {
-		case err != nil:
-			return 0, err
-		case pair.before == nil || pair.after != nil && pair.after.Change != extensions.Unknown:
-		case doubted[pair.before.Request]:
-			row := *pair.before
-			row.Change, row.Previous = extensions.Unknown, row.Version
-			add, count = append(add, row), count+1
-		case pair.after != nil:
-			settled = append(settled, pair.after.ID)
-		}
-		if len(add)+len(settled) == chunkRows {
-			if err := flush(); err != nil {
-				return 0, err
+		if err == nil && pair.before != nil && (pair.after == nil || pair.after.Change == extensions.Unknown) {
+			if missing = append(missing, itemPair{new(*pair.before), pair.after}); len(missing) == chunkRows {
+				err = settle()
 			}
 		}
+		if err != nil {
+			return 0, err
+		}
 	}
-	return count, flush()
+	err = settle()
+	return count, err
+}
+
+// failedOnNewGround reports whether a link that the baseline never had failed, to
+// a kind of page that gives links. Nothing says where it led, as with the next
+// page of a list whose cursor has moved.
+func failedOnNewGround(ctx context.Context, store Store, record *Record) (bool, error) {
+	for rows, err := range unreadChunks(ctx, store, record.Number) {
+		var suspects []RequestID
+		for i := 0; i < len(rows) && err == nil; i++ {
+			var q queued
+			q, err = decode[queued](rows[i].Data)
+			if rows[i].Outcome == extensions.OutcomeFailed && q.Depth > 0 && slices.Contains(record.Linking, q.Task.Page) {
+				suspects = append(suspects, rows[i].ID.Request())
+			}
+		}
+		if err != nil {
+			return false, err
+		}
+		before, err := read(ctx, store, func(r Reader) ([][]extensions.Outcome, error) { return r.Outcomes(record.Baseline, suspects) })
+		if err != nil || slices.ContainsFunc(before, func(outcomes []extensions.Outcome) bool { return len(outcomes) == 0 }) {
+			return err == nil, err
+		}
+	}
+	return false, nil
 }
 
 // wasRead reports whether every task that made a request got its answer.

@@ -68,7 +68,7 @@ func (v *visit) plan(ctx context.Context, gate *fetch.Gate, givenUp error) (func
 	case t.Task.Invalid != "":
 		return nil, fetch.Permanent(errors.New(t.Task.Invalid))
 	case t.Parked != nil:
-		v.result.Tasks = t.Parked
+		v.url, v.result.Tasks = t.Task.State, t.Parked
 		return nil, nil
 	case v.needsNoRequest(t):
 		v.replay()

@@ -102,6 +102,39 @@ var afterwards = map[string]func(*suite){
 		testenv.Equal(s, c.Diff(), []string{"removed 5"})
 	},
 
+	"neither a held batch nor a moved cursor makes unknown items removed": func(s *suite) {
+		pages := map[string]string{"/": "<a class=b href=/p/1></a><a class=l href=/2></a>", "/2": "<a class=b href=/p/2></a>"}
+		site := s.site(pages).Numbered()
+		c := s.crawl(site, listAndBooks+"pages.list.follow = [{ css = '.b', page = 'book' }, { css = '.l', page = 'list' }]")
+		c.Run()
+		site.Set("/", "<a class=l href=/2></a>")
+		site.Set("/2", "down for maintenance")
+		testenv.Equal(s, c.Run().State, batch.Held)
+		site.Set("/", pages["/"])
+		site.Fail("/2", http.StatusInternalServerError)
+		c.Run()
+		testenv.Equal(s, c.Diff(), []string{"unknown 2"})
+		site.Set("/", strings.Replace(pages["/"], "/2", "/moved", 1))
+		site.Fail("/moved", http.StatusInternalServerError)
+		c.Run()
+		testenv.Equal(s, c.Diff(), []string{"unknown 2"})
+	},
+
+	"a done batch stays done when its retry is cancelled": func(s *suite) {
+		site := s.site(nil).Numbered()
+		site.Fail("/p/2", http.StatusForbidden)
+		c := s.crawl(site, "mode = 'incremental'\ntasks.urls = ['SITE/p/{1..2}']"+crawltest.Titles)
+		c.Run()
+		_, err := batch.Retry(s.Context(), s.store)
+		testenv.Check(s, err)
+		cancelled, err := batch.Cancel(s.Context(), s.store)
+		testenv.Check(s, err)
+		testenv.Equal(s, cancelled.State, batch.Done)
+		site.Set("/p/2", "<h1>2</h1>")
+		c.Retry()
+		testenv.Equal(s, len(c.ItemsOf(batch.SoFar)), 2)
+	},
+
 	"a stopped batch knows only of the pages that it read": func(s *suite) {
 		site := s.site(nil).Numbered()
 		rules := "key = ['title']\nconcurrency = 1\ntasks.urls = ['SITE/p/{1..3}']" + crawltest.Titles

@@ -34,6 +34,21 @@ func (p parsing) Parse(_ context.Context, page *spider.Response) (spider.Result,
 	return p.parse(page), nil
 }
 
+type standingIn struct{ spider.Spider }
+
+func (standingIn) Failed(_ context.Context, _ spider.Task, cause string) (result spider.Result, err error) {
+	result.AddItem("title", "1", "error", cause)
+	return result, nil
+}
+
+// slowly answers after the commit of any other page.
+func slowly(body string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		time.Sleep(600 * time.Millisecond)
+		crawltest.Writef(w, "%s", body)
+	}
+}
+
 const skus = "pages.p.each = 'li'\npages.p.fields = { sku = '::attr(id)', shop = '::attr(class)', name = '::text' }\n"
 
 // counted leaves out the bytes, which no test should have to add up.
@@ -197,6 +212,34 @@ var batches = map[string]func(*suite){
 		stopped := c.Run()
 		testenv.Equal(s, fmt.Sprint(stopped.State, " ", stopped.Counts.Done, " ", len(site.Hits())), "stopped 30 30")
 		testenv.Equal(s, c.Retry().State, batch.Done)
+	},
+
+	"a page's depth is that of its shortest path, however slow": func(s *suite) {
+		site := s.site(map[string]string{"/b": "<a href=/m></a>", "/m": "<a href=/x></a>", "/x": "<a href=/p/1></a>"}).Numbered()
+		site.Handle("/a", slowly("<a href=/x></a>"))
+		c := s.crawl(site, "max_depth = 2\ntasks.urls = ['SITE/a', 'SITE/b']\npages.p.follow = 'a'"+crawltest.Titles)
+		testenv.Equal(s, c.Run().Counts.Done, 5)
+	},
+
+	"a link to where a slow first task redirects is followed": func(s *suite) {
+		other := s.site(nil).Numbered()
+		site := s.site(map[string]string{"/a": "<a href=" + other.URL + "/p/7></a>"})
+		other.Handle("/", slowly("<h1>home</h1>"))
+		site.Handle("/r", http.RedirectHandler(other.URL, http.StatusFound).ServeHTTP)
+		c := s.crawl(site, "tasks.urls = ['SITE/a', 'SITE/r']\npages.p.follow = 'a'"+crawltest.Titles)
+		testenv.Equal(s, c.Run().Counts.Done, 3)
+	},
+
+	"a retried page replaces the item of the failure hook": func(s *suite) {
+		site := s.site(nil)
+		site.Fail("/", http.StatusForbidden)
+		c := s.crawl(site, "key = ['title']\ntasks.urls = ['SITE/']"+crawltest.Titles)
+		c.Job.Spider = standingIn{c.Job.Spider}
+		c.Run()
+		testenv.Equal(s, c.Items(), []string{`{"title":"1","error":"HTTP 403 Forbidden"}`})
+		site.Set("/", "<h1>1</h1>")
+		testenv.Equal(s, counted(c.Retry()), extensions.Counts{Tasks: 1, Done: 1, Items: 1, Added: 1})
+		testenv.Equal(s, c.Items(), []string{`{"title":"1"}`})
 	},
 
 	"a link to a host that the source names later is followed": func(s *suite) {
