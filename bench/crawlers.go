@@ -33,8 +33,12 @@ type project struct {
 // the stats plugin are on, as they always are.
 func newProject(spider string) *project {
 	p := &project{dir: must(os.MkdirTemp(workDir, "project"))}
-	p.write("config.toml", "[spiders.s]\nkey = [\"sku\"]\n"+spider+"\n")
+	p.configure(spider)
 	return p
+}
+
+func (p *project) configure(spider string) {
+	p.write("config.toml", "[spiders.s]\nkey = [\"sku\"]\n"+spider+"\n")
 }
 
 func spiderOver(origin string, count int, rules string) string {

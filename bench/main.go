@@ -18,17 +18,20 @@ var (
 	runs   = flag.Int("runs", 3, "how many runs to take the median of")
 	pages  = flag.Int("pages", 20_000, "the pages of the crawl job")
 	tasks  = flag.Int("tasks", 1_000_000, "the tasks of the scale job")
+	python = flag.String("python", "python3", "a Python that has grpcio, protobuf and parsel")
 	scrapy = flag.String("scrapy", "", "a Python that has Scrapy; without it, Scrapy is left out")
 
 	workDir string
 )
+
+const module = "github.com/recrawl/recrawl"
 
 type job struct {
 	name string
 	run  func()
 }
 
-var jobs = []job{{"crawl", crawlJob}, {"json", jsonJob}, {"hosts", hostsJob}, {"shapes", shapesJob}, {"scale", scaleJob}}
+var jobs = []job{{"crawl", crawlJob}, {"json", jsonJob}, {"hosts", hostsJob}, {"shapes", shapesJob}, {"signals", signalsJob}, {"plugins", pluginsJob}, {"scale", scaleJob}}
 
 func main() {
 	flag.Parse()
@@ -39,7 +42,8 @@ func main() {
 	}
 	workDir = must(os.MkdirTemp("", "recrawl-bench"))
 	defer func() { check(os.RemoveAll(workDir)) }()
-	build := exec.Command("go", "build", "-o", workDir, "github.com/recrawl/recrawl/cmd/recrawl", "./colly")
+	build := exec.Command("go", "build", "-o", workDir, "./colly", "./subscriber",
+		module+"/cmd/recrawl", module+"/examples/plugins/pipeline", module+"/examples/plugins/signer")
 	build.Stderr, build.Env = os.Stderr, append(os.Environ(), "CGO_ENABLED=0")
 	check(build.Run())
 	for _, j := range jobs {

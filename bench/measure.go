@@ -18,7 +18,8 @@ import (
 // A sample is one run of a whole process.
 type sample struct {
 	took time.Duration
-	// peak adds up the peak resident memory of the process and of its children.
+	// peak adds up the peak resident memory of the process and of its children,
+	// counting once the pages of a program that several of them run.
 	peak int64
 }
 
@@ -35,8 +36,9 @@ func median(samples []sample) sample {
 
 // measure runs a command, which must succeed. Memory is read from Linux's /proc.
 func measure(command *exec.Cmd) sample {
-	var said bytes.Buffer
-	command.Stderr = &said
+	if command.Stderr == nil {
+		command.Stderr = new(bytes.Buffer)
+	}
 	started := time.Now()
 	check(command.Start())
 	ended := make(chan error, 1)
@@ -47,30 +49,36 @@ func measure(command *exec.Cmd) sample {
 		case err := <-ended:
 			s := sample{took: time.Since(started)}
 			if err != nil {
-				log.Panicf("%s: %v\n%s", command, err, &said)
+				log.Panicf("%s: %v\n%s", command, err, command.Stderr)
 			}
 			for _, peak := range peaks {
 				s.peak += peak
 			}
 			return s
 		case <-time.After(100 * time.Millisecond):
-			readPeaks(fmt.Sprint(command.Process.Pid), peaks)
+			readPeaks(fmt.Sprint(command.Process.Pid), "", peaks)
 		}
 	}
 }
 
 // readPeaks passes over a process that has just ended.
-func readPeaks(pid string, peaks map[string]int64) {
+func readPeaks(pid, parentProgram string, peaks map[string]int64) {
 	status, _ := os.ReadFile("/proc/" + pid + "/status")
-	_, line, _ := strings.Cut(string(status), "VmHWM:")
-	var kibibytes int64
-	if _, err := fmt.Sscan(line, &kibibytes); err == nil {
-		peaks[pid] = kibibytes << 10
+	size := func(name string) (kibibytes int64) {
+		_, line, _ := strings.Cut(string(status), name)
+		_, _ = fmt.Sscan(line, &kibibytes)
+		return kibibytes << 10
 	}
+	peak := size("VmHWM:")
+	program, _ := os.Readlink("/proc/" + pid + "/exe")
+	if program == parentProgram {
+		peak -= size("RssFile:")
+	}
+	peaks[pid] = max(peaks[pid], peak)
 	for _, list := range must(filepath.Glob("/proc/" + pid + "/task/*/children")) {
 		children, _ := os.ReadFile(list)
 		for child := range strings.FieldsSeq(string(children)) {
-			readPeaks(child, peaks)
+			readPeaks(child, program, peaks)
 		}
 	}
 }

@@ -12,6 +12,7 @@ package plugin
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -19,6 +20,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"reflect"
 	"strings"
 	"syscall"
 	"time"
@@ -57,7 +59,8 @@ func (s Settings) Decode(into any) error {
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(into)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Errorf("%s must be a %s, not a %s", wrong.Field, wrong.Type, wrong.Value)
+		wanted := map[reflect.Kind]string{reflect.Struct: "table", reflect.Map: "table", reflect.Slice: "list"}[wrong.Type.Kind()]
+		return fmt.Errorf("%s must be a %s", wrong.Field, cmp.Or(wanted, wrong.Type.String()))
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		return errors.New(strings.Replace(err.Error(), "json: unknown field", "unknown key", 1))

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -106,4 +107,40 @@ func FreePort(t testing.TB) string {
 			return port
 		}
 	}
+}
+
+// Python returns an interpreter that has grpcio, protobuf and parsel.
+func Python(t testing.TB) string {
+	t.Helper()
+	for _, python := range []string{"python3", "/usr/bin/python3"} {
+		if exec.Command(python, "-c", "import grpc, google.protobuf, parsel").Run() == nil {
+			return python
+		}
+	}
+	Missing(t, "a Python with grpcio, protobuf and parsel", "apt-get install python3-grpcio python3-protobuf python3-parsel")
+	return ""
+}
+
+// A Buffer may be read while another goroutine writes to it.
+type Buffer struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (b *Buffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(p)
+}
+
+func (b *Buffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.String()
+}
+
+// Alive reports whether a process exists and is not a zombie.
+func Alive(pid string) bool {
+	state, err := exec.Command("ps", "-o", "stat=", "-p", pid).Output()
+	return err == nil && !strings.HasPrefix(strings.TrimSpace(string(state)), "Z")
 }

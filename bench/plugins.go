@@ -1,0 +1,59 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"log"
+	"path/filepath"
+	"strings"
+)
+
+func pythonPlugin(role string) string {
+	return fmt.Sprintf("\n[plugins.p]\ncommand = [%q, %q, %q]\n", *python, must(filepath.Abs("python_plugin.py")), role)
+}
+
+func goPlugin(name string) string {
+	return fmt.Sprintf("\n[plugins.p]\ncommand = [%q]\n", program(name))
+}
+
+// signalsJob replays one batch to a subscriber, its start included.
+func signalsJob() {
+	const count, signals = 100_000, 300_000
+	s := &site{}
+	defer s.close()
+	spider := spiderOver(s.listen(false).URL, count, jsonRules)
+	p := newProject(spider)
+	defer p.remove()
+	p.run(count, 1)
+	var c contest
+	for range *runs {
+		for _, plugin := range [][2]string{{"a Go subscriber", goPlugin("subscriber")}, {"a Python subscriber, with fields", pythonPlugin("signals")}} {
+			p.configure(spider + plugin[1])
+			var said bytes.Buffer
+			replay := p.command("plugins", "replay", "p")
+			replay.Stderr = &said
+			if c.add(plugin[0], measure(replay)); !strings.Contains(said.String(), fmt.Sprint("counted ", signals)) {
+				log.Panicf("%s did not count %d signals:\n%s", plugin[0], signals, &said)
+			}
+		}
+	}
+	c.print(signals, "signals")
+}
+
+// pluginsJob is a first crawl with a plugin in its way.
+func pluginsJob() {
+	s := htmlSite(*pages, usualPage)
+	defer s.close()
+	spider := spiderOver(s.listen(false).URL, *pages, cssRules)
+	var c contest
+	for range *runs {
+		c.add("no plugin but stats", firstBatch(spider, *pages))
+		c.add("a Go pipeline", firstBatch(spider+goPlugin("pipeline"), *pages))
+		c.add("a Go request signer", firstBatch(spider+goPlugin("signer")+"secret = 'x'", *pages))
+		c.add("a Python pipeline", firstBatch(spider+pythonPlugin("items"), *pages))
+		c.add("the sql plugin, on SQLite", firstBatch(spider+"\n[plugins.sql]\ndsn = 'sqlite:out.db'", *pages))
+	}
+	tasksOnly, _, _ := strings.Cut(spider, "[spiders.s.pages")
+	c.add("a Python spider with parsel (one run)", firstBatch(tasksOnly+"plugin = 'p'"+pythonPlugin("spider"), *pages))
+	c.print(*pages, "pages")
+}
