@@ -39,7 +39,7 @@ func (c *commit) finishTasks() error {
 	for n, o := range c.outcomes {
 		rows[n] = o.task.row
 		rows[n].Outcome = o.end
-		if o.end == extensions.OutcomeFailed || o.end == extensions.OutcomeSkipped {
+		if rows[n].Unread() {
 			ended := o.task.queued
 			ended.Error, ended.Attempts = o.cause, o.task.attempts+o.task.uncounted
 			ended.Failure = &extensions.Failure{Time: c.now, Source: o.source}

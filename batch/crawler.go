@@ -35,6 +35,8 @@ type crawler struct {
 	allowed fetch.HostPatterns
 	robots  robotsCache
 	session session
+	shared  SharedStore // nil for a worker alone
+	shares  shares
 
 	unpacking, parsing *semaphore.Weighted
 }

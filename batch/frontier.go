@@ -4,7 +4,6 @@ import (
 	"context"
 	"math"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -29,6 +28,7 @@ type frontier struct {
 	mu      sync.Mutex
 	lanes   map[string]*lane
 	hungry  []*lane
+	surplus []TaskRow
 	health  map[string]*health // of hosts without a lane, if it is not good
 	held    int
 	budget  int64 // tasks that max_pages still allows
@@ -87,7 +87,7 @@ func (f *frontier) offer(l *lane) {
 }
 
 func (f *frontier) room(l *lane) int {
-	if !l.more {
+	if !l.more || f.isOthers(l) {
 		return 0
 	}
 	room := min(l.window, maxHeldPerHost-l.held)
@@ -100,144 +100,27 @@ func (f *frontier) room(l *lane) int {
 	return int(min(int64(room), f.budget))
 }
 
-// feed claims for the lanes until ctx ends.
-func (f *frontier) feed(ctx context.Context) error {
-	// Other workers and `retry` queue tasks without telling this one.
-	poll := time.NewTicker(time.Second)
-	defer poll.Stop()
-	for {
-		if err := f.scan(ctx); err != nil {
-			return err
-		}
-		f.mu.Lock()
-		hungry := f.hungry
-		f.hungry = nil
-		f.mu.Unlock()
-		for _, l := range hungry {
-			if err := f.claim(ctx, l); err != nil {
-				return err
-			}
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-f.wake:
-		case <-poll.C:
-			f.scanSoon()
-		}
-	}
-}
+// isOthers reports whether other workers have all of a host's places.
+func (f *frontier) isOthers(l *lane) bool { return f.shares.of(l.host, l.pace).atOnce == 0 }
 
-func (f *frontier) scanSoon() {
+// wakeAll has each lane look at its share again.
+func (f *frontier) wakeAll() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.rescan = true
-	poke(f.wake)
+	for _, l := range f.lanes {
+		poke(l.wake)
+	}
 }
 
-// scan opens lanes for hosts in the store, going round them all in turn.
-func (f *frontier) scan(ctx context.Context) error {
-	f.mu.Lock()
-	free, from := maxLanes-len(f.lanes), f.scanned
-	due := f.rescan && free >= maxLanes/8
-	f.rescan = f.rescan && !due
-	f.mu.Unlock()
-	if !due {
-		return nil
-	}
-	hosts, err := read(ctx, f.store, func(r Reader) ([]string, error) { return r.ScanHosts(f.record.Number, from, free) })
-	if err != nil {
-		return err
-	}
-
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	for _, host := range hosts {
-		if l := f.lanes[host]; l == nil || !l.more {
-			f.expectOn(host, math.MinInt)
-		} else {
-			f.offer(l)
+// giveUp takes a lane's own tasks out of it, for the feeder to give back.
+func (f *frontier) giveUp(l *lane) {
+	l.ready = slices.DeleteFunc(l.ready, func(t *task) bool {
+		if t.hop == nil {
+			f.surplus, l.held, f.held, f.budget = append(f.surplus, t.row), l.held-1, f.held-1, min(f.budget, math.MaxInt64-1)+1
+			poke(f.wake)
 		}
-	}
-	if f.scanned = ""; len(hosts) == free {
-		f.scanned = hosts[free-1]
-	}
-	if f.scanned != "" {
-		f.rescan = true
-		poke(f.wake)
-	}
-	return nil
-}
-
-func (f *frontier) claim(ctx context.Context, l *lane) error {
-	f.mu.Lock()
-	// A window holds a fraction of a second's work: enough to cover a commit.
-	if since := time.Since(l.claimedAt); since < 100*time.Millisecond && l.claimedFull {
-		l.window = min(2*l.window, maxWindow)
-	} else if since > time.Second && !l.health.down() {
-		l.window = max(l.window/2, min(2*l.pace.atOnce, maxWindow))
-	}
-	limit, floor, arrivals := f.room(l), math.MinInt, l.arrivals
-	if len(l.ready) > l.window/2 {
-		floor = l.ready[0].row.Priority + 1
-	}
-	f.mu.Unlock()
-
-	var tasks []*task
-	if limit > 0 {
-		var err error
-		if tasks, err = f.claimTasks(ctx, l.host, floor, limit); err != nil {
-			return err
-		}
-	}
-
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	size := 0
-	for _, t := range tasks {
-		t.home, size = l, size+len(t.row.Data)
-		t.row.Data = nil
-		l.insert(t, false)
-	}
-	l.held, f.held = l.held+len(tasks), f.held+len(tasks)
-	if !l.isParked() {
-		f.budget -= int64(len(tasks))
-	}
-	l.lined, l.claimedAt, l.claimedFull = false, time.Now(), len(tasks) == limit
-	switch exhausted := len(tasks) < limit && size < ScanBytes; {
-	case arrivals != l.arrivals || limit <= 0:
-	case exhausted && floor == math.MinInt:
-		l.more = false
-	case exhausted:
-		l.storedPriority = floor - 1
-	default:
-		l.storedPriority = tasks[len(tasks)-1].row.Priority
-	}
-	f.offer(l)
-	poke(l.wake)
-	return nil
-}
-
-func (r *runner) claimTasks(ctx context.Context, host string, minPriority, limit int) ([]*task, error) {
-	rows, err := r.store.Claim(ctx, r.record.Number, host, minPriority, limit)
-	if err != nil {
-		return nil, err
-	}
-	tasks := make([]*task, len(rows))
-	preparer, _ := r.job.Spider.(spider.Preparer)
-	for i, row := range rows {
-		tasks[i] = &task{row: row}
-		if tasks[i].queued, err = decode[queued](row.Data); err != nil {
-			return nil, err
-		}
-		if preparer != nil {
-			preparer.Prepare(&tasks[i].Task)
-		}
-	}
-	if strings.HasPrefix(host, parkedPrefix) || host == invalidHost {
-		return tasks, nil
-	}
-	return tasks, r.recall(ctx, tasks)
+		return t.hop == nil
+	})
 }
 
 // next waits for a task that the lane may start. It returns nil once the lane
@@ -245,6 +128,9 @@ func (r *runner) claimTasks(ctx context.Context, host string, minPriority, limit
 func (f *frontier) next(ctx context.Context, l *lane) (t *task, givenUp error) {
 	for ctx.Err() == nil {
 		f.mu.Lock()
+		if len(l.ready) > 0 && f.isOthers(l) {
+			f.giveUp(l)
+		}
 		// While a claim for higher priorities is on its way, the lower ones wait.
 		t, wait := l.pop(time.Now(), f.job, l.lined && l.outranked())
 		givenUp = l.health.givenUp

@@ -58,6 +58,8 @@ type Job struct {
 	Checks      Checks
 	Keep        int // batches; 0 keeps all
 
+	// Zone is that of the stats. Workers that share a store must agree on it.
+	Zone        *time.Location
 	Schedule    *Schedule
 	SkipOverlap bool
 	CatchUp     bool
@@ -116,12 +118,13 @@ func NewJob(s spider.Spider) *Job {
 		MaxBody:     fetch.DefaultMaxBody,
 		Checks:      Checks{MinItems: 1, MaxDrop: 0.5, MaxFillDrop: 0.5, MaxFailed: 0.1},
 		CatchUp:     true,
+		Zone:        time.Local,
 		Log:         zerolog.Nop(),
 	}
 }
 
 func (j *Job) validate() error {
-	if j.Spider == nil || j.Concurrency < 1 || j.PerHost < 1 || j.GiveUpAfter <= 0 {
+	if j.Spider == nil || j.Zone == nil || j.Concurrency < 1 || j.PerHost < 1 || j.GiveUpAfter <= 0 {
 		return errors.New("a job needs a Spider, and a Concurrency, PerHost and GiveUpAfter above 0: start from batch.NewJob")
 	}
 	if j.Encoding != "" {

@@ -50,6 +50,10 @@ func work(ctx context.Context, store Store, joined *Record, apply func(*ledger) 
 		if l.record.State != Running || l.record.Number != joined.Number || l.record.Round != joined.Round {
 			return errEnded
 		}
+		// A helper may be the first to work after all others have died.
+		if joined.joinedAt.After(l.record.WorkedUntil) {
+			l.record.WorkedUntil = joined.joinedAt
+		}
 		if l.now.After(l.record.WorkedUntil) {
 			l.record.Elapsed += l.now.Sub(l.record.WorkedUntil)
 			l.record.WorkedUntil = l.now
@@ -72,11 +76,12 @@ func (l *ledger) emitStatus(kind extensions.Kind) *extensions.Status {
 }
 
 func (l *ledger) save() error {
-	for _, entry := range journalEntries(l.signals, l.head.Signals, &l.record, l.now) {
-		if err := l.Append(entry); err != nil {
+	if len(l.signals) > 0 {
+		if err := l.Append(journalEntries(l.signals, l.head.Signals, &l.record, l.now)); err != nil {
 			return err
 		}
-		l.head.Signals, l.record.LastSignal = entry.Last, entry.Last
+		l.head.Signals += int64(len(l.signals))
+		l.record.LastSignal = l.head.Signals
 	}
 	l.signals = nil
 	values := []Value{{Key: headKey, Data: encode(l.head)}}
@@ -106,11 +111,11 @@ func (l *ledger) open(slot time.Time, full, incremental bool) error {
 
 // begin starts the clock of a running batch, for its leader.
 func (l *ledger) begin() {
-	resumed := !l.record.WorkedUntil.IsZero()
 	l.record.WorkedUntil = l.now
-	if resumed {
+	if l.record.Begun {
 		l.emitStatus(extensions.SpiderResumed)
 	}
+	l.record.Begun = true
 }
 
 // close ends the batch, and returns the payload of spider_closed.

@@ -63,8 +63,11 @@ func (w workers) release() {
 // admit returns holding a place at the gate and a worker, at a moment when a
 // request may start. It never waits for one while it holds the other: a worker
 // may itself need the gate, to log in or to render.
-func (c *crawler) admit(ctx context.Context, gate *fetch.Gate, p pace, pool workers) error {
+func (c *crawler) admit(ctx context.Context, gate *fetch.Gate, host string, whole pace, pool workers) error {
 	for {
+		// A redirect may lead to a host where this worker has no place.
+		p := c.shares.of(host, whole)
+		p.atOnce = max(p.atOnce, 1)
 		if err := gate.Enter(ctx, p.atOnce); err != nil {
 			return err
 		}
@@ -103,6 +106,11 @@ func (c *crawler) exchange(ctx context.Context, gate *fetch.Gate, request *fetch
 	gate.Answered(response.Started, response.Status, failedBefore)
 	if wait := response.RetryAfter(); wait > 0 && !fetch.IsPermanent(fetch.StatusError(response.Status)) {
 		gate.Pause(time.Now().Add(wait))
+		if c.shared != nil {
+			if err := c.shared.Pause(ctx, spider.Host(request.URL), wait); err != nil {
+				return nil, storeError{err}
+			}
+		}
 	}
 	return response, nil
 }
@@ -116,7 +124,7 @@ func (c *crawler) sendAfter(ctx context.Context, request *fetch.Request, crawlDe
 	host := spider.Host(request.URL)
 	gate, release := gates.Hold(host)
 	defer release()
-	if err := c.admit(ctx, gate, c.pace(host, crawlDelay), nil); err != nil {
+	if err := c.admit(ctx, gate, host, c.pace(host, crawlDelay), nil); err != nil {
 		return nil, err
 	}
 	return c.exchange(ctx, gate, request, false)

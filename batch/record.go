@@ -70,9 +70,14 @@ type Record struct {
 		Finished int64
 		Elapsed  time.Duration
 	}
-	// WorkedUntil is when Elapsed was last advanced; zero before any work.
+	// Begun is set once a leader has worked on it.
+	Begun bool
+	// WorkedUntil is when Elapsed was last advanced.
 	WorkedUntil time.Time
 	LastSignal  int64
+
+	// joinedAt is when the worker that holds this copy began, on a shared store.
+	joinedAt time.Time
 }
 
 // Unfinished is the number of tasks that are queued or under way.

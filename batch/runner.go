@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,6 +23,7 @@ const (
 type runner struct {
 	*crawler
 	store    Store
+	leads    bool
 	settings string
 
 	frontier       *frontier
@@ -39,19 +41,29 @@ type runner struct {
 // errComplete ends a crawl that has no task left.
 var errComplete = errors.New("no task is left")
 
-// crawl works on a running batch until it ends or ctx does, and closes it.
-func crawl(ctx context.Context, store Store, job *Job, joined Record) error {
+// crawl works on a running batch until it ends or ctx does. Its leader also
+// reads the task source, reports progress and closes it.
+func crawl(ctx context.Context, store Store, job *Job, joined Record, leads bool) error {
 	// The last run may have failed to give its tasks back.
 	if err := store.Release(ctx); err != nil {
 		return err
+	}
+	shared, isShared := store.(SharedStore)
+	if isShared {
+		joined.joinedAt = shared.Now()
+		if err := shared.Crawling(ctx, joined.Number); err != nil {
+			return err
+		}
+		defer func() { _ = shared.Crawling(ctx, 0) }() // else the next renewal says so
 	}
 	c, err := newCrawler(job, joined)
 	if err != nil {
 		return err
 	}
 	defer c.client.Close()
+	c.shared = shared
 	r := &runner{
-		crawler: c, store: store, settings: settingsHash(job), group: newGroup(),
+		crawler: c, store: store, leads: leads, settings: settingsHash(job), group: newGroup(),
 		workers: make(workers, job.Concurrency), robotsFetchers: make(workers, job.Concurrency),
 	}
 	err = r.run(ctx)
@@ -60,10 +72,10 @@ func crawl(ctx context.Context, store Store, job *Job, joined Record) error {
 			l.close(Stopped, clip(c.secrets.Mask(stop.Error()), maxErrorText))
 			return nil
 		})
-	} else if errors.Is(err, errComplete) {
+	} else if errors.Is(err, errComplete) && leads {
 		err = closeComplete(ctx, store, job, &joined)
 	}
-	if errors.Is(err, errEnded) {
+	if errors.Is(err, errEnded) || errors.Is(err, errComplete) {
 		return nil
 	}
 	return err
@@ -72,6 +84,12 @@ func crawl(ctx context.Context, store Store, job *Job, joined Record) error {
 // run returns why it ended, once all that it started has stopped and all that
 // was finished is committed.
 func (r *runner) run(parent context.Context) error {
+	watch := fleetWatch{runner: r}
+	if r.shared != nil {
+		if err := watch.look(parent); err != nil {
+			return err
+		}
+	}
 	if !r.record.complete() {
 		if _, err := r.login(parent, 0); err != nil {
 			return err
@@ -92,7 +110,10 @@ func (r *runner) run(parent context.Context) error {
 	}
 	r.openLevel.Store(int64(r.record.openLevel()))
 	running.Go(func() { abort(r.frontier.feed(ctx)) })
-	if !r.record.SourceDone {
+	if r.shared != nil {
+		running.Go(func() { abort(watch.run(ctx)) })
+	}
+	if r.leads && !r.record.SourceDone {
 		running.Go(func() {
 			if err := r.seed(ctx); err != nil {
 				abort(err)
@@ -106,7 +127,7 @@ func (r *runner) run(parent context.Context) error {
 	cause := context.Cause(ctx)
 	last, cancel := context.WithTimeout(context.WithoutCancel(parent), lastCommitTimeout)
 	defer cancel()
-	if _, stopping := errors.AsType[stopError](cause); stopping || parent.Err() != nil {
+	if _, stopping := errors.AsType[stopError](cause); stopping || parent.Err() != nil || errors.Is(cause, errLeaderless) {
 		if _, err := r.commit(last, r.group.take(), false); err != nil && parent.Err() == nil {
 			cause = err
 		}
@@ -139,7 +160,7 @@ func (r *runner) commitUntilDone(ctx context.Context) error {
 			linger.Reset(groupLinger)
 		case <-linger.C:
 		}
-		outcomes, report := r.group.take(), time.Since(reported) >= progressInterval
+		outcomes, report := r.group.take(), r.leads && time.Since(reported) >= progressInterval
 		var err error
 		if len(outcomes) > 0 || report {
 			// An interruption must not undo a commit that is under way.
@@ -176,7 +197,7 @@ func (r *runner) assess(record *Record) error {
 	if level := int64(record.openLevel()); r.openLevel.Swap(level) != level && len(record.Parked) > 0 {
 		r.frontier.scanSoon()
 	}
-	elapsed := record.Elapsed - record.RoundStart.Elapsed + max(0, time.Since(record.WorkedUntil))
+	elapsed := record.Elapsed - record.RoundStart.Elapsed + max(0, clock(r.store).Sub(record.WorkedUntil))
 	switch {
 	case record.State != Running || record.Round != r.record.Round:
 		return errEnded
@@ -193,7 +214,7 @@ func (r *runner) assess(record *Record) error {
 func (r *runner) commit(ctx context.Context, outcomes []*outcome, report bool) (Record, error) {
 	var progress *extensions.Status
 	record, err := work(ctx, r.store, &r.record, func(l *ledger) error {
-		if err := commitOutcomes(l, outcomes); err != nil || !report {
+		if err := commitOutcomes(l, withinPages(outcomes, r.pagesLeft(&l.record))); err != nil || !report {
 			return err
 		}
 		var err error
@@ -219,4 +240,18 @@ func (r *runner) commit(ctx context.Context, outcomes []*outcome, report bool) (
 		}
 	}
 	return record, nil
+}
+
+// withinPages is for many workers, each of which may have fetched as many pages
+// as were left for all.
+func withinPages(outcomes []*outcome, left int64) []*outcome {
+	if left >= int64(len(outcomes)) {
+		return outcomes
+	}
+	return slices.DeleteFunc(slices.Clone(outcomes), func(o *outcome) bool {
+		if o.task.Parked == nil {
+			left--
+		}
+		return o.task.Parked == nil && left < 0
+	})
 }

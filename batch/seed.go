@@ -94,7 +94,7 @@ func (s *seeder) flush(last bool) error {
 		}
 		l.record.Counts.Tasks += int64(added)
 		l.record.FirstsLeft += int64(added)
-		l.record.SourceDone = last
+		l.record.SourceDone = l.record.SourceDone || last
 		return addHosts(l, s.firsts)
 	})
 	if s.failure != nil {

@@ -15,32 +15,44 @@ const (
 )
 
 // Serve opens batches on the job's schedule and runs every batch that is open,
-// whoever opened it, until ctx ends. It logs failures and tries again. It leads
+// whoever opened or leads it, until ctx ends. It logs failures and tries again. It leads
 // only while there is work, so Run may be called beside it.
 func Serve(ctx context.Context, store Store, job *Job) error {
 	if err := job.validate(); err != nil {
 		return err
 	}
+	leave, err := join(ctx, store, job)
+	if err != nil {
+		return err
+	}
+	defer leave()
 	// A new subscriber starts from now, which must be before the first slot.
 	for name := range job.Subscribers {
 		if _, err := NewJournal(store).Cursor(ctx, name); err != nil {
 			return err
 		}
 	}
-	s := server{store: store, job: job, started: time.Now(), opened: make(chan struct{}, 1), closed: make(chan struct{}, 1)}
+	s := server{store: store, job: job, started: clock(store), opened: make(chan struct{}, 1), closed: make(chan struct{}, 1)}
 	var running sync.WaitGroup
 	defer running.Wait()
 	running.Go(func() { s.repeat(ctx, s.closed, s.keepCalendar) })
 	first := true
 	s.repeat(ctx, s.opened, func(ctx context.Context) (time.Duration, error) {
 		// The first time, subscribers that keep their own place may turn out to lag.
-		running, lagging, err := s.pending(ctx)
-		if err != nil || !running && !lagging && !first {
+		newest, lagging, err := s.pending(ctx)
+		if err != nil || newest.State != Running && !lagging && !first {
 			return servePoll, err
 		}
 		first = false
 		if _, err = lead(ctx, store, job, s.runBatches); errors.As(err, new(*LedError)) {
-			err = nil
+			if shared, ok := store.(SharedStore); ok {
+				err = help(ctx, shared, job, newest.Number)
+			} else {
+				err = nil
+			}
+		}
+		if changesRole(err) {
+			return 0, nil
 		}
 		return servePoll, err
 	})
@@ -71,38 +83,38 @@ func (s *server) repeat(ctx context.Context, wake <-chan struct{}, pass func(con
 }
 
 func (s *server) keepCalendar(ctx context.Context) (time.Duration, error) {
-	next, opened, err := Tick(ctx, s.store, s.job, s.started, time.Now())
+	next, opened, err := Tick(ctx, s.store, s.job, s.started, clock(s.store))
 	if opened {
 		poke(s.opened)
 	}
 	if next.IsZero() {
 		return servePoll, err
 	}
-	return min(servePoll, time.Until(next)), err
+	return min(servePoll, next.Sub(clock(s.store))), err
 }
 
-func (s *server) pending(ctx context.Context) (running, lagging bool, err error) {
-	record, err := Find(ctx, s.store, Newest)
+func (s *server) pending(ctx context.Context) (newest Record, lagging bool, err error) {
+	newest, err = Find(ctx, s.store, Newest)
 	if err = ignoreNoBatch(err); err != nil {
-		return false, false, err
+		return newest, false, err
 	}
 	position, err := slowestPosition(ctx, s.store, s.job)
 	if err != nil {
-		return false, false, err
+		return newest, false, err
 	}
 	head, err := NewJournal(s.store).Head(ctx)
-	return record.State == Running, position < head, err
+	return newest, position < head, err
 }
 
 // runBatches returns once no batch is running and no subscriber lags.
 func (s *server) runBatches(ctx context.Context) error {
 	for {
-		running, lagging, err := s.pending(ctx)
-		switch {
+		newest, lagging, err := s.pending(ctx)
+		switch running := newest.State == Running; {
 		case err != nil || !running && !lagging:
 			return err
 		case running:
-			if err := s.runBatch(ctx); err != nil {
+			if err := s.runBatch(ctx, newest.Number); err != nil {
 				return err
 			}
 			continue
@@ -116,11 +128,11 @@ func (s *server) runBatches(ctx context.Context) error {
 	}
 }
 
-func (s *server) runBatch(ctx context.Context) error {
-	if err := resume(ctx, s.store, s.job); err != nil {
+func (s *server) runBatch(ctx context.Context, number int) error {
+	if err := resume(ctx, s.store, s.job, number); err != nil {
 		return err
 	}
-	record, err := Find(ctx, s.store, Newest)
+	record, err := Find(ctx, s.store, number)
 	poke(s.closed)
 	if err != nil {
 		return err

@@ -50,12 +50,14 @@ type Reader interface {
 	Values(batch int, keys []string) ([][]byte, error)
 	ScanValues(batch int, after string, limit int) ([]Value, error)
 
-	// ScanHosts lists the hosts that have queued tasks, claimed or not.
+	// ScanHosts lists the hosts that have tasks to claim, and maybe more.
 	ScanHosts(batch int, after string, limit int) ([]string, error)
 	// Outcomes gives the outcome of each task that makes a request, "" for one
 	// that is still queued.
 	Outcomes(batch int, requests []RequestID) ([][]extensions.Outcome, error)
-	// ScanUnread lists failed and skipped tasks, with their ID, Outcome and Data.
+	// ScanFinished lists the tasks that have ended, with their ID, Outcome and Data.
+	ScanFinished(batch int, after TaskID, limit int) ([]TaskRow, error)
+	// ScanUnread lists only those that failed or were skipped.
 	ScanUnread(batch int, after TaskID, limit int) ([]TaskRow, error)
 
 	// Items gives only the Version, Compare and Previous of each row, and the
@@ -84,6 +86,7 @@ type Tx interface {
 	PutValues(batch int, values []Value) error
 
 	// AddTasks queues the tasks that the batch has not seen, and counts them.
+	// One that has an Outcome is stored as finished.
 	AddTasks(batch int, tasks []TaskRow) (added int, err error)
 	// FinishTasks takes claimed tasks off the queue and keeps their Outcome and
 	// Data. It returns ErrLost unless this worker holds them all.
@@ -101,7 +104,8 @@ type Tx interface {
 	// PutPages deletes a page whose Data is nil. No page may appear twice.
 	PutPages(pages []PageRow) error
 
-	Append(entry Entry) error
+	// Append replaces an entry that has the same Last.
+	Append(entries []Entry) error
 }
 
 // ScanBytes is roughly the most that a scan or a claim should return.
@@ -122,6 +126,11 @@ type TaskRow struct {
 	Data     []byte
 	// Ticket is the store's own, from Claim to FinishTasks.
 	Ticket int64
+}
+
+// Unread reports whether a task ended without its page. Only then is its Data kept.
+func (t *TaskRow) Unread() bool {
+	return t.Outcome == extensions.OutcomeFailed || t.Outcome == extensions.OutcomeSkipped
 }
 
 // An ItemRow places a version of an item in a batch.

@@ -18,7 +18,7 @@ import (
 const (
 	maxURL       = 32 << 10
 	maxRow       = 8 << 20 // an item or a task
-	maxPageBytes = 64 << 20
+	maxPageBytes = 32 << 20
 	maxErrorText = 8 << 10
 )
 

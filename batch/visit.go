@@ -88,7 +88,7 @@ func (v *visit) plan(ctx context.Context, gate *fetch.Gate, givenUp error) (func
 	if delay > 0 {
 		p = v.pace(v.lane.host, delay)
 	}
-	if err := v.admit(ctx, gate, p, v.workers); err != nil {
+	if err := v.admit(ctx, gate, v.lane.host, p, v.workers); err != nil {
 		return nil, err
 	}
 	return func(ctx context.Context) error { return v.fetch(ctx, gate, request) }, nil

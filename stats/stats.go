@@ -21,7 +21,7 @@ type Database interface {
 	Position(ctx context.Context, stream extensions.Stream) (int64, error)
 	// Load fills in those of the documents that exist, found by their keys.
 	Load(ctx context.Context, batches []*Batch, days []*Day) error
-	// Save replaces the documents durably, and then the position.
+	// Save replaces the documents durably, and then the position unless it is 0.
 	Save(ctx context.Context, batches []*Batch, days []*Day, stream extensions.Stream, position int64) error
 
 	// Days visits the documents that match, in any order, reusing one value.

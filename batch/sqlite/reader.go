@@ -54,8 +54,16 @@ func (r reader) Outcomes(number int, requests []batch.RequestID) ([][]extensions
 		func(i int, row []any) { outcomes[i] = append(outcomes[i], extensions.Outcome(text(row[0]))) })
 }
 
+func (r reader) ScanFinished(number int, after batch.TaskID, limit int) ([]batch.TaskRow, error) {
+	return r.scanTasks("WHERE outcome != ''", number, after, limit)
+}
+
 func (r reader) ScanUnread(number int, after batch.TaskID, limit int) ([]batch.TaskRow, error) {
-	return scan(r, "SELECT id, outcome, data FROM tasks INDEXED BY unread_tasks WHERE batch = ? AND id > ? AND data IS NOT NULL ORDER BY id",
+	return r.scanTasks("INDEXED BY unread_tasks WHERE data IS NOT NULL", number, after, limit)
+}
+
+func (r reader) scanTasks(which string, number int, after batch.TaskID, limit int) ([]batch.TaskRow, error) {
+	return scan(r, "SELECT id, outcome, data FROM tasks "+which+" AND batch = ? AND id > ? ORDER BY id",
 		limit, []any{int64(number), after[:]}, func(row []any) (batch.TaskRow, int) {
 			return batch.TaskRow{ID: batch.TaskID(blob(row[0])), Outcome: extensions.Outcome(text(row[1])), Data: blob(row[2])}, len(blob(row[2]))
 		})

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/recrawl/recrawl/batch"
-	"github.com/recrawl/recrawl/extensions"
 )
 
 // A tx is a batch.Tx.
@@ -58,7 +57,9 @@ func (t *tx) enqueue(admit string, number int, tasks []batch.TaskRow) (queued in
 			return 0, err
 		}
 		at := position{rank: rank(task.Priority), ticket: ticket + int64(queued)}
-		queued++
+		if queued++; task.Outcome != "" {
+			return t.putOutcome(number, task)
+		}
 		t.claims.arrived(lane{number, task.Host}, at)
 		return t.exec("INSERT INTO queue VALUES (?, ?, ?, ?, ?, ?)", int64(number), task.Host, at.rank, at.ticket, task.ID[:], task.Data)
 	})
@@ -79,12 +80,16 @@ func (t *tx) FinishTasks(number int, tasks []batch.TaskRow) error {
 			return 0, batch.ErrLost
 		}
 		t.finished = append(t.finished, task.Ticket)
-		var data any
-		if task.Outcome == extensions.OutcomeFailed || task.Outcome == extensions.OutcomeSkipped {
-			data = task.Data
-		}
-		return t.exec("UPDATE tasks SET outcome = ?, data = ? WHERE batch = ? AND id = ?", string(task.Outcome), data, int64(number), task.ID[:])
+		return t.putOutcome(number, task)
 	})
+}
+
+func (t *tx) putOutcome(number int, task *batch.TaskRow) (int, error) {
+	var data any
+	if task.Unread() {
+		data = task.Data
+	}
+	return t.exec("UPDATE tasks SET outcome = ?, data = ? WHERE batch = ? AND id = ?", string(task.Outcome), data, int64(number), task.ID[:])
 }
 
 func (t *tx) AddItems(number int, items []batch.ItemRow) ([]bool, error) {
@@ -126,7 +131,8 @@ func (t *tx) PutPages(pages []batch.PageRow) error {
 	})
 }
 
-func (t *tx) Append(entry batch.Entry) error {
-	_, err := t.exec("INSERT INTO journal VALUES (?, ?, ?)", entry.Last, int64(entry.Batch), entry.Data)
-	return err
+func (t *tx) Append(entries []batch.Entry) error {
+	return each(entries, func(entry *batch.Entry) (int, error) {
+		return t.exec("INSERT OR REPLACE INTO journal VALUES (?, ?, ?)", entry.Last, int64(entry.Batch), entry.Data)
+	})
 }

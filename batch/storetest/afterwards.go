@@ -135,6 +135,27 @@ var afterwards = map[string]func(*suite){
 		testenv.Equal(s, len(c.ItemsOf(batch.SoFar)), 2)
 	},
 
+	"a copy has the history, and goes on where the original stopped": func(s *suite) {
+		site := s.site(nil).Numbered()
+		site.Fail("/p/2", http.StatusForbidden)
+		const rules = "key = ['title']\nconcurrency = 1\ntasks.urls = ['SITE/p/{1..6}']" + crawltest.Titles
+		original := crawltest.New(s, site, rules)
+		original.Run()
+		site.Set("/p/1", "<h1>new</h1>")
+		original.Configure("max_pages = 3\n" + rules).Run()
+		for range 2 {
+			testenv.Check(s, batch.Copy(s.Context(), original.Store, s.store))
+		}
+		c := s.crawl(site, rules)
+		history := func(c *crawltest.Crawl) []any {
+			signals, _, err := batch.NewJournal(c.Store).Signals(s.Context(), 0, &extensions.Subscription{ItemFields: true})
+			testenv.Check(s, err)
+			return []any{signals, c.ItemsOf(1), c.Items(), c.Diff(), c.Failures()}
+		}
+		testenv.Equal(s, history(c), history(original))
+		testenv.Equal(s, counted(c.Retry()), extensions.Counts{Tasks: 6, Done: 5, Failed: 1, Items: 5, Added: 1, UnchangedPages: 4})
+	},
+
 	"a stopped batch knows only of the pages that it read": func(s *suite) {
 		site := s.site(nil).Numbered()
 		rules := "key = ['title']\nconcurrency = 1\ntasks.urls = ['SITE/p/{1..3}']" + crawltest.Titles

@@ -68,7 +68,7 @@ var contract = map[string]func(*suite){
 		held[0].Outcome = extensions.OutcomeDone
 		err := s.store.Update(s.Context(), func(tx batch.Tx) error {
 			_, err := tx.AddTasks(1, []batch.TaskRow{taskRow(2, "h", 0)})
-			return errors.Join(err, tx.FinishTasks(1, held), tx.Append(batch.Entry{Last: 1, Batch: 1, Data: []byte("x")}), refusal)
+			return errors.Join(err, tx.FinishTasks(1, held), tx.Append([]batch.Entry{{Last: 1, Batch: 1, Data: []byte("x")}}), refusal)
 		})
 		testenv.Equal(s, errors.Is(err, refusal), true)
 		testenv.Equal(s, get(s, func(r batch.Reader) ([]batch.Entry, error) { return r.ScanJournal(0, 9) }), nil)
@@ -166,7 +166,7 @@ var contract = map[string]func(*suite){
 				_, taskErr := tx.AddTasks(number, []batch.TaskRow{taskRow(1, "h", 0)})
 				_, itemErr := tx.AddItems(number, []batch.ItemRow{{ID: "i", Version: 1}})
 				err = errors.Join(err, taskErr, itemErr, tx.PutValues(number, []batch.Value{{Key: "k", Data: []byte("v")}}),
-					tx.Append(batch.Entry{Last: int64(number), Batch: number, Data: []byte("e")}))
+					tx.Append([]batch.Entry{{Last: int64(number), Batch: number, Data: []byte("e")}}))
 			}
 			return errors.Join(err, tx.PutVersions([]batch.Version{{VersionRef: ref, Fields: "{}"}}), tx.PutPages([]batch.PageRow{{Request: batch.RequestID{1}, Data: []byte("p")}}))
 		})

@@ -5,15 +5,18 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/rs/zerolog"
 
 	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/batch/chromium"
+	"github.com/recrawl/recrawl/batch/mongo"
 	"github.com/recrawl/recrawl/batch/sqlite"
 	"github.com/recrawl/recrawl/extensions/plugin/host"
 	"github.com/recrawl/recrawl/internal/config"
+	"github.com/recrawl/recrawl/internal/mongodb"
 	"github.com/recrawl/recrawl/internal/sqlitefile"
 	"github.com/recrawl/recrawl/plugins/stats"
 	statsdb "github.com/recrawl/recrawl/stats"
@@ -26,6 +29,8 @@ type App struct {
 
 	mu       sync.Mutex
 	stores   map[string]batch.Store
+	blanks   map[string]batch.Store // of spiders that have no file
+	cluster  *mongo.Cluster
 	plugins  map[string]*host.Plugin
 	closers  []func() error
 	stats    statsdb.Database
@@ -34,7 +39,7 @@ type App struct {
 
 // New opens nothing yet.
 func New(c *config.Config, log zerolog.Logger) *App {
-	return &App{Config: c, Log: log, stores: map[string]batch.Store{}, plugins: map[string]*host.Plugin{}}
+	return &App{Config: c, Log: log, stores: map[string]batch.Store{}, blanks: map[string]batch.Store{}, plugins: map[string]*host.Plugin{}}
 }
 
 // Close stops the plugins, which may flush, and then closes the rest.
@@ -50,7 +55,7 @@ func (a *App) Close(ctx context.Context) (err error) {
 		})
 	}
 	stopping.Wait()
-	for _, closer := range a.closers {
+	for _, closer := range slices.Backward(a.closers) {
 		err = errors.Join(err, closer())
 	}
 	return err
@@ -71,23 +76,46 @@ func (a *App) store(ctx context.Context, name string, create bool) (store batch.
 	if _, err := a.Config.Spider(name); err != nil {
 		return nil, err
 	}
+	cluster, err := a.Cluster(ctx)
+	if err != nil {
+		return nil, err
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if store = a.stores[name]; store != nil {
 		return store, nil
 	}
-	if create || sqlite.Exists(a.Config.Store, name) {
-		if store, err = sqlite.Open(ctx, a.Config.Store, name); err == nil {
-			a.stores[name] = store
+	switch {
+	case cluster != nil:
+		store, err = cluster.Store(ctx, name)
+	case create || sqlite.Exists(a.Config.Store, name):
+		store, err = sqlite.Open(ctx, a.Config.Store, name)
+	default:
+		if store = a.blanks[name]; store == nil {
+			if store, err = sqlite.OpenMemory(ctx, name); err != nil {
+				return nil, err
+			}
+			a.blanks[name], a.closers = store, append(a.closers, store.Close)
 		}
-	} else {
-		store, err = sqlite.OpenMemory(ctx, name)
+		return store, nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	a.closers = append(a.closers, store.Close)
+	a.stores[name], a.closers = store, append(a.closers, store.Close)
 	return store, nil
+}
+
+// Cluster returns the connection to a MongoDB store, or nil for a folder.
+func (a *App) Cluster(ctx context.Context) (_ *mongo.Cluster, err error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.cluster == nil && mongodb.IsURI(a.Config.Store) {
+		if a.cluster, err = mongo.Connect(ctx, a.Config.Store); err == nil {
+			a.closers = append(a.closers, a.cluster.Close)
+		}
+	}
+	return a.cluster, err
 }
 
 // Stats returns what the stats plugin has written.

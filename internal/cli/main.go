@@ -96,7 +96,7 @@ func (s *session) rootCommand() *cobra.Command {
 		{"Start:", []*cobra.Command{s.demoCommand(), s.initCommand(), s.checkCommand(), s.tryCommand()}},
 		{"Crawl:", []*cobra.Command{s.runCommand(), s.serveCommand(), s.scheduleCommand(), s.retryCommand(), s.acceptCommand(), s.cancelCommand()}},
 		{"Read:", []*cobra.Command{s.batchesCommand(), s.failedCommand(), s.exportCommand(), s.diffCommand(), s.reportCommand()}},
-		{"Operate:", []*cobra.Command{s.pluginsCommand()}},
+		{"Operate:", []*cobra.Command{s.pluginsCommand(), s.workersCommand(), s.copyStoreCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -25,9 +26,10 @@ func (s *session) serveCommand() *cobra.Command {
 
 // A service is one config's spiders, ready to be served.
 type service struct {
-	app    *app.App
-	stores []batch.Store
-	jobs   []*batch.Job
+	app      *app.App
+	stores   []batch.Store
+	jobs     []*batch.Job
+	reloaded bool
 }
 
 func newService(ctx context.Context, a *app.App) (*service, error) {
@@ -51,7 +53,17 @@ func newService(ctx context.Context, a *app.App) (*service, error) {
 func (v *service) run(ctx context.Context) error {
 	spiders, ctx := errgroup.WithContext(ctx)
 	for i, job := range v.jobs {
-		spiders.Go(func() error { return batch.Serve(ctx, v.stores[i], job) })
+		spiders.Go(func() error {
+			for {
+				// After a reload it waits for the other machines to reload too.
+				err := batch.Serve(ctx, v.stores[i], job)
+				if !v.reloaded || !errors.As(err, new(*batch.MismatchError)) {
+					return err
+				}
+				job.Log.Warn().Err(err).Msg("waiting for the other workers to take the new config")
+				time.Sleep(2 * time.Second)
+			}
+		})
 	}
 	v.app.Log.Info().Strs("spiders", v.app.Config.SpiderNames()).Msg("serving")
 	<-ctx.Done()
@@ -100,6 +112,7 @@ func (s *session) awaitReload(ctx context.Context, hangups <-chan os.Signal) *se
 			candidate := app.New(c, s.app.Log)
 			var next *service
 			if next, err = newService(ctx, candidate); err == nil {
+				next.reloaded = true
 				return next
 			}
 			err = errors.Join(err, candidate.Close(ctx))

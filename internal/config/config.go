@@ -80,14 +80,14 @@ func Parse(path string, text []byte) (*Config, error) {
 			zone.Errorf(`%q is not a zone such as "Asia/Shanghai" or "UTC"`, zone.Text(""))
 		}
 	}
-	if c.Store = root.Get("store").Text("data"); !mongodb.IsURI(c.Store) {
-		if strings.Contains(c.Store, "://") {
-			root.Get("store").Errorf("it must be a folder")
-		}
+	switch c.Store = root.Get("store").Text("data"); {
+	case mongodb.IsURI(c.Store):
+		c.Data = c.path("data")
+	case strings.Contains(c.Store, "://"):
+		root.Get("store").Errorf("it must be a folder, or a URI such as mongodb://host/database?replicaSet=rs0")
+	default:
 		c.Store = c.path(c.Store)
 		c.Data = c.Store
-	} else {
-		root.Get("store").Errorf("it must be a folder; for stats in MongoDB, set mongo under [plugins.stats]")
 	}
 	if c.Browser = root.Get("browser").Text(""); strings.ContainsAny(c.Browser, `/\`) {
 		c.Browser = c.path(c.Browser)

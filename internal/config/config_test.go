@@ -23,7 +23,7 @@ func TestTheSampleShowsTheDefaults(t *testing.T) {
 	uncommented := regexp.MustCompile(`(?m)^# (\w+ = )`).ReplaceAllString(recrawl.SampleConfig, "$1")
 	testenv.Equal(t, strings.Count(recrawl.SampleConfig, "# ")-strings.Count(uncommented, "# ") > 10, true)
 	plain, spelled := parse(t, recrawl.SampleConfig), parse(t, "\uFEFF"+strings.ReplaceAll(uncommented, "\n", "\r\n"))
-	testenv.Equal(t, cmp.Diff(plain.Spiders[0].Job, spelled.Spiders[0].Job, cmpopts.IgnoreFields(batch.Job{}, "Log", "Schedule")), "")
+	testenv.Equal(t, cmp.Diff(plain.Spiders[0].Job, spelled.Spiders[0].Job, cmpopts.IgnoreFields(batch.Job{}, "Log", "Schedule", "Zone")), "")
 	testenv.Equal(t, plain.Store, spelled.Store)
 }
 

@@ -78,6 +78,8 @@ func (c *Config) readStats(t *strict.Table) *Plugin {
 		if c.Stats.Mongo = uri.Text(""); !mongodb.IsURI(c.Stats.Mongo) {
 			uri.Errorf("it must be a URI such as mongodb://host/database")
 		}
+	} else if mongodb.IsURI(c.Store) {
+		c.Stats.Mongo = c.Store
 	} else {
 		c.Stats = stats.Location{File: filepath.Join(c.Store, "stats.db")}
 	}

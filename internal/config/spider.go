@@ -81,6 +81,7 @@ func (c *Config) readCalendar(job *batch.Job, t *strict.Table) {
 		job.Schedule, err = batch.ParseSchedule(schedule.Text("@weekly"), c.Zone)
 		schedule.Check(err)
 	}
+	job.Zone = c.Zone
 	job.SkipOverlap = t.Get("overlap").Choice("queue", "queue", "skip") == "skip"
 	job.CatchUp = t.Get("catch_up").Bool(job.CatchUp)
 }

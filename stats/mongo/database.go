@@ -110,7 +110,7 @@ func (d *Database) Save(ctx context.Context, batches []*stats.Batch, days []*sta
 	if err == nil {
 		err = save(ctx, d.days, days, func(d *stats.Day) (any, int64) { return d.DayKey, d.LastSignal })
 	}
-	if err == nil {
+	if err == nil && position > 0 {
 		_, err = d.positions.ReplaceOne(ctx, streamID(stream), positionDocument{position, format}, options.Replace().SetUpsert(true))
 	}
 	return mongodb.Explain(d.uri, err)

@@ -137,3 +137,40 @@ func (d *Database) Days(ctx context.Context, filter stats.Filter, visit func(*st
 	}
 	return d.wrap(rows.Err())
 }
+
+// CopyTo writes every document into another database, and the positions last.
+func (d *Database) CopyTo(ctx context.Context, to stats.Database) error {
+	const atOnce = 1000
+	var days []*stats.Day
+	var saveErr error
+	err := d.Days(ctx, stats.Filter{}, func(day *stats.Day) {
+		if days = append(days, new(*day)); len(days) == atOnce && saveErr == nil {
+			saveErr, days = to.Save(ctx, nil, days, extensions.Stream{}, 0), nil
+		}
+	})
+	if err = cmp.Or(err, saveErr, to.Save(ctx, nil, days, extensions.Stream{}, 0)); err != nil {
+		return err
+	}
+
+	rows, err := d.db.QueryContext(ctx, `SELECT store, spider, position,
+		(SELECT json_group_array(json(document)) FROM batch_stats b WHERE b.store = p.store AND b.spider = p.spider) FROM positions p`)
+	if err != nil {
+		return d.wrap(err)
+	}
+	defer func() { _ = rows.Close() }()
+	for rows.Next() {
+		var stream extensions.Stream
+		var position int64
+		var documents []byte
+		var batches []*stats.Batch
+		if err := cmp.Or(rows.Scan(&stream.Store, &stream.Spider, &position, &documents), json.Unmarshal(documents, &batches)); err != nil {
+			return d.wrap(err)
+		}
+		// Asking for the position of a new stream also prepares the database.
+		known, err := to.Position(ctx, stream)
+		if err = cmp.Or(err, to.Save(ctx, batches, nil, stream, max(known, position))); err != nil {
+			return err
+		}
+	}
+	return d.wrap(rows.Err())
+}
