@@ -18,6 +18,9 @@ linters:
       ignore-rules: [cancelled]
   exclusions:
     generated: strict
+    rules:
+      # A plugin's methods have the signatures of the SDK's interfaces.
+      - { path: "examples/plugins/|subscriber/", linters: [unparam] }
 formatters:
   enable: [gofmt, goimports]
   settings:

@@ -32,7 +32,7 @@ func journalEntries(signals []extensions.Signal, after int64, record *Record, no
 		count := leading(signals, entryBytes, signalSize)
 		data := encode(journalEntry{Time: now.UnixMilli(), Elapsed: record.Elapsed, Signals: signals[:count]})
 		after, signals = after+int64(count), signals[count:]
-		entries = append(entries, Entry{Last: after, Batch: record.Number, Data: s2.Encode(nil, data)})
+		entries = append(entries, Entry{Last: after, Batch: record.Number, Data: s2.Encode(nil, data)}) //nolint:staticcheck // its successor takes no block above 8 MiB
 	}
 	return entries
 }

@@ -87,7 +87,7 @@ func firstBatch(spider string, count int, env ...string) sample {
 }
 
 // peer runs a crawler that reads URLs and prints items.
-func peer(command *exec.Cmd, origin string, count, week int, env ...string) sample {
+func peer(command *exec.Cmd, origin string, count int, env ...string) sample {
 	var urls strings.Builder
 	for id := 1; id <= count; id++ {
 		fmt.Fprintf(&urls, "%s/p/%d\n", origin, id)
@@ -95,10 +95,10 @@ func peer(command *exec.Cmd, origin string, count, week int, env ...string) samp
 	var items bytes.Buffer
 	command.Stdin, command.Stdout, command.Env = strings.NewReader(urls.String()), &items, append(os.Environ(), env...)
 	s := measure(command)
-	verify(command.Path, &items, count, week)
+	verify(command.Path, &items, count, 1)
 	return s
 }
 
-func colly(origin string, count, week int, env ...string) sample {
-	return peer(exec.Command(program("colly")), origin, count, week, env...)
+func colly(origin string, count int, env ...string) sample {
+	return peer(exec.Command(program("colly")), origin, count, env...)
 }

@@ -22,8 +22,8 @@ func crawlJob() {
 	origin := s.listen(false).URL
 	var c contest
 	for range *runs {
-		c.add("Colly", colly(origin, *pages, 1))
-		c.add("Colly, GOGC=400", colly(origin, *pages, 1, "GOGC=400"))
+		c.add("Colly", colly(origin, *pages))
+		c.add("Colly, GOGC=400", colly(origin, *pages, "GOGC=400"))
 		for _, etags := range []bool{false, true} {
 			p := newProject(spiderOver(origin, *pages, cssRules))
 			s.etags.Store(etags)
@@ -35,7 +35,7 @@ func crawlJob() {
 		}
 	}
 	if *scrapy != "" {
-		c.add("Scrapy (one run)", peer(exec.Command(*scrapy, "scrapy_peer.py"), origin, *pages, 1))
+		c.add("Scrapy (one run)", peer(exec.Command(*scrapy, "scrapy_peer.py"), origin, *pages))
 	}
 	c.print(*pages, "pages")
 }
@@ -47,8 +47,8 @@ func jsonJob() {
 	origin := s.listen(false).URL
 	var c contest
 	for range *runs {
-		c.add("Colly", colly(origin, count, 1))
-		c.add("Colly, GOGC=400", colly(origin, count, 1, "GOGC=400"))
+		c.add("Colly", colly(origin, count))
+		c.add("Colly, GOGC=400", colly(origin, count, "GOGC=400"))
 		c.add("recrawl", firstBatch(spiderOver(origin, count, jsonRules), count))
 	}
 	c.print(count, "pages")

@@ -20,6 +20,7 @@ var (
 	tasks  = flag.Int("tasks", 1_000_000, "the tasks of the scale job")
 	python = flag.String("python", "python3", "a Python that has grpcio, protobuf and parsel")
 	scrapy = flag.String("scrapy", "", "a Python that has Scrapy; without it, Scrapy is left out")
+	mongo  = flag.String("mongo", "", "the `host:port` of a replica set, for the fleet job")
 
 	workDir string
 )
@@ -31,7 +32,7 @@ type job struct {
 	run  func()
 }
 
-var jobs = []job{{"crawl", crawlJob}, {"json", jsonJob}, {"hosts", hostsJob}, {"shapes", shapesJob}, {"signals", signalsJob}, {"plugins", pluginsJob}, {"scale", scaleJob}}
+var jobs = []job{{"crawl", crawlJob}, {"json", jsonJob}, {"hosts", hostsJob}, {"shapes", shapesJob}, {"signals", signalsJob}, {"plugins", pluginsJob}, {"fleet", fleetJob}, {"scale", scaleJob}}
 
 func main() {
 	flag.Parse()

@@ -130,6 +130,6 @@ type Request struct {
 	Skip string
 }
 
-// ErrUnavailable, bare or wrapped, says that an extension is down rather than
+// ErrUnavailable says, bare or wrapped, that an extension is down rather than
 // that a page is bad. The page waits and is offered again.
 var ErrUnavailable = errors.New("unavailable")

@@ -70,6 +70,6 @@ var (
 	ErrGone = errors.New("gone")
 )
 
-// ErrFatal, wrapped by an error of Start, stops the batch at once: trying again
+// ErrFatal stops the batch at once when an error of Start wraps it: trying again
 // cannot help, as with a file that is not a task list.
 var ErrFatal = errors.New("bad task source")

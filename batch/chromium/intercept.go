@@ -29,7 +29,7 @@ func (t *tab) intercept(ctx context.Context, paused *fetch.EventRequestPaused) {
 		t.frame = string(paused.FrameID)
 		header := http.Header{"Content-Type": {"text/html; charset=" + t.page.Charset()}}
 		own := &http.Response{StatusCode: http.StatusOK, Header: header, Body: io.NopCloser(bytes.NewReader(t.page.Body))}
-		answer = func() (*http.Response, error) { return own, nil }
+		answer = func() (*http.Response, error) { return own, nil } //nolint:unparam // the other answers can fail
 	case isDocument && string(paused.FrameID) != t.frame || !mayShapeThePage(paused.ResourceType):
 		answer = func() (*http.Response, error) { return nil, http.ErrNotSupported }
 	default:

@@ -8,6 +8,7 @@ import (
 	"io"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -130,11 +131,9 @@ var negativeNumber = regexp.MustCompile(`^-\d+(?:\.\d+)?$`)
 
 // inert puts an apostrophe before text that a spreadsheet would run as a formula.
 func inert(text string) string {
-	for _, first := range strings.TrimLeft(text, " ") {
-		if strings.ContainsRune("=+-@\t\r\n＝＋－＠", first) && !negativeNumber.MatchString(text) {
-			return "'" + text
-		}
-		break
+	first, _ := utf8.DecodeRuneInString(strings.TrimLeft(text, " "))
+	if strings.ContainsRune("=+-@\t\r\n＝＋－＠", first) && !negativeNumber.MatchString(text) {
+		return "'" + text
 	}
 	return text
 }

@@ -166,7 +166,7 @@ func (c *Client) send(ctx context.Context, out *extensions.Request, target *url.
 	}
 
 	response := &Response{Started: time.Now(), maxBody: maxBody}
-	answer, err := c.transports.get(proxy, guarded).RoundTrip(request.WithContext(attempt))
+	answer, err := c.transports.get(proxy, guarded).RoundTrip(request.WithContext(attempt)) //nolint:bodyclose // read closes it
 	if err == nil {
 		err = response.read(answer)
 	}

@@ -98,13 +98,13 @@ func (r *Rules) compileRule(name string, t *strict.Table) *rule {
 	}
 
 	for _, value := range t.Get("follow").List() {
-		f := r.compileFollow(value)
-		if f.merges && rule.merge != nil {
-			value.Errorf("an item can go on to one page only; put the next merge in that page's rule")
-		} else if f.merges {
-			rule.merge = f
-		} else {
+		switch f := r.compileFollow(value); {
+		case !f.merges:
 			rule.follows = append(rule.follows, f)
+		case rule.merge == nil:
+			rule.merge = f
+		default:
+			value.Errorf("an item can go on to one page only; put the next merge in that page's rule")
 		}
 	}
 	if render := t.Get("render"); render.IsTable() {

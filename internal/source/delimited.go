@@ -103,7 +103,8 @@ func (f *file) listOfURLs(sample string, to *sink) (titles int, isList bool) {
 	for titles < first && isTitle(lines[titles]) {
 		titles++
 	}
-	return titles + strings.Count(sample[:strings.Index(sample, lines[0])], "\n"), true
+	blank, _, _ := strings.Cut(sample, lines[0])
+	return titles + strings.Count(blank, "\n"), true
 }
 
 func quotedWhole(line string) bool {

@@ -43,7 +43,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"tabs.tsv":       {"", "\tid\tcode\tshop\n\t1\t 00123 \t京东\n\t2\ta,b\t\n"},
 		"formulas.csv":   {"", "id, Code, shop\n1, \"=\"\"00123\"\"\", 京东\n2, \"a,b\",\n"},
 		"totals.csv":     {"", "id,Code,shop\n1,=\"00123\",京东\n'2,\"a,b\",\n合计,2,\n"},
-		"headless.csv":   {", columns = ['id', 'code', 'shop']", clean[strings.Index(clean, "1"):]},
+		"headless.csv":   {", columns = ['id', 'code', 'shop']", clean[strings.Index(clean, "\n")+1:]},
 		"lines.jsonl":    {"", `{"ID": 1, "code": "00123", "shop": "京东"}` + "\n\n" + `{"id": "2", "Code": "a,b", "shop": ""}`},
 		"array.json":     {"", `[{"id": 1, "Code": "00123", "shop": "京东"},` + "\n" + `{"id": 2, "Code": "a,b", "shop": ""}]`},
 	} {

@@ -68,7 +68,7 @@ func TestMongoDBThatIsDownIsWaitedFor(t *testing.T) {
 	server.Start()
 	testenv.Check(t, <-ended)
 	testenv.Equal(t, c.Items(), []string{`{"_id":"0123456789abcdef01234567","n":9007199254740993,"at":"1970-01-01T00:00:00Z"}`})
-	testenv.Contains(t, c.Configure(fmt.Sprintf(rules, "tood")).Run().Reason, `no collection "tood"`)
+	testenv.Contains(t, c.Configure(fmt.Sprintf(rules, "todu")).Run().Reason, `no collection "todu"`)
 }
 
 func TestRedisEntriesAreRemovedOnlyOnceStored(t *testing.T) {

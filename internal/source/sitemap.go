@@ -134,9 +134,10 @@ func (w *sitemapWalk) readXML(page *spider.Response, text string) error {
 		if lastmod := strings.TrimSpace(entry.Lastmod); lastmod != "" {
 			r.fields = spider.NewFields("lastmod", lastmod)
 		}
-		if start.Name.Local == "sitemap" {
+		switch start.Name.Local {
+		case "sitemap":
 			w.push(r.url)
-		} else if start.Name.Local == "url" {
+		case "url":
 			if err := w.to.add(r); err != nil {
 				return err
 			}

@@ -42,7 +42,7 @@ var (
 
 var zeros = map[string]int{
 	"十": 1, "百": 2, "千": 3, "万": 4, "萬": 4, "亿": 8, "億": 8, "k": 3, "K": 3, "w": 4, "W": 4, "M": 6, "B": 9,
-	"천": 3, "만": 4, "억": 8, " k": 3, "tsd": 3, "lakh": 5, "mn": 6, "mio": 6, "crore": 7, "mrd": 9,
+	"천": 3, "만": 4, "억": 8, " k": 3, "tsd": 3, "lakh": 5, "mn": 6, "mio": 6, "crore": 7, "mrd": 9, //nolint:gocritic // " k" has its space on purpose
 	"thousand": 3, "million": 6, "billion": 9, "bn": 9, "trillion": 12,
 }
 
