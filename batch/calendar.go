@@ -27,6 +27,30 @@ type Calendar struct {
 	Last    time.Time
 	Waiting time.Time
 	Missed  []MissedSlot
+	// The slots between these get no batch. ResumedAt is zero during a pause.
+	PausedAt, ResumedAt time.Time
+}
+
+// WhyPaused is why the slots of a pause are missed.
+const WhyPaused = "the schedule was paused"
+
+// Paused reports whether the schedule is paused.
+func (c *Calendar) Paused() bool { return !c.PausedAt.IsZero() && c.ResumedAt.IsZero() }
+
+// SetPaused pauses or resumes a spider's schedule. A batch that is running goes
+// on, and one can still be opened by hand.
+func SetPaused(ctx context.Context, store Store, paused bool) error {
+	_, err := change(ctx, store, func(l *ledger) error {
+		calendar, _, err := getValue[Calendar](l, 0, calendarKey)
+		if err != nil || calendar.Paused() == paused {
+			return err
+		}
+		if calendar.ResumedAt = l.now; paused {
+			calendar.PausedAt, calendar.ResumedAt = l.now, time.Time{}
+		}
+		return putValue(l, 0, calendarKey, calendar)
+	})
+	return err
 }
 
 // A MissedSlot got no batch.
@@ -69,7 +93,7 @@ func (c *Calendar) next(schedule *Schedule) time.Time {
 
 // Due reports whether a slot has come that has no batch yet.
 func (c *Calendar) Due(schedule *Schedule, now time.Time) bool {
-	return !c.Waiting.IsZero() || isDue(c.next(schedule), now)
+	return !c.Paused() && (!c.Waiting.IsZero() || isDue(c.next(schedule), now))
 }
 
 // Tick gives each slot up to now one batch or one slot_missed, however many
@@ -124,10 +148,15 @@ func isDue(slot, now time.Time) bool { return !slot.IsZero() && !slot.After(now)
 // advance settles the slots that are due, leaving at most one Waiting.
 func (c *Calendar) advance(job *Job, running bool, started, now time.Time) (missed []MissedSlot) {
 	const down = "recrawl was not running"
+	if c.Paused() && !c.Waiting.IsZero() {
+		missed, c.Waiting = append(missed, MissedSlot{c.Waiting, WhyPaused}), time.Time{}
+	}
 	for slot := c.next(job.Schedule); isDue(slot, now) && len(missed) < slotsPerTick; {
 		c.Last = slot
 		following := c.next(job.Schedule)
 		switch late := slot.Before(started) || now.Sub(slot) > lateAfter; {
+		case c.Paused() || slot.After(c.PausedAt) && slot.Before(c.ResumedAt):
+			missed = append(missed, MissedSlot{slot, WhyPaused})
 		case isDue(following, now) || late && !job.CatchUp:
 			missed = append(missed, MissedSlot{slot, down})
 		case running && job.SkipOverlap:

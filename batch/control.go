@@ -28,6 +28,16 @@ func (e *StateError) Error() string {
 	return fmt.Sprintf("batch %d of %s is %s: %s", e.Record.Number, e.Record.Spider, e.Record.State, e.Wanted)
 }
 
+// Open opens a batch for Serve or Resume to run, unless one is running.
+func Open(ctx context.Context, store Store, job *Job) (Record, error) {
+	return change(ctx, store, func(l *ledger) error {
+		if l.record.State == Running {
+			return &StateError{l.record, "another can open once it has ended"}
+		}
+		return l.open(time.Time{}, job.Full, job.Incremental)
+	})
+}
+
 // Cancel stops the running batch. Its workers notice within a second, and
 // commit nothing more.
 func Cancel(ctx context.Context, store Store) (Record, error) {

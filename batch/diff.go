@@ -1,8 +1,10 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"iter"
+	"time"
 
 	"github.com/recrawl/recrawl/extensions"
 	"github.com/recrawl/recrawl/spider"
@@ -16,6 +18,19 @@ type Difference struct {
 	Source, Kind, Key string
 	URL               string
 	Before, After     spider.Fields
+}
+
+// A FieldChange holds the JSON of one field in two batches.
+type FieldChange struct{ Name, Before, After string }
+
+// Changes lists the fields that differ.
+func (d *Difference) Changes() (changes []FieldChange) {
+	for name := range d.After.Merge(d.Before).All() {
+		if before, after := cmp.Or(d.Before.Get(name).Raw, "null"), cmp.Or(d.After.Get(name).Raw, "null"); before != after {
+			changes = append(changes, FieldChange{name, before, after})
+		}
+	}
+	return changes
 }
 
 // A differing row is the newer one of a pair, or the older if there is no newer.
@@ -51,6 +66,29 @@ func Diff(ctx context.Context, store Store, from int, to Record, after ItemID) i
 		}
 		flush()
 	}))
+}
+
+// DiffPage is Diff for a reader who must not wait: it returns up to limit
+// differences, and fewer once patience has run out. Next is where to go on, or
+// empty at the end.
+func DiffPage(ctx context.Context, store Store, from int, to Record, after ItemID, limit int, patience time.Duration) (page []Difference, next ItemID, err error) {
+	var group []differing
+	started, pairs := time.Now(), 0
+	for pair, err := range joinItems(ctx, store, from, to.Number, after, from != 0 && !to.Incremental) {
+		if err != nil {
+			return nil, "", err
+		}
+		d := differ(pair, to.Incremental)
+		if pairs++; d.change != extensions.Unchanged && len(group) == limit || pairs%chunkRows == 0 && time.Since(started) > patience {
+			next = after
+			break
+		}
+		if after = cmp.Or(pair.after, pair.before).ID; d.change != extensions.Unchanged {
+			group = append(group, d)
+		}
+	}
+	page, err = describe(ctx, store, &to, group)
+	return page, next, err
 }
 
 func differ(pair itemPair, incremental bool) differing {

@@ -3,6 +3,7 @@ package batch
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 
@@ -82,6 +83,32 @@ func Try(ctx context.Context, name string, job *Job, wanted spider.Task, saved [
 		return trial, err
 	}
 	return trial, c.sortOut(ctx, t, result, &trial)
+}
+
+// ScopedTask returns a task for Try at a URL that somebody other than the
+// spider's author chose. It refuses a host that the spider would not visit, and
+// gives a host no more than a link to it would.
+func ScopedTask(ctx context.Context, store Store, job *Job, url string) (task spider.Task, err error) {
+	if task.URL, err = spider.NormalizeURL(url); err != nil {
+		return task, err
+	}
+	host := spider.Host(task.URL)
+	if slices.Contains(job.NamedHosts, host) {
+		return task, nil
+	}
+	var trust fetch.Trust
+	known, err := read(ctx, store, func(r Reader) (known bool, err error) {
+		newest, err := getRecord(r, Newest)
+		if err == nil {
+			trust, known, err = getValue[fetch.Trust](r, newest.Number, hostPrefix+host)
+		}
+		return known, ignoreNoBatch(err)
+	})
+	if err == nil && !known && !fetch.HostPatterns(job.AllowHosts).Match(host) {
+		err = fmt.Errorf("%s is not the host of a first task, nor in allow_hosts", host)
+	}
+	task.Untrusted = trust&fetch.Own != fetch.Own
+	return task, err
 }
 
 func (c *crawler) fetchOnce(ctx context.Context, t *task) (*spider.Response, error) {

@@ -78,7 +78,11 @@ func TestNoFaultInAFleetChangesTheOutcome(t *testing.T) {
 			frozen := freezeInTransaction(p.T, admin(p.T), workers)
 			return func() { frozen.signal(syscall.SIGCONT) }
 		}},
-		{"the primary is killed", func(p *project, _ []*process) func() { testenv.Primary(p, nodes).Kill(); return nil }},
+		{"the primary is killed", func(p *project, _ []*process) func() {
+			testenv.Primary(p, nodes).Kill()
+			testenv.Primary(p, nodes) // a new command does not wait out an election
+			return nil
+		}},
 	} {
 		t.Run(fault.name, func(t *testing.T) {
 			p := newProject(t, site.URL, storeKey(strings.Replace(address, "DATABASE", fmt.Sprint("fault", i), 1))+"[spiders.s]\nrate = 400"+strings.TrimPrefix(treeSpider, "[spiders.s]"))
@@ -88,12 +92,13 @@ func TestNoFaultInAFleetChangesTheOutcome(t *testing.T) {
 			opener.signal(syscall.SIGTERM)
 			opener.wait(130)
 			awaitHits(site, workers[0], 300)
+			movedAt := time.Now()
 			if afterwards := fault.strike(p, workers); afterwards != nil {
 				time.AfterFunc(20*time.Second, afterwards)
 			}
 
 			var stall time.Duration
-			for last, movedAt := "", time.Now(); !strings.HasPrefix(last, "done"); time.Sleep(500 * time.Millisecond) {
+			for last := ""; !strings.HasPrefix(last, "done"); time.Sleep(500 * time.Millisecond) {
 				now := p.rows("batches", "state", "done")[0]
 				if stall = max(stall, time.Since(movedAt)); stall > 30*time.Second {
 					t.Fatalf("the batch has stood at %q for %s", last, stall)

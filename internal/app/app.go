@@ -33,13 +33,16 @@ type App struct {
 	cluster  *mongo.Cluster
 	plugins  map[string]*host.Plugin
 	closers  []func() error
-	stats    statsdb.Database
+	stats    map[stats.Location]statsdb.Database
 	chromium *chromium.Browser
 }
 
 // New opens nothing yet.
 func New(c *config.Config, log zerolog.Logger) *App {
-	return &App{Config: c, Log: log, stores: map[string]batch.Store{}, blanks: map[string]batch.Store{}, plugins: map[string]*host.Plugin{}}
+	return &App{
+		Config: c, Log: log, stores: map[string]batch.Store{}, blanks: map[string]batch.Store{},
+		plugins: map[string]*host.Plugin{}, stats: map[stats.Location]statsdb.Database{},
+	}
 }
 
 // Close stops the plugins, which may flush, and then closes the rest.
@@ -122,20 +125,16 @@ func (a *App) Cluster(ctx context.Context) (_ *mongo.Cluster, err error) {
 func (a *App) Stats(ctx context.Context) (statsdb.Database, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.stats != nil {
-		return a.stats, nil
-	}
 	location := a.Config.Stats
 	if _, err := os.Stat(location.File); location.Mongo == "" && errors.Is(err, os.ErrNotExist) {
 		location = stats.Location{File: sqlitefile.InMemory}
 	}
-	database, err := location.Open(ctx)
-	if err != nil {
-		return nil, err
+	if a.stats[location] == nil {
+		database, err := location.Open(ctx)
+		if err != nil {
+			return nil, err
+		}
+		a.stats[location], a.closers = database, append(a.closers, func() error { return database.Close(context.Background()) })
 	}
-	a.closers = append(a.closers, func() error { return database.Close(ctx) })
-	if location == a.Config.Stats {
-		a.stats = database
-	}
-	return database, nil
+	return a.stats[location], nil
 }

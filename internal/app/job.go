@@ -63,20 +63,20 @@ func (a *App) Plugin(ctx context.Context, p *config.Plugin) (*host.Plugin, error
 
 // Job returns a spider ready to run, with all of its plugins started.
 func (a *App) Job(ctx context.Context, name string) (*batch.Job, error) {
-	return a.job(ctx, name, true)
-}
-
-// TrialJob is Job for batch.Try, without the shipped plugins: those only observe.
-func (a *App) TrialJob(ctx context.Context, name string) (*batch.Job, error) {
-	return a.job(ctx, name, false)
-}
-
-func (a *App) job(ctx context.Context, name string, observed bool) (*batch.Job, error) {
 	s, err := a.Config.Spider(name)
 	if err != nil {
 		return nil, err
 	}
-	job := *s.Job
+	return a.job(ctx, s, true)
+}
+
+// TrialJob is Job for batch.Try, without the shipped plugins: those only observe.
+func (a *App) TrialJob(ctx context.Context, s *config.Spider) (*batch.Job, error) {
+	return a.job(ctx, s, false)
+}
+
+func (a *App) job(ctx context.Context, s *config.Spider, observed bool) (_ *batch.Job, err error) {
+	name, job := s.Name, *s.Job
 	job.Log, job.Subscribers = a.Log.With().Str("spider", name).Logger(), map[string]extensions.Subscriber{}
 	for _, p := range a.Config.Plugins {
 		if !p.Serves(name) || p.Use != "" && !observed {

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -48,7 +47,7 @@ func (s *session) batchesCommand() *cobra.Command {
 		}
 		return s.list(format.value, columns, "There are no batches yet.", func(add func(spider.Fields) error) error {
 			for _, r := range records {
-				row := s.batchRow(&r)
+				row := export.BatchRow(&r, s.app.Config.Zone, s.app.Config.Secrets)
 				if format.value == export.Table {
 					row = row.With("elapsed", r.Elapsed.Round(10*time.Millisecond).String())
 				}
@@ -61,18 +60,4 @@ func (s *session) batchesCommand() *cobra.Command {
 	})
 	format = listingFlag(command)
 	return command
-}
-
-func (s *session) batchRow(r *batch.Record) spider.Fields {
-	c, reason := r.Counts, r.Reason
-	if r.State == batch.Held {
-		reason += ": " + strings.Join(r.FailedChecks, "; ")
-	}
-	return spider.NewFields(
-		"spider", r.Spider, "batch", r.Number, "state", r.State, "reason", reason,
-		"slot", s.timeValue(r.Slot), "started_at", s.timeValue(r.StartedAt), "finished_at", s.timeValue(r.FinishedAt),
-		"elapsed_seconds", float64(r.Elapsed.Milliseconds())/1000,
-		"tasks", c.Tasks, "done", c.Done, "failed", c.Failed, "gone", c.Gone, "skipped", c.Skipped,
-		"items", c.Items, "dropped", c.Dropped, "unchanged_pages", c.UnchangedPages,
-	)
 }

@@ -35,7 +35,7 @@ func (s *session) check(ctx context.Context) error {
 	}
 	for _, spider := range c.Spiders {
 		if len(problems) == 0 {
-			_, err := s.app.TrialJob(ctx, spider.Name)
+			_, err := s.app.TrialJob(ctx, spider)
 			note(err)
 		}
 		if spider.Tasks != nil {

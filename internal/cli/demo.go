@@ -18,8 +18,8 @@ import (
 	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/internal/config"
 	"github.com/recrawl/recrawl/internal/export"
+	"github.com/recrawl/recrawl/internal/report"
 	"github.com/recrawl/recrawl/internal/shop"
-	"github.com/recrawl/recrawl/stats"
 )
 
 // shopAddress is where the shipped config and the examples look for the shop.
@@ -105,7 +105,7 @@ func (s *session) twoWeeks(ctx context.Context, site *shop.Shop, name string) er
 	}
 	s.printf("")
 	s.printf("$ recrawl report    # what the stats plugin counted, in a process of its own")
-	if err := s.report(ctx, reportFlags{by: string(stats.ByDay), format: export.Table}); err != nil {
+	if err := s.report(ctx, report.Query{}, &output{command: new(cobra.Command), format: &choice{value: export.Table}}); err != nil {
 		return err
 	}
 	s.printf("")

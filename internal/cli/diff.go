@@ -43,7 +43,7 @@ func (s *session) diff(ctx context.Context, name string, from, to int, format st
 		}
 	}
 
-	columns := []string{"change", "source", "key", "url", "before", "after"}
+	columns := export.DifferenceColumns
 	if format == export.Table {
 		columns = []string{"change", "source", "key", "fields"}
 	}
@@ -57,18 +57,11 @@ func (s *session) diff(ctx context.Context, name string, from, to int, format st
 			if err != nil {
 				return err
 			}
-			var row spider.Builder
-			row.Add("change", string(d.Change))
-			row.Add("source", d.Source)
-			row.Add("key", d.Key)
+			row := export.DifferenceRow(&d)
 			if counts[d.Change]++; format == export.Table {
-				row.Add("fields", changedFields(&d))
-			} else {
-				row.Add("url", d.URL)
-				row.Add("before", spider.RawJSON(cmp.Or(d.Before, "null")))
-				row.Add("after", spider.RawJSON(cmp.Or(d.After, "null")))
+				row = row.With("fields", changedFields(&d))
 			}
-			if err := add(row.Fields()); err != nil {
+			if err := add(row); err != nil {
 				return err
 			}
 		}
@@ -91,11 +84,9 @@ func changedFields(d *batch.Difference) string {
 		return d.URL
 	}
 	var parts []string
-	for name := range d.After.Merge(d.Before).All() {
-		if before, after := cmp.Or(d.Before.Get(name).Raw, "null"), cmp.Or(d.After.Get(name).Raw, "null"); before != after {
-			before, after = whereTheyDiffer([]rune(before), []rune(after))
-			parts = append(parts, fmt.Sprintf("%s: %s → %s", name, before, after))
-		}
+	for _, field := range d.Changes() {
+		before, after := whereTheyDiffer([]rune(field.Before), []rune(field.After))
+		parts = append(parts, fmt.Sprintf("%s: %s → %s", field.Name, before, after))
 	}
 	return strings.Join(parts, "; ")
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/recrawl/recrawl/batch"
+	"github.com/recrawl/recrawl/internal/export"
 	"github.com/recrawl/recrawl/spider"
 )
 
@@ -19,10 +20,10 @@ func (s *session) failedCommand() *cobra.Command {
 			return err
 		}
 		none := fmt.Sprintf("No task of batch %d has failed.", record.Number)
-		return s.list(format.value, []string{"url", "attempts", "error"}, none, func(add func(spider.Fields) error) error {
+		return s.list(format.value, export.FailureColumns, none, func(add func(spider.Fields) error) error {
 			for failure, err := range batch.Failures(ctx, store, record.Number) {
 				if err == nil {
-					err = add(spider.NewFields("url", failure.URL, "attempts", failure.Attempts, "error", s.console.mask(failure.Error)))
+					err = add(export.FailureRow(&failure, s.app.Config.Secrets))
 				}
 				if err != nil {
 					return err

@@ -94,7 +94,7 @@ func (s *session) rootCommand() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Start:", []*cobra.Command{s.demoCommand(), s.initCommand(), s.checkCommand(), s.tryCommand()}},
-		{"Crawl:", []*cobra.Command{s.runCommand(), s.serveCommand(), s.scheduleCommand(), s.retryCommand(), s.acceptCommand(), s.cancelCommand()}},
+		{"Crawl:", []*cobra.Command{s.runCommand(), s.serveCommand(), s.scheduleCommand(), s.pauseCommand(), s.resumeCommand(), s.retryCommand(), s.acceptCommand(), s.cancelCommand()}},
 		{"Read:", []*cobra.Command{s.batchesCommand(), s.failedCommand(), s.exportCommand(), s.diffCommand(), s.reportCommand()}},
 		{"Operate:", []*cobra.Command{s.pluginsCommand(), s.workersCommand(), s.copyStoreCommand()}},
 	} {

@@ -1,75 +1,67 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"fmt"
+	"errors"
+	"io"
+	"os"
+	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
-	"github.com/recrawl/recrawl/spider"
+	"github.com/recrawl/recrawl/internal/config"
+	"github.com/recrawl/recrawl/internal/export"
+	"github.com/recrawl/recrawl/internal/report"
 	"github.com/recrawl/recrawl/stats"
 )
 
-const defaultReportDays = 30
-
-type reportFlags struct {
-	stats.Filter
-	by, format string
-}
-
 func (s *session) reportCommand() *cobra.Command {
-	var flags reportFlags
-	var by, format *choice
+	var query report.Query
+	var uri string
+	var by *choice
+	var to *output
 	command := &cobra.Command{
 		Use: "report", Short: "Show how much each source gave each day", Args: cobra.NoArgs,
-		RunE: s.configured(func(ctx context.Context, _ []string) error {
-			flags.by, flags.format = by.value, format.value
-			return s.report(ctx, flags)
-		}),
+		RunE: func(command *cobra.Command, _ []string) error {
+			c, err := &config.Config{Zone: time.Local}, error(nil)
+			if _, missing := os.Stat(s.configPath); uri == "" || missing == nil {
+				if c, err = config.Load(s.configPath); err != nil {
+					return err
+				}
+			}
+			if s.use(c); uri != "" {
+				c.Stats.Mongo = uri
+			}
+			query.By = stats.Period(by.value)
+			return s.report(command.Context(), query, to)
+		},
 	}
-	command.Flags().StringVar(&flags.From, "from", "", "the first `day` (default: 29 days before the last)")
-	command.Flags().StringVar(&flags.To, "to", "", "the last `day` (default: today)")
-	command.Flags().StringVar(&flags.Source, "source", "", "only this source")
-	command.Flags().StringVar(&flags.Spider, "spider", "", "only this spider")
+	command.Flags().StringVar(&query.From, "from", "", "the first `day` (default: 29 days before the last)")
+	command.Flags().StringVar(&query.To, "to", "", "the last `day` (default: today)")
+	command.Flags().StringVar(&query.Source, "source", "", "only this source")
+	command.Flags().StringVar(&query.Spider, "spider", "", "only this spider")
+	command.Flags().StringVar(&uri, "mongo", "", "read the stats at this `URI`, with no need for a config")
 	by = choiceFlag(command, "by", "what a row covers", string(stats.ByDay), string(stats.ByWeek), string(stats.ByMonth))
-	format = listingFlag(command)
+	to = outputFlags(command, export.Table, export.JSON, export.CSV, export.XLSX, report.HTML)
 	return command
 }
 
-func (s *session) report(ctx context.Context, flags reportFlags) error {
-	last, err := s.parseDay("--to", cmp.Or(flags.To, "today"))
-	if err != nil {
-		return err
-	}
-	first := last.AddDate(0, 0, 1-defaultReportDays)
-	if flags.From != "" {
-		if first, err = s.parseDay("--from", flags.From); err != nil {
-			return err
-		}
-	}
-	if flags.From, flags.To = first.Format(stats.DayLayout), last.Format(stats.DayLayout); flags.From > flags.To {
-		return usagef("--from %s is after --to %s", flags.From, flags.To)
-	}
+func (s *session) report(ctx context.Context, query report.Query, to *output) error {
 	database, err := s.app.Stats(ctx)
 	if err != nil {
 		return err
 	}
-	rows, err := stats.Report(ctx, database, flags.Filter, stats.Period(flags.by))
-	if err != nil {
+	r, err := report.New(ctx, database, query, s.app.Config.Zone)
+	if errors.As(err, new(report.QueryError)) {
+		return usageError{err}
+	} else if err != nil {
 		return err
 	}
-
-	columns := []string{"day", "source", "items", "added", "changed", "pages", "failed", "bytes", "elapsed_seconds"}
-	none := fmt.Sprintf("Nothing was counted from %s to %s.", flags.From, flags.To)
-	return s.list(flags.format, columns, none, func(add func(spider.Fields) error) error {
-		for _, r := range rows {
-			err := add(spider.NewFields("day", r.Day, "source", r.Source, "items", r.Items, "added", r.Added, "changed", r.Changed,
-				"pages", r.Pages, "failed", r.Failed, "bytes", r.Bytes, "elapsed_seconds", r.Elapsed))
-			if err != nil {
-				return err
-			}
+	return to.write(s, func(format string, w io.Writer) error {
+		if format == export.Table {
+			return r.WriteTable(w, to.path == "" && term.IsTerminal(int(os.Stdout.Fd())))
 		}
-		return nil
+		return r.Write(format, w)
 	})
 }

@@ -33,7 +33,7 @@ func (s *session) scheduleCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return s.list(format.value, []string{"spider", "slot"}, "There is no schedule, so only `recrawl run` starts a batch.", func(add func(spider.Fields) error) error {
+		return s.list(format.value, []string{"spider", "slot"}, "No schedule is in force, so only `recrawl run` starts a batch.", func(add func(spider.Fields) error) error {
 			for _, slot := range slots {
 				if err := add(spider.NewFields("spider", slot.spider, "slot", s.timeValue(slot.at))); err != nil {
 					return err
@@ -46,6 +46,29 @@ func (s *session) scheduleCommand() *cobra.Command {
 	command.Flags().IntVar(&count, "count", 5, "how many for each spider")
 	format = listingFlag(command)
 	return command
+}
+
+func (s *session) pauseCommand() *cobra.Command {
+	return s.spiderCommand("pause SPIDER", "Open no batch on the schedule until resume", func(ctx context.Context, args []string) error {
+		return s.setPaused(ctx, args[0], true, "The schedule of %s is paused. A batch that is running goes on.")
+	})
+}
+
+func (s *session) resumeCommand() *cobra.Command {
+	return s.spiderCommand("resume SPIDER", "Follow the schedule again, from its next slot", func(ctx context.Context, args []string) error {
+		return s.setPaused(ctx, args[0], false, "The schedule of %s goes on from its next slot.")
+	})
+}
+
+func (s *session) setPaused(ctx context.Context, name string, paused bool, done string) error {
+	store, err := s.app.Store(ctx, name)
+	if err == nil {
+		err = batch.SetPaused(ctx, store, paused)
+	}
+	if err == nil {
+		s.printf(done, name)
+	}
+	return err
 }
 
 type slot struct {
@@ -70,6 +93,10 @@ func (s *session) nextSlots(ctx context.Context, args []string, after time.Time,
 		calendar, err := batch.ReadCalendar(ctx, store, schedule, after)
 		if err != nil {
 			return nil, err
+		}
+		if calendar.Paused() {
+			s.tellf("The schedule of %s is paused; `%s` lets it go on.", spider.Name, s.suggest("resume %s", spider.Name))
+			continue
 		}
 		for i, at := 0, schedule.Next(calendar.Anchor, after); i < count && !at.IsZero(); i, at = i+1, schedule.Next(calendar.Anchor, at) {
 			slots = append(slots, slot{spider.Name, at})

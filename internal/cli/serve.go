@@ -14,12 +14,13 @@ import (
 	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/internal/app"
 	"github.com/recrawl/recrawl/internal/config"
+	"github.com/recrawl/recrawl/internal/dashboard"
 )
 
 func (s *session) serveCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "serve", Short: "Open and run batches on each spider's schedule", Args: cobra.NoArgs,
-		Long: "Open and run batches on each spider's schedule, until Ctrl-C or SIGTERM. SIGHUP reloads the config.",
+		Use: "serve", Short: "Run the schedules and the dashboard", Args: cobra.NoArgs,
+		Long: "Open and run batches on each spider's schedule, and serve the dashboard, until Ctrl-C or SIGTERM. SIGHUP reloads the config.",
 		RunE: s.configured(func(ctx context.Context, _ []string) error { return s.serve(ctx) }),
 	}
 }
@@ -52,6 +53,14 @@ func newService(ctx context.Context, a *app.App) (*service, error) {
 // run returns once ctx has ended and every spider has stopped.
 func (v *service) run(ctx context.Context) error {
 	spiders, ctx := errgroup.WithContext(ctx)
+	if listener, err := dashboard.Listen(v.app.Config); err == nil {
+		v.app.Log.Info().Str("url", "http://"+listener.Addr().String()+"/").Msg("dashboard")
+		spiders.Go(func() error { return dashboard.Serve(ctx, listener, v.app) })
+	} else if v.reloaded {
+		v.app.Log.Error().Err(err).Msg("going on without the dashboard")
+	} else {
+		return err
+	}
 	for i, job := range v.jobs {
 		spiders.Go(func() error {
 			for {

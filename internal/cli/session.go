@@ -173,13 +173,7 @@ func listingFlag(command *cobra.Command) *choice {
 	return choiceFlag(command, "format", "how to print", export.Table, export.JSON, export.CSV)
 }
 
-// timeValue is a time as listings show it, or nil.
-func (s *session) timeValue(t time.Time) any {
-	if t.IsZero() {
-		return nil
-	}
-	return t.In(s.app.Config.Zone).Format(time.RFC3339)
-}
+func (s *session) timeValue(t time.Time) any { return export.Time(t, s.app.Config.Zone) }
 
 // parseDay returns the start of a day in the configured zone.
 func (s *session) parseDay(flag, text string) (time.Time, error) {

@@ -51,7 +51,7 @@ func (s *session) try(ctx context.Context, name, target string, flags *tryFlags)
 	if err != nil {
 		return err
 	}
-	job, err := s.app.TrialJob(ctx, name)
+	job, err := s.app.TrialJob(ctx, configured)
 	if err != nil {
 		return err
 	}
@@ -64,7 +64,7 @@ func (s *session) try(ctx context.Context, name, target string, flags *tryFlags)
 		return fmt.Errorf("%s: %w", cmp.Or(target, trial.Task.URL, name), err)
 	}
 	if flags.format.value == export.JSON {
-		s.printf("%s", trialJSON(&trial))
+		s.printf("%s", export.TrialRow(&trial))
 	} else {
 		s.printTrial(&trial, cmp.Or(target, trial.URL))
 	}
@@ -166,22 +166,4 @@ func (s *session) printLinks(title string, links []batch.TrialLink) {
 	if extra := len(links) - shownLinks; extra > 0 {
 		s.printf("  and %d more, which --format json lists", extra)
 	}
-}
-
-func trialJSON(trial *batch.Trial) spider.Fields {
-	items, links, notes := []spider.Fields{}, []spider.Fields{}, []spider.Fields{}
-	for _, item := range trial.Items {
-		items = append(items, spider.NewFields("source", item.Source, "key", item.Key, "fields", item.Fields, "dropped", item.Drop))
-	}
-	for _, link := range trial.Links {
-		row := spider.NewFields("url", link.URL, "method", link.Method, "body", link.Body, "page", link.Page, "fields", link.Fields, "left", link.Left)
-		if link.Partial != nil {
-			row = row.With("item", link.Partial.Fields)
-		}
-		links = append(links, row)
-	}
-	for _, note := range trial.Notes {
-		notes = append(notes, spider.NewFields("field", note.Field, "problem", note.Problem, "detail", note.Detail))
-	}
-	return spider.NewFields("url", trial.URL, "status", trial.Status, "page", trial.Task.Page, "items", items, "links", links, "notes", notes)
 }

@@ -4,6 +4,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -35,6 +36,8 @@ type Config struct {
 	Data    string
 	Browser string // the path of Chromium, if it is not on PATH
 	Stats   stats.Location
+	// Listen is the dashboard's address, or empty if the config names none.
+	Listen, Token string
 
 	Plugins []*Plugin // in config order, after stats
 	Spiders []*Spider
@@ -92,6 +95,7 @@ func Parse(path string, text []byte) (*Config, error) {
 	if c.Browser = root.Get("browser").Text(""); strings.ContainsAny(c.Browser, `/\`) {
 		c.Browser = c.path(c.Browser)
 	}
+	c.readListen(root.Get("listen"), root.Get("token"))
 
 	spiders := root.Get("spiders").Table()
 	c.readPlugins(root.Get("plugins").Table(), spiders.Keys())
@@ -108,6 +112,22 @@ func Parse(path string, text []byte) (*Config, error) {
 		return nil, problems
 	}
 	return c, nil
+}
+
+func (c *Config) readListen(listen, token strict.Value) {
+	if c.Listen, c.Token = listen.Text(""), token.Text(""); token.Exists() && c.Token == "" {
+		token.Errorf("it is empty")
+	}
+	if host, _, err := net.SplitHostPort(c.Listen); err != nil && listen.Exists() {
+		listen.Errorf(`%q is not an address such as "127.0.0.1:8780"`, c.Listen)
+	} else if err == nil && !IsLoopback(host) && !token.Exists() {
+		listen.Errorf(`other machines can reach %s, so it needs a token, as token = "${RECRAWL_TOKEN}"`, c.Listen)
+	}
+}
+
+// IsLoopback reports whether a host without a port can only mean this machine.
+func IsLoopback(host string) bool {
+	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
 }
 
 func (c *Config) path(path string) string {

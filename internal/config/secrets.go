@@ -85,7 +85,7 @@ func secretsIn(text strict.Expansion) map[string]string {
 			found[name] = value
 		}
 	}
-	isSetting := strings.HasPrefix(text.Path, "plugins.") || strings.Contains(text.Path, ".headers.") || strings.Contains(text.Path, ".login.")
+	isSetting := text.Path == "token" || strings.HasPrefix(text.Path, "plugins.") || strings.Contains(text.Path, ".headers.") || strings.Contains(text.Path, ".login.")
 	if isSetting && (secret.Sensitive(key) && key != "key" || botURL.MatchString(text.Path)) {
 		found[key] = text.Text
 	}

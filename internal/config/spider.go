@@ -33,6 +33,9 @@ type Spider struct {
 	Plugin string
 	Tasks  *source.Tasks // nil if the plugin gives them
 	Login  *rules.Login
+
+	pages   strict.Value
+	charset encoding.Encoding
 }
 
 func (c *Config) readSpider(name string, t *strict.Table) *Spider {
@@ -52,7 +55,8 @@ func (c *Config) readSpider(name string, t *strict.Table) *Spider {
 	job.Incremental = t.Get("mode").Choice("full", "full", "incremental") == "incremental"
 	job.Keep = t.Get("keep").Int(0, 1, math.MaxInt32)
 
-	s.Rules = rules.Compile(t.Get("pages"), c.Zone, charset)
+	s.pages, s.charset = t.Get("pages"), charset
+	s.Rules = rules.Compile(s.pages, c.Zone, charset)
 	c.Warnings = append(c.Warnings, s.Rules.Warnings...)
 	if t.OneOf("pages", "plugin") == "plugin" {
 		s.Plugin = t.Get("plugin").Choice("", c.PluginNames()[1:]...)

@@ -60,7 +60,7 @@ func (c *Crawl) Configure(spider string) *Crawl {
 	testenv.Check(c.T, err)
 	a := app.New(parsed, zerolog.Nop())
 	c.T.Cleanup(func() { testenv.Check(c.T, a.Close(context.Background())) })
-	c.Job, err = a.TrialJob(c.T.Context(), "s")
+	c.Job, err = a.TrialJob(c.T.Context(), parsed.Spiders[0])
 	testenv.Check(c.T, err)
 	return c
 }

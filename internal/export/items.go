@@ -57,26 +57,27 @@ func (s *Items) Write(ctx context.Context, format string, to io.Writer) (count i
 	var row []byte
 	for item, err := range s.all(ctx) {
 		if err == nil {
-			row = s.appendRow(row[:0], &item)
+			row = s.AppendRow(row[:0], &item)
 			err = w.Write(spider.Fields(row))
 		}
 		if err != nil {
-			return count, errors.Join(err, discard(w))
+			return count, errors.Join(err, Discard(w))
 		}
 		count++
 	}
 	return count, w.Close()
 }
 
-// discard frees what a writer holds, without completing its output.
-func discard(w Writer) error {
+// Discard frees what a writer holds, without completing its output.
+func Discard(w Writer) error {
 	if workbook, ok := w.(*workbookWriter); ok {
 		return workbook.book.Close()
 	}
 	return nil
 }
 
-func (s *Items) appendRow(row []byte, item *batch.Item) []byte {
+// AppendRow appends an item as a JSON object.
+func (s *Items) AppendRow(row []byte, item *batch.Item) []byte {
 	fields := item.Fields
 	if strings.Contains(string(fields), `"_`) {
 		fields = fields.Without(ownColumns...)

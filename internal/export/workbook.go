@@ -1,9 +1,11 @@
 package export
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -24,12 +26,39 @@ type workbookWriter struct {
 	to     io.Writer
 	book   *excelize.File
 	sheet  *excelize.StreamWriter
-	sheets int
+	name   string
+	sheets int // of that name
 	row    int
 }
 
 func newWorkbookWriter(to io.Writer, columns []string) *workbookWriter {
-	return &workbookWriter{grid: newGrid(columns), to: to, book: excelize.NewFile()}
+	return &workbookWriter{grid: newGrid(columns), to: to, book: excelize.NewFile(), name: "Sheet"}
+}
+
+// A Sheet is one table of a workbook.
+type Sheet struct {
+	Name    string
+	Columns []string
+	Rows    iter.Seq[spider.Fields]
+}
+
+// Workbook writes an xlsx file of several sheets.
+func Workbook(to io.Writer, sheets ...Sheet) error {
+	w := newWorkbookWriter(to, nil)
+	err := w.book.SetSheetName("Sheet1", sheets[0].Name)
+	for _, sheet := range sheets {
+		w.grid, w.name, w.sheets = newGrid(sheet.Columns), sheet.Name, 0
+		err = cmp.Or(err, w.startSheet())
+		for row := range sheet.Rows {
+			if err == nil {
+				err = w.Write(row)
+			}
+		}
+	}
+	if err != nil {
+		return errors.Join(err, Discard(w))
+	}
+	return w.Close()
 }
 
 func (w *workbookWriter) startSheet() (err error) {
@@ -39,7 +68,10 @@ func (w *workbookWriter) startSheet() (err error) {
 		}
 	}
 	w.sheets++
-	name := "Sheet" + strconv.Itoa(w.sheets)
+	name := w.name
+	if name == "Sheet" || w.sheets > 1 {
+		name += strconv.Itoa(w.sheets)
+	}
 	if _, err := w.book.NewSheet(name); err != nil {
 		return err
 	}

@@ -19,6 +19,9 @@ import (
 
 // A Document is one file and the problems found in it so far.
 type Document struct {
+	// KeepVariables leaves ${NAME} as it is, for text that may not read the environment.
+	KeepVariables bool
+
 	file     string
 	text     []byte
 	offsets  map[string]int // of each value, by its id

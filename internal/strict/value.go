@@ -116,6 +116,9 @@ func (v Value) expand(fallback string, escape *strings.Replacer) string {
 		if strings.HasPrefix(reference, "$$") {
 			return reference[1:]
 		}
+		if v.document.KeepVariables {
+			return escape.Replace(reference)
+		}
 		name := reference[2 : len(reference)-1]
 		value, set := os.LookupEnv(name)
 		if !set {
@@ -245,9 +248,12 @@ func (v Value) JSON() []byte {
 }
 
 // Digest changes whenever the value does. It does not count as reading it.
-func (v Value) Digest() string {
+func (v Value) Digest() string { return string(v.Unread().JSON()) }
+
+// Unread returns the value in a copy of its document, where reading leaves no mark.
+func (v Value) Unread() Value {
 	scratch := *v.document
 	scratch.tables, scratch.problems, scratch.strings = map[string]*Table{}, nil, nil
 	v.document = &scratch
-	return string(v.JSON())
+	return v
 }

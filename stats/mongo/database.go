@@ -10,6 +10,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"github.com/recrawl/recrawl/extensions"
 	"github.com/recrawl/recrawl/internal/mongodb"
@@ -144,17 +145,60 @@ func (d *Database) Days(ctx context.Context, filter stats.Filter, visit func(*st
 			match[field] = value
 		}
 	}
-	cursor, err := d.days.Find(ctx, match, options.Find().SetProjection(bson.M{"_id": 0}))
+	cursor, err := d.days.Find(ctx, match, options.Find().SetProjection(bson.M{"_id": 0}).SetBatchSize(20_000))
 	if err != nil {
 		return mongodb.Explain(d.uri, err)
 	}
 	defer func() { _ = cursor.Close(ctx) }()
+	var day stats.Day
 	for cursor.Next(ctx) {
-		var day stats.Day
-		if err := cursor.Decode(&day); err != nil {
+		if err := decodeDay(cursor.Current, &day); err != nil {
 			return mongodb.Explain(d.uri, err)
 		}
 		visit(&day)
 	}
 	return mongodb.Explain(d.uri, cursor.Err())
+}
+
+// decodeDay is several times as quick as the driver's reflection.
+func decodeDay(document bson.Raw, day *stats.Day) error {
+	*day = stats.Day{}
+	for rest := document[4 : len(document)-1]; len(rest) > 0; {
+		element, after, ok := bsoncore.ReadElement(rest)
+		if rest = after; !ok {
+			return errors.New("daily_stats has a broken document")
+		}
+		value := element.Value()
+		text, _ := value.StringValueOK()
+		number, _ := value.AsInt64OK()
+		switch string(element.KeyBytes()) {
+		case "day":
+			day.Day = text
+		case "source":
+			day.Source = text
+		case "store":
+			day.Store = text
+		case "spider":
+			day.Spider = text
+		case "batch":
+			day.Batch = int(number)
+		case "items":
+			day.Items = number
+		case "added":
+			day.Added = number
+		case "changed":
+			day.Changed = number
+		case "pages":
+			day.Pages = number
+		case "failed":
+			day.Failed = number
+		case "bytes":
+			day.Bytes = number
+		case "elapsed_seconds":
+			day.Elapsed, _ = value.AsFloat64OK()
+		case "last_signal":
+			day.LastSignal = number
+		}
+	}
+	return nil
 }

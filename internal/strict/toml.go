@@ -1,0 +1,61 @@
+package strict
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/recrawl/recrawl/spider"
+)
+
+var bareKey = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
+
+// TOML writes a table again under a header, with its keys in order and its
+// variables unread. It does not count as reading it.
+func (v Value) TOML(header ...string) string {
+	var names []string
+	for _, name := range header {
+		names = append(names, spellKey(name))
+	}
+	text := "[" + strings.Join(names, ".") + "]\n"
+	for key, value := range v.Unread().Table().Rest() {
+		if !value.IsTable() || len(value.Table().Keys()) == 0 {
+			text += spellKey(key) + " = " + value.inline() + "\n"
+			continue
+		}
+		for inner, value := range value.Table().Rest() {
+			text += spellKey(key) + "." + spellKey(inner) + " = " + value.inline() + "\n"
+		}
+	}
+	return text
+}
+
+func spellKey(key string) string {
+	if bareKey.MatchString(key) {
+		return key
+	}
+	return string(spider.AppendJSON(nil, key))
+}
+
+func (v Value) inline() string {
+	var parts []string
+	switch raw := v.raw.(type) {
+	case string:
+		if strings.ContainsAny(raw, `"\`) && !strings.ContainsAny(raw, "'\r\n") {
+			return "'" + raw + "'"
+		}
+		return string(spider.AppendJSON(nil, raw))
+	case map[string]any:
+		for key, value := range v.Table().Rest() {
+			parts = append(parts, spellKey(key)+" = "+value.inline())
+		}
+		return "{ " + strings.Join(parts, ", ") + " }"
+	case []any:
+		for _, element := range v.List() {
+			parts = append(parts, element.inline())
+		}
+		return "[" + strings.Join(parts, ", ") + "]"
+	default:
+		return fmt.Sprint(raw)
+	}
+}
