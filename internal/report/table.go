@@ -86,7 +86,8 @@ func (r *Report) totals() iter.Seq[spider.Fields] {
 				return
 			}
 		}
-		yield(spider.Fields(appendRow(nil, &stats.Row{Source: "All sources", Counts: r.Total})))
+		// Sources run side by side, so their times do not add up.
+		yield(spider.Fields(appendRow(nil, &stats.Row{Source: "All sources", Counts: r.Total})).Without("elapsed_seconds"))
 	}
 }
 
