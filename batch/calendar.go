@@ -48,7 +48,7 @@ func SetPaused(ctx context.Context, store Store, paused bool) error {
 		if calendar.ResumedAt = l.now; paused {
 			calendar.PausedAt, calendar.ResumedAt = l.now, time.Time{}
 		}
-		return putValue(l, 0, calendarKey, calendar)
+		return putValue(l, calendarKey, calendar)
 	})
 	return err
 }
@@ -134,7 +134,7 @@ func Tick(ctx context.Context, store Store, job *Job, started, now time.Time) (n
 			}
 			calendar.Waiting = time.Time{}
 		}
-		return putValue(l, 0, calendarKey, calendar)
+		return putValue(l, calendarKey, calendar)
 	})
 	if err == nil && len(missed) > 0 {
 		last := missed[len(missed)-1]

@@ -45,8 +45,9 @@ func getValue[T any](r Reader, batch int, key string) (value T, found bool, err 
 	return value, data[0] != nil, err
 }
 
-func putValue(tx Tx, batch int, key string, value any) error {
-	return tx.PutValues(batch, []Value{{Key: key, Data: encode(value)}})
+// putValue writes a value of the spider's own, outside any batch.
+func putValue(tx Tx, key string, value any) error {
+	return tx.PutValues(0, []Value{{Key: key, Data: encode(value)}})
 }
 
 // addValues folds each addition into the value under prefix and its key.

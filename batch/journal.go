@@ -236,7 +236,7 @@ func (j journal) Cursor(ctx context.Context, name string) (cursor extensions.Cur
 		}
 		h, _, err := getValue[head](tx, 0, headKey)
 		cursor.Position = h.Signals
-		return cmp.Or(err, putValue(tx, 0, cursorPrefix+name, cursor))
+		return cmp.Or(err, putValue(tx, cursorPrefix+name, cursor))
 	})
 	return cursor, err
 }
@@ -250,7 +250,7 @@ func (j journal) MoveCursor(ctx context.Context, name string, old, moved extensi
 		if current != old {
 			return extensions.ErrCursorMoved
 		}
-		return putValue(tx, 0, cursorPrefix+name, moved)
+		return putValue(tx, cursorPrefix+name, moved)
 	})
 }
 
