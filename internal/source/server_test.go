@@ -59,14 +59,18 @@ func TestMongoDBThatIsDownIsWaitedFor(t *testing.T) {
 	testenv.Check(t, err)
 	rules := "tasks = { url = 'SITE/p/{n}', mongo = { uri = '" + server.URI + "?serverSelectionTimeoutMS=100', collection = '%s', filter = { state.'$gt' = 0 } } }\npages.p.include = ['_id', 'n', 'at']"
 	c := crawltest.New(t, crawltest.NewSite(t, nil).Numbered(), fmt.Sprintf(rules, "todo"))
+	// A mongod that is killed in its first moments can lose even journaled writes.
+	testenv.Check(t, testenv.OpenMongo(t, server.URI).Client().Database("admin").RunCommand(t.Context(), bson.M{"fsync": 1}).Err())
 	server.Kill()
 	ended := make(chan error)
+	var summary batch.Summary
 	go func() {
-		_, err := batch.Run(t.Context(), c.Store, c.Job)
+		summary, err = batch.Run(t.Context(), c.Store, c.Job)
 		ended <- err
 	}()
 	server.Start()
 	testenv.Check(t, <-ended)
+	testenv.Equal(t, summary.Reason, "finished")
 	testenv.Equal(t, c.Items(), []string{`{"_id":"0123456789abcdef01234567","n":9007199254740993,"at":"1970-01-01T00:00:00Z"}`})
 	testenv.Contains(t, c.Configure(fmt.Sprintf(rules, "todu")).Run().Reason, `no collection "todu"`)
 }
