@@ -11,7 +11,6 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/recrawl/recrawl/batch"
-	"github.com/recrawl/recrawl/extensions"
 	"github.com/recrawl/recrawl/internal/crawltest"
 	"github.com/recrawl/recrawl/internal/testenv"
 )
@@ -119,17 +118,28 @@ func TestRobots(t *testing.T) {
 	testenv.Equal(t, c.Configure("robots = false"+numbered(3)).Run().Counts.Done, 3)
 }
 
-func TestADeadHostIsProbedAndGivenUpWhileOthersGoOn(t *testing.T) {
+func TestADeadHostIsProbedAndGivenUp(t *testing.T) {
 	t.Parallel()
 	dead, live := crawltest.NewSite(t, nil), crawltest.NewSite(t, nil).Numbered()
 	dead.Handle("*", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 	c := crawltest.New(t, live, fmt.Sprintf("give_up_after = '2s'\nretry_delay = '50ms'\ntasks.urls = ['%s/p/{1..20000}', 'SITE/p/{1..50}']", dead.URL)+crawltest.Titles)
-	signals := c.Record(extensions.Subscription{Kinds: []extensions.Kind{extensions.TaskDone}})
 	summary := c.Run()
 	testenv.Equal(t, []int64{summary.Counts.Done, summary.Counts.Failed}, []int64{50, 20000})
 	testenv.Equal(t, len(dead.Hits()) < 100, true)
 	testenv.Contains(t, c.Failures()[100], "gave up on the host after 2s")
-	testenv.Equal(t, signals.Signals()[49].Number < 1000, true)
+}
+
+func TestOtherHostsGoOnWhileOneIsDown(t *testing.T) {
+	t.Parallel()
+	down, live := crawltest.NewSite(t, nil), crawltest.NewSite(t, nil).Numbered()
+	down.Handle("*", func(http.ResponseWriter, *http.Request) {
+		if len(live.Hits()) >= 50 && len(down.Hits()) >= 28 {
+			down.Numbered()
+		}
+		panic(http.ErrAbortHandler)
+	})
+	c := crawltest.New(t, live, fmt.Sprintf("retries = 20\nretry_delay = '20ms'\ntasks.urls = ['%s/p/{1..3000}', 'SITE/p/{1..50}']", down.URL)+crawltest.Titles)
+	testenv.Equal(t, c.Run().Counts.Done, 3050)
 }
 
 func TestAHostThatComesBackLosesNoTask(t *testing.T) {
