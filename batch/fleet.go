@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -102,10 +103,11 @@ func (s *shares) of(host string, whole pace) pace {
 	if recent == nil {
 		return whole
 	}
-	part := whole
+	// A site that redirects to its www name must go to the same workers under both.
+	part, start := whole, xxh3.HashString(strings.TrimPrefix(host, "www."))
 	for _, fleet := range *recent {
 		size := max(fleet.Size, 1)
-		turn, sharers := (fleet.Rank+int(xxh3.HashString(host)%uint64(size)))%size, min(size, whole.atOnce)
+		turn, sharers := (fleet.Rank+int(start%uint64(size)))%size, min(size, whole.atOnce)
 		atOnce := whole.atOnce / size
 		if turn < whole.atOnce%size {
 			atOnce++

@@ -37,12 +37,17 @@ func newProject(spider string) *project {
 	return p
 }
 
-func (p *project) configure(spider string) {
-	p.write("config.toml", "[spiders.s]\nkey = [\"sku\"]\n"+spider+"\n")
-}
+func configOf(spider string) string { return "[spiders.s]\nkey = [\"sku\"]\n" + spider + "\n" }
+
+func (p *project) configure(spider string) { p.write("config.toml", configOf(spider)) }
 
 func spiderOver(origin string, count int, rules string) string {
-	return fmt.Sprintf("concurrency = 64\nper_host = 64\ntasks.urls = [\"%s/p/{1..%d}\"]\n[spiders.s.pages.p]\n%s", origin, count, rules)
+	return spiderOf(fmt.Sprintf(`urls = "%s/p/{1..%d}"`, origin, count), rules)
+}
+
+// spiderOf takes the keys of the tasks table, and those of the page rule.
+func spiderOf(tasks, rules string) string {
+	return fmt.Sprintf("concurrency = 64\nper_host = 64\ntasks = { %s }\n[spiders.s.pages.p]\n%s", tasks, rules)
 }
 
 func (p *project) write(name, content string) {
@@ -67,7 +72,7 @@ func (p *project) run(count, week int) sample {
 	check(export.Wait())
 
 	var rows []struct{ Items int }
-	check(json.Unmarshal(must(p.command("report", "--format", "json").Output()), &rows))
+	check(json.Unmarshal(must(p.command("report", "--spider", "s", "--format", "json").Output()), &rows))
 	counted := 0
 	for _, row := range rows {
 		counted += row.Items

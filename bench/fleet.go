@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// fleetJob uses a MongoDB store. Each run has a database of its own, which it leaves there.
+// fleetJob uses a MongoDB store.
 func fleetJob() {
 	if *mongo == "" {
 		fmt.Println("  left out: it needs -mongo")
@@ -16,7 +16,7 @@ func fleetJob() {
 	}
 	shared := func(spider string) *project {
 		p := newProject(spider)
-		p.write("config.toml", fmt.Sprintf("store = \"mongodb://%s/bench%d\"\n[spiders.s]\nkey = [\"sku\"]\n%s\n", *mongo, time.Now().UnixNano(), spider))
+		p.write("config.toml", fmt.Sprintf("store = %q\n%s", newDatabase(), configOf(spider)))
 		return p
 	}
 	const count, slowCount = 100_000, 12_000
@@ -26,7 +26,13 @@ func fleetJob() {
 	origin := fast.listen(false).URL
 	var alone, together contest
 	for range *runs {
-		alone.add("one worker, small JSON pages", shared(spiderOver(origin, count, jsonRules)).run(count, 1))
+		p := shared(spiderOver(origin, count, jsonRules))
+		alone.add("one worker, small JSON pages", p.run(count, 1))
+		fast.week.Store(2)
+		alone.add("  refresh", p.run(count, 2))
+		fast.week.Store(1)
+		alone.add("  export", measure(p.command("export", "s")))
+		alone.add("  diff", measure(p.command("diff", "s", "--format", "json")))
 	}
 	alone.print(count, "pages")
 

@@ -11,9 +11,33 @@ import (
 	"golang.org/x/text/encoding/simplifiedchinese"
 )
 
-const pageSize = 25_000
+const (
+	pageSize = 25_000
+	ourGC    = "GOGC=300"
+)
 
 func usualPage(id, week int) string { return productPage(id, week, pageSize, "utf-8") }
+
+// productLast spares no parser any of the page.
+func productLast(id, week int) string {
+	before, rest, _ := strings.Cut(usualPage(id, week), "<article")
+	product, after, _ := strings.Cut(rest, "</article>")
+	return before + strings.Replace(after, "</body>", "<article"+product+"</article></body>", 1)
+}
+
+// lateJob is crawlJob's first crawl, with the product at the end of each page.
+func lateJob() {
+	s := htmlSite(*pages, productLast)
+	defer s.close()
+	origin := s.listen(false).URL
+	var c contest
+	for range *runs {
+		c.add("Colly", colly(origin, *pages))
+		c.add("Colly, "+ourGC, colly(origin, *pages, ourGC))
+		c.add("recrawl", firstBatch(spiderOver(origin, *pages, cssRules), *pages))
+	}
+	c.print(*pages, "pages")
+}
 
 // crawlJob is a first crawl, and a refresh with a tenth of the pages changed.
 func crawlJob() {
@@ -23,7 +47,7 @@ func crawlJob() {
 	var c contest
 	for range *runs {
 		c.add("Colly", colly(origin, *pages))
-		c.add("Colly, GOGC=400", colly(origin, *pages, "GOGC=400"))
+		c.add("Colly, "+ourGC, colly(origin, *pages, ourGC))
 		for _, etags := range []bool{false, true} {
 			p := newProject(spiderOver(origin, *pages, cssRules))
 			s.etags.Store(etags)
@@ -48,7 +72,7 @@ func jsonJob() {
 	var c contest
 	for range *runs {
 		c.add("Colly", colly(origin, count))
-		c.add("Colly, GOGC=400", colly(origin, count, "GOGC=400"))
+		c.add("Colly, "+ourGC, colly(origin, count, ourGC))
 		c.add("recrawl", firstBatch(spiderOver(origin, count, jsonRules), count))
 	}
 	c.print(count, "pages")
@@ -106,43 +130,4 @@ func shapesJob() {
 		}
 		return usualPage(id, week) + links.String()
 	}, linked)
-}
-
-// scaleJob reads its tasks from a CSV file, at two sizes.
-func scaleJob() {
-	s := &site{}
-	defer s.close()
-	origin := s.listen(false).URL
-	for _, count := range []int{100_000, *tasks} {
-		p := newProject(fmt.Sprintf("concurrency = 64\nper_host = 64\ntasks = { file = \"ids.csv\", url = \"%s/p/{id}\" }\n[spiders.s.pages.p]\n%s", origin, jsonRules))
-		var ids strings.Builder
-		ids.WriteString("id,supplier\n")
-		for id := 1; id <= count; id++ {
-			fmt.Fprintf(&ids, "%d,supplier %d\n", id, id%7)
-		}
-		p.write("ids.csv", ids.String())
-		s.week.Store(1)
-		s.first.Store(nil)
-		started, allIn := time.Now(), make(chan time.Duration)
-		go func() { allIn <- p.awaitTasks(count, started) }()
-		first := p.run(count, 1)
-		show(fmt.Sprintf("%d tasks", count), first, count, "pages", fmt.Sprintf("%.0f µs a task; first page after %.2f s; all read in after %.1f s",
-			1e6/first.perSecond(count), s.first.Load().Sub(started).Seconds(), (<-allIn).Seconds()))
-		if count > 100_000 && count <= 1_000_000 {
-			s.week.Store(2)
-			show("  refresh", p.run(count, 2), count, "pages", "")
-			for _, args := range []string{"export s", "export s --format csv", "diff s --format json", "export s --format xlsx"} {
-				show("  "+args, measure(p.command(strings.Fields(args)...)), count, "items", "")
-			}
-		}
-		p.remove()
-	}
-}
-
-func (p *project) awaitTasks(count int, since time.Time) time.Duration {
-	for ; ; time.Sleep(500 * time.Millisecond) {
-		if strings.Contains(string(must(p.command("batches", "--format", "json").Output())), fmt.Sprintf(`"tasks":%d,`, count)) {
-			return time.Since(since)
-		}
-	}
 }

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"time"
 )
 
 var (
@@ -20,7 +21,9 @@ var (
 	tasks  = flag.Int("tasks", 1_000_000, "the tasks of the scale job")
 	python = flag.String("python", "python3", "a Python that has grpcio, protobuf and parsel")
 	scrapy = flag.String("scrapy", "", "a Python that has Scrapy; without it, Scrapy is left out")
-	mongo  = flag.String("mongo", "", "the `host:port` of a replica set, for the fleet job")
+	mongo  = flag.String("mongo", "", "the `host:port` of a replica set, for the jobs that use MongoDB; they leave their databases there")
+	redis  = flag.String("redis", "", "the `host:port` of a Redis server, for the sources job")
+	sqlDSN = flag.String("postgres", "", "the `DSN` of a PostgreSQL server, for the sources job")
 
 	workDir string
 )
@@ -32,7 +35,11 @@ type job struct {
 	run  func()
 }
 
-var jobs = []job{{"crawl", crawlJob}, {"json", jsonJob}, {"hosts", hostsJob}, {"shapes", shapesJob}, {"signals", signalsJob}, {"plugins", pluginsJob}, {"fleet", fleetJob}, {"scale", scaleJob}}
+var jobs = []job{
+	{"crawl", crawlJob}, {"late", lateJob}, {"json", jsonJob}, {"hosts", hostsJob}, {"shapes", shapesJob}, {"manual", manualJob},
+	{"sources", sourcesJob}, {"signals", signalsJob}, {"plugins", pluginsJob}, {"commands", commandsJob}, {"report", reportJob},
+	{"fleet", fleetJob}, {"scale", scaleJob},
+}
 
 func main() {
 	flag.Parse()
@@ -43,7 +50,7 @@ func main() {
 	}
 	workDir = must(os.MkdirTemp("", "recrawl-bench"))
 	defer func() { check(os.RemoveAll(workDir)) }()
-	build := exec.Command("go", "build", "-o", workDir, "./colly", "./subscriber",
+	build := exec.Command("go", "build", "-o", workDir, "./colly", "./library", "./subscriber",
 		module+"/cmd/recrawl", module+"/examples/plugins/pipeline", module+"/examples/plugins/signer")
 	build.Stderr, build.Env = os.Stderr, append(os.Environ(), "CGO_ENABLED=0")
 	check(build.Run())
@@ -54,6 +61,9 @@ func main() {
 		}
 	}
 }
+
+// newDatabase returns the URI of one that no run has used.
+func newDatabase() string { return fmt.Sprintf("mongodb://%s/bench%d", *mongo, time.Now().UnixNano()) }
 
 func program(name string) string { return filepath.Join(workDir, name) }
 

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"log"
+	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 )
@@ -44,10 +46,12 @@ func signalsJob() {
 func pluginsJob() {
 	s := htmlSite(*pages, usualPage)
 	defer s.close()
-	spider := spiderOver(s.listen(false).URL, *pages, cssRules)
+	origin := s.listen(false).URL
+	spider := spiderOver(origin, *pages, cssRules)
 	var c contest
 	for range *runs {
 		c.add("no plugin but stats", firstBatch(spider, *pages))
+		c.add("the Go library, on a store, without stats", peer(exec.Command(program("library"), must(os.MkdirTemp(workDir, "store"))), origin, *pages, ourGC))
 		c.add("a Go pipeline", firstBatch(spider+goPlugin("pipeline"), *pages))
 		c.add("a Go request signer", firstBatch(spider+goPlugin("signer")+"secret = 'x'", *pages))
 		c.add("a Python pipeline", firstBatch(spider+pythonPlugin("items"), *pages))

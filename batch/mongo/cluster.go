@@ -28,8 +28,12 @@ import (
 
 const format = 1
 
-// outageLimit is how long a call is tried again while there is no primary.
-const outageLimit = time.Minute
+const (
+	// outageLimit is how long a call is tried again while there is no primary.
+	outageLimit = time.Minute
+	// electionTime is twice what a replica set takes to replace its primary by default.
+	electionTime = 24 * time.Second
+)
 
 // A Cluster is one worker's connection to the database. All of its stores share
 // one lease.
@@ -62,7 +66,12 @@ func Connect(ctx context.Context, uri string) (*Cluster, error) {
 	}
 	c.claims = c.tasks.Clone(options.Collection().SetReadConcern(readconcern.Local()).SetWriteConcern(writeconcern.W1()))
 	c.lease.init(c)
-	if err := c.prepare(ctx); err != nil {
+	// A server that does not answer is reported at once, but an election is waited out.
+	started := time.Now()
+	for err = c.prepare(ctx); mongodb.HasNoPrimary(err) && ctx.Err() == nil && time.Since(started) < electionTime; {
+		err = c.prepare(ctx)
+	}
+	if err != nil {
 		mongodb.Close(ctx, db)
 		return nil, mongodb.Explain(uri, err)
 	}

@@ -83,6 +83,20 @@ var calendars = map[string]func(*suite){
 		testenv.Equal(s, s.slots()[4:], []string{"10s batch 0"})
 	},
 
+	"the slots of a pause are missed, and the schedule then goes on": func(s *suite) {
+		c := s.scheduled("schedule = '@every 1h'")
+		now := time.Since(dayZero).Truncate(time.Second) // a pause goes by the store's clock
+		s.tick(c.Job, now-90*time.Minute, now-90*time.Minute)
+		testenv.Check(s, batch.SetPaused(s.Context(), s.store, true))
+		s.tick(c.Job, 0, now+30*time.Minute)
+		testenv.Check(s, batch.SetPaused(s.Context(), s.store, false))
+		s.tick(c.Job, 0, now+90*time.Minute)
+		slot := func(minutes time.Duration, number int) string {
+			return fmt.Sprint(now+minutes*time.Minute, " batch ", number)
+		}
+		testenv.Equal(s, s.slots(), []string{slot(-30, 0), slot(30, 0), slot(90, 1)})
+	},
+
 	"three servers give each slot one batch, one at a time": func(s *suite) {
 		c := s.scheduled("schedule = '@every 1s'")
 		var fetches atomic.Int64

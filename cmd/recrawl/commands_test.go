@@ -5,6 +5,7 @@ package main
 import (
 	"net/http"
 	"os"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -45,6 +46,15 @@ func TestFromInitToExport(t *testing.T) {
 	testenv.Contains(t, p.read("site.csv"), "title,heading,_key,_source,_url,_batch,_scraped_at\n'=首页,,")
 	testenv.Equal(t, p.rows("report", "source", "items", "pages"), []string{site.Host + " 1 1"})
 	testenv.Equal(t, p.rows("schedule --from 2027-01-02T00:00:00Z --count 2", "spider"), []string{"site", "site"})
+}
+
+func TestVersionAndCompletion(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "http://127.0.0.1:1", titles+"tasks.urls = ['SITE']")
+	testenv.Equal(t, p.run(0, "--version"), p.run(0, "version"))
+	testenv.Contains(t, p.run(0, "version"), "recrawl ", runtime.GOOS)
+	testenv.Contains(t, p.run(0, "completion bash"), "__start_recrawl")
+	testenv.Contains(t, p.run(0, "__complete export s --format x")+p.run(0, "__complete run s"), "xlsx\n", "\ns\n")
 }
 
 func TestMisuseSuggestsWhatWorks(t *testing.T) {

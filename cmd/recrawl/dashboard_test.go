@@ -74,3 +74,70 @@ func TestTheDashboardOverHTTP(t *testing.T) {
 	testenv.Contains(t, ask(200, "POST", "/api/spiders/s/workbench?url="+other.URL), "not the host of a first task")
 	testenv.Equal(t, len(other.Hits()), 0)
 }
+
+func TestTheDashboardInABrowser(t *testing.T) {
+	t.Parallel()
+	site, address := crawltest.NewSite(t, nil), "127.0.0.1:"+testenv.FreePort(t)
+	listing := func(items int) {
+		var page strings.Builder
+		for id := range items {
+			fmt.Fprintf(&page, `<p id=%03d class=京东 title="<img src=x onerror='document.title=1'>"><a href=/slow></a>`, id)
+		}
+		site.Set("/p/1", page.String())
+	}
+	listing(120)
+	release := make(chan struct{})
+	site.Handle("/slow", func(_ http.ResponseWriter, r *http.Request) {
+		select {
+		case <-release:
+		case <-r.Context().Done():
+		}
+	})
+	spider := strings.NewReplacer("id = ", "note = '::attr(title)', id = ", "tasks.urls = ['SITE/p/1']", "tasks.file = 'urls.txt'").Replace(treeSpider)
+	p := newProject(t, site.URL, fmt.Sprintf("listen = '%s'\n", address)+quietZone()+spider)
+	p.write("urls.txt", "url\nSITE/p/1\njavascript:alert(1)\n")
+	p.start("serve").awaitLog("serving")
+
+	b := newBrowser(t)
+	b.open("http://" + address)
+	b.await("none yet", "Nothing was counted")
+	b.press("Run now")
+	b.await("running", "2 of 3 tasks")
+	close(release)
+	b.await("done", "Items per source")
+	p.awaitRows("plugins", "lag", "0")
+	b.press("Report")
+	b.await("Totals by source")
+	testenv.Equal(t, b.charted()[0], "京东 120")
+
+	b.press("Overview")
+	b.press("Batch 1")
+	b.await("Failures by cause", "javascript:alert(1)")
+	testenv.Equal(t, b.cells("a[href^=javascript]"), "")
+	b.press("Items")
+	b.await("120 items", "<img src=x onerror=")
+	b.press("Next page")
+	b.press("Next page")
+	b.await("First page")
+	testenv.Equal(t, strings.Count(b.cells("tbody td:first-child"), "京东"), 20)
+	testenv.Equal(t, b.cells("main img"), "")
+
+	listing(10)
+	b.press("Overview")
+	b.press("Run now")
+	b.await("Needs attention", "Batch 2 is held")
+	b.press("Batch 2")
+	b.press("Diff")
+	b.await("Against batch 1")
+	testenv.Equal(t, b.cells("#differences td:first-child"), strings.Repeat("|removed", 50)[1:])
+	testenv.Equal(t, len(p.rows("export s", "id")), 120)
+	b.press("Accept")
+	b.await("Batch 2 done")
+	testenv.Equal(t, len(p.rows("export s", "id")), 10)
+
+	b.press("s")
+	b.press("Workbench")
+	b.until("the rule", `(document.querySelector("textarea").value += "fields.added = { value = 'tried' }", true)`)
+	b.press("Try")
+	b.await("Items: 10", `"added":"tried"`, "<p id=009")
+}

@@ -78,11 +78,7 @@ func TestNoFaultInAFleetChangesTheOutcome(t *testing.T) {
 			frozen := freezeInTransaction(p.T, admin(p.T), workers)
 			return func() { frozen.signal(syscall.SIGCONT) }
 		}},
-		{"the primary is killed", func(p *project, _ []*process) func() {
-			testenv.Primary(p, nodes).Kill()
-			testenv.Primary(p, nodes) // a new command does not wait out an election
-			return nil
-		}},
+		{"the primary is killed", func(p *project, _ []*process) func() { testenv.Primary(p, nodes).Kill(); return nil }},
 	} {
 		t.Run(fault.name, func(t *testing.T) {
 			p := newProject(t, site.URL, storeKey(strings.Replace(address, "DATABASE", fmt.Sprint("fault", i), 1))+"[spiders.s]\nrate = 400"+strings.TrimPrefix(treeSpider, "[spiders.s]"))

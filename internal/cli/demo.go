@@ -105,7 +105,11 @@ func (s *session) twoWeeks(ctx context.Context, site *shop.Shop, name string) er
 	}
 	s.printf("")
 	s.printf("$ recrawl report    # what the stats plugin counted, in a process of its own")
-	if err := s.report(ctx, report.Query{}, &output{command: new(cobra.Command), format: &choice{value: export.Table}}); err != nil {
+	counted, err := s.report(ctx, report.Query{})
+	if err != nil {
+		return err
+	}
+	if err := counted.WriteTable(s.out, showsSparklines()); err != nil {
 		return err
 	}
 	s.printf("")

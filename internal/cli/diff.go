@@ -43,9 +43,12 @@ func (s *session) diff(ctx context.Context, name string, from, to int, format st
 		}
 	}
 
-	columns := export.DifferenceColumns
+	columns, row := export.DifferenceColumns, export.DifferenceRow
 	if format == export.Table {
 		columns = []string{"change", "source", "key", "fields"}
+		row = func(d *batch.Difference) spider.Fields {
+			return spider.NewFields("change", d.Change, "source", d.Source, "key", d.Key, "fields", changedFields(d))
+		}
 	}
 	counts := map[extensions.Change]int64{}
 	none := fmt.Sprintf("Batch %d has the same items as batch %d.", later.Number, from)
@@ -57,11 +60,8 @@ func (s *session) diff(ctx context.Context, name string, from, to int, format st
 			if err != nil {
 				return err
 			}
-			row := export.DifferenceRow(&d)
-			if counts[d.Change]++; format == export.Table {
-				row = row.With("fields", changedFields(&d))
-			}
-			if err := add(row); err != nil {
+			counts[d.Change]++
+			if err := add(row(&d)); err != nil {
 				return err
 			}
 		}

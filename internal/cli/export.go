@@ -9,12 +9,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/internal/export"
+	"github.com/recrawl/recrawl/internal/report"
 	"github.com/recrawl/recrawl/internal/strict"
 )
 
@@ -61,8 +63,8 @@ func (s *session) export(ctx context.Context, name string, flags *exportFlags) e
 		return usagef("there is no page rule %q; %s", flags.page, strict.Suggest(flags.page, names))
 	}
 	if flags.since != "" {
-		if items.Since, err = s.parseDay("--since", flags.since); err != nil {
-			return err
+		if items.Since, err = report.ParseDay("--since", flags.since, time.Now().In(items.Zone)); err != nil {
+			return usageError{err}
 		}
 	}
 

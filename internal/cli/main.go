@@ -81,6 +81,7 @@ func (s *session) rootCommand() *cobra.Command {
 		Use:           "recrawl",
 		Short:         "Refresh the same sources on a calendar, and know what each refresh held",
 		Example:       "  recrawl demo\n  recrawl init https://shop.example/\n  recrawl run shop",
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		// Cobra has accepted the command, its flags and its arguments by then.
@@ -88,6 +89,7 @@ func (s *session) rootCommand() *cobra.Command {
 	}
 	root.PersistentFlags().StringVarP(&s.configPath, "config", "c", defaultConfig, "the config file")
 	root.PersistentFlags().BoolVarP(&s.verbose, "verbose", "v", false, "log each retry and failure")
+	root.SetVersionTemplate("recrawl {{.Version}}\n")
 	cobra.EnableCommandSorting = false
 	for _, group := range []struct {
 		title    string
@@ -96,7 +98,7 @@ func (s *session) rootCommand() *cobra.Command {
 		{"Start:", []*cobra.Command{s.demoCommand(), s.initCommand(), s.checkCommand(), s.tryCommand()}},
 		{"Crawl:", []*cobra.Command{s.runCommand(), s.serveCommand(), s.scheduleCommand(), s.pauseCommand(), s.resumeCommand(), s.retryCommand(), s.acceptCommand(), s.cancelCommand()}},
 		{"Read:", []*cobra.Command{s.batchesCommand(), s.failedCommand(), s.exportCommand(), s.diffCommand(), s.reportCommand()}},
-		{"Operate:", []*cobra.Command{s.pluginsCommand(), s.workersCommand(), s.copyStoreCommand()}},
+		{"Operate:", []*cobra.Command{s.pluginsCommand(), s.workersCommand(), s.copyStoreCommand(), s.versionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {

@@ -34,7 +34,16 @@ func (s *session) reportCommand() *cobra.Command {
 				c.Stats.Mongo = uri
 			}
 			query.By = stats.Period(by.value)
-			return s.report(command.Context(), query, to)
+			r, err := s.report(command.Context(), query)
+			if err != nil {
+				return err
+			}
+			return to.write(s, func(format string, w io.Writer) error {
+				if format == export.Table {
+					return r.WriteTable(w, to.path == "" && showsSparklines())
+				}
+				return r.Write(format, w)
+			})
 		},
 	}
 	command.Flags().StringVar(&query.From, "from", "", "the first `day` (default: 29 days before the last)")
@@ -47,21 +56,16 @@ func (s *session) reportCommand() *cobra.Command {
 	return command
 }
 
-func (s *session) report(ctx context.Context, query report.Query, to *output) error {
+func (s *session) report(ctx context.Context, query report.Query) (*report.Report, error) {
 	database, err := s.app.Stats(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	r, err := report.New(ctx, database, query, s.app.Config.Zone)
 	if errors.As(err, new(report.QueryError)) {
-		return usageError{err}
-	} else if err != nil {
-		return err
+		err = usageError{err}
 	}
-	return to.write(s, func(format string, w io.Writer) error {
-		if format == export.Table {
-			return r.WriteTable(w, to.path == "" && term.IsTerminal(int(os.Stdout.Fd())))
-		}
-		return r.Write(format, w)
-	})
+	return r, err
 }
+
+func showsSparklines() bool { return term.IsTerminal(int(os.Stdout.Fd())) }

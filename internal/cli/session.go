@@ -18,9 +18,7 @@ import (
 	"github.com/recrawl/recrawl/internal/config"
 	"github.com/recrawl/recrawl/internal/export"
 	"github.com/recrawl/recrawl/internal/strict"
-	"github.com/recrawl/recrawl/internal/values"
 	"github.com/recrawl/recrawl/spider"
-	"github.com/recrawl/recrawl/stats"
 )
 
 const defaultConfig = "config.toml"
@@ -174,15 +172,6 @@ func listingFlag(command *cobra.Command) *choice {
 }
 
 func (s *session) timeValue(t time.Time) any { return export.Time(t, s.app.Config.Zone) }
-
-// parseDay returns the start of a day in the configured zone.
-func (s *session) parseDay(flag, text string) (time.Time, error) {
-	at, _, err := values.Time(text, time.Now().In(s.app.Config.Zone))
-	if err != nil {
-		return at, usagef("%s %q is not a day such as %s, today or yesterday", flag, text, time.Now().Format(stats.DayLayout))
-	}
-	return time.Date(at.Year(), at.Month(), at.Day(), 0, 0, 0, 0, at.Location()), nil
-}
 
 // list prints the rows that fill adds. An empty table says so instead.
 func (s *session) list(format string, columns []string, whenEmpty string, fill func(add func(spider.Fields) error) error) error {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"iter"
 	"mime"
 	"net/http"
 	"slices"
@@ -86,26 +85,13 @@ func (s *server) diffFile(r *http.Request) (file, error) {
 			return err
 		}
 		differences := batch.Diff(r.Context(), v.Spider.store, v.Batch.Baseline, v.Batch.Record, "")
-		return writeRows(export.NewWriter(format, to, export.DifferenceColumns), differences, export.DifferenceRow)
+		return export.WriteAll(export.NewWriter(format, to, export.DifferenceColumns), differences, export.DifferenceRow)
 	})
 }
 
 func (s *server) failuresFile(r *http.Request) (file, error) {
 	return s.batchFile(r, "failures", func(v chosen, format string, to io.Writer) error {
 		row := func(f *batch.Failure) spider.Fields { return export.FailureRow(f, s.Config.Secrets) }
-		return writeRows(export.NewWriter(format, to, export.FailureColumns), batch.Failures(r.Context(), v.Spider.store, v.Batch.Number), row)
+		return export.WriteAll(export.NewWriter(format, to, export.FailureColumns), batch.Failures(r.Context(), v.Spider.store, v.Batch.Number), row)
 	})
-}
-
-func writeRows[T any](w export.Writer, all iter.Seq2[T, error], row func(*T) spider.Fields) error {
-	for one, err := range all {
-		if err == nil {
-			err = w.Write(row(&one))
-		}
-		if err != nil {
-			_ = export.Discard(w) // the first error says more
-			return err
-		}
-	}
-	return w.Close()
 }

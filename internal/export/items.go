@@ -3,7 +3,6 @@ package export
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -53,27 +52,12 @@ func (s *Items) Write(ctx context.Context, format string, to io.Writer) (count i
 			return 0, err
 		}
 	}
-	w := NewWriter(format, to, columns)
 	var row []byte
-	for item, err := range s.all(ctx) {
-		if err == nil {
-			row = s.AppendRow(row[:0], &item)
-			err = w.Write(spider.Fields(row))
-		}
-		if err != nil {
-			return count, errors.Join(err, Discard(w))
-		}
-		count++
-	}
-	return count, w.Close()
-}
-
-// Discard frees what a writer holds, without completing its output.
-func Discard(w Writer) error {
-	if workbook, ok := w.(*workbookWriter); ok {
-		return workbook.book.Close()
-	}
-	return nil
+	err = WriteAll(NewWriter(format, to, columns), s.all(ctx), func(item *batch.Item) spider.Fields {
+		row, count = s.AppendRow(row[:0], item), count+1
+		return spider.Fields(row)
+	})
+	return count, err
 }
 
 // AppendRow appends an item as a JSON object.

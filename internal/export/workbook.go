@@ -56,7 +56,7 @@ func Workbook(to io.Writer, sheets ...Sheet) error {
 		}
 	}
 	if err != nil {
-		return errors.Join(err, Discard(w))
+		return errors.Join(err, w.book.Close())
 	}
 	return w.Close()
 }

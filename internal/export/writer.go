@@ -5,7 +5,9 @@ package export
 import (
 	"bufio"
 	"encoding/csv"
+	"errors"
 	"io"
+	"iter"
 	"regexp"
 	"strings"
 	"unicode/utf8"
@@ -49,6 +51,23 @@ func NewWriter(format string, to io.Writer, columns []string) Writer {
 	default:
 		return &tableWriter{to: to, grid: newGrid(columns)}
 	}
+}
+
+// WriteAll writes a row for each value and closes the writer. After an error the
+// output is left incomplete.
+func WriteAll[T any](w Writer, all iter.Seq2[T, error], row func(*T) spider.Fields) error {
+	for one, err := range all {
+		if err == nil {
+			err = w.Write(row(&one))
+		}
+		if err != nil {
+			if workbook, ok := w.(*workbookWriter); ok {
+				err = errors.Join(err, workbook.book.Close())
+			}
+			return err
+		}
+	}
+	return w.Close()
 }
 
 // A grid lays rows out under columns.

@@ -7,12 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
+	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/description"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/topology"
 
 	"github.com/recrawl/recrawl/internal/secret"
@@ -50,9 +52,18 @@ func Close(ctx context.Context, db *mongo.Database) {
 	_ = db.Client().Disconnect(ctx) // every write has been acknowledged
 }
 
+// HasNoPrimary reports whether a call failed although a node of the replica set
+// answers, as it does during an election.
+func HasNoPrimary(err error) bool {
+	selection, ok := errors.AsType[topology.ServerSelectionError](err)
+	return ok && slices.ContainsFunc(selection.Desc.Servers, func(server description.Server) bool { return server.Kind == description.ServerKindRSSecondary })
+}
+
 // Explain names the server and the cause of an error, without the password.
 func Explain(uri string, err error) error {
-	if selection, ok := errors.AsType[topology.ServerSelectionError](err); ok {
+	if HasNoPrimary(err) {
+		err = errors.New("the replica set has no primary: it needs a majority of its nodes to elect one")
+	} else if selection, ok := errors.AsType[topology.ServerSelectionError](err); ok {
 		err = errors.New("no server can take the request")
 		for _, server := range selection.Desc.Servers {
 			if server.LastError != nil {

@@ -31,9 +31,15 @@ type Report struct {
 	By      stats.Period `json:"by"`
 	Source  string       `json:"source,omitempty"`
 	Spider  string       `json:"spider,omitempty"`
-	Total   stats.Counts `json:"total"`
+	Total   Total        `json:"total"`
 	Sources []*Source    `json:"sources"` // most items first
 	Rows    []stats.Row  `json:"rows"`
+}
+
+// A Total has no elapsed time: sources run side by side, so theirs do not add up.
+type Total struct {
+	stats.Counts
+	Elapsed *float64 `json:"elapsed_seconds,omitempty"`
 }
 
 // A Source adds up one source's rows. Change is the latest that they have.
@@ -71,18 +77,20 @@ func New(ctx context.Context, database stats.Database, query Query, zone *time.L
 	return r, err
 }
 
-func (q *Query) settle(now time.Time) error {
-	parse := func(name, text string) (time.Time, error) {
-		at, _, err := values.Time(text, now)
-		if err != nil {
-			err = fmt.Errorf("%s %q is not a day such as %s, today or yesterday", name, text, now.Format(stats.DayLayout))
-		}
-		return at, err
+// ParseDay returns the start of a day, in the zone of now. Name is the flag's, for the error.
+func ParseDay(name, text string, now time.Time) (time.Time, error) {
+	at, _, err := values.Time(text, now)
+	if err != nil {
+		return at, fmt.Errorf("%s %q is not a day such as %s, today or yesterday", name, text, now.Format(stats.DayLayout))
 	}
-	last, err := parse("--to", cmp.Or(q.To, "today"))
+	return time.Date(at.Year(), at.Month(), at.Day(), 0, 0, 0, 0, at.Location()), nil
+}
+
+func (q *Query) settle(now time.Time) error {
+	last, err := ParseDay("--to", cmp.Or(q.To, "today"), now)
 	first := last.AddDate(0, 0, 1-defaultDays)
 	if q.From != "" && err == nil {
-		first, err = parse("--from", q.From)
+		first, err = ParseDay("--from", q.From, now)
 	}
 	if q.From, q.To, q.By = first.Format(stats.DayLayout), last.Format(stats.DayLayout), cmp.Or(q.By, stats.ByDay); err != nil {
 		return err

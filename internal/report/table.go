@@ -86,8 +86,7 @@ func (r *Report) totals() iter.Seq[spider.Fields] {
 				return
 			}
 		}
-		// Sources run side by side, so their times do not add up.
-		yield(spider.Fields(appendRow(nil, &stats.Row{Source: "All sources", Counts: r.Total})).Without("elapsed_seconds"))
+		yield(spider.Fields(appendRow(nil, &stats.Row{Source: "All sources", Counts: r.Total.Counts})).Without("elapsed_seconds"))
 	}
 }
 
