@@ -52,7 +52,7 @@ func Templates() *template.Template {
 		},
 		"seconds": func(seconds float64) string {
 			if seconds < 60 {
-				return humanize.FtoaWithDigits(seconds, 2) + "s"
+				return humanize.FtoaWithDigits(seconds, 3) + "s"
 			}
 			return (time.Duration(seconds) * time.Second).String()
 		},

@@ -3,6 +3,8 @@ package dashboard
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"net/http"
 	"regexp"
@@ -40,6 +42,9 @@ func (s *server) chosen(r *http.Request) (v chosen, err error) {
 		return v, batch.ErrNoBatch
 	}
 	found, err := batch.Find(r.Context(), v.Spider.store, number)
+	if errors.Is(err, batch.ErrNoBatch) {
+		err = refusal{fmt.Errorf("%s has no batch %d: it has not opened yet, or `keep` has deleted it", v.Spider.Name, number), http.StatusNotFound}
+	}
 	v.Batch = s.record(found)
 	return v, err
 }

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/recrawl/recrawl/internal/assets"
@@ -33,17 +34,19 @@ func (r *Report) Chart() assets.Chart {
 	for _, row := range r.Rows {
 		label(row.Day)
 	}
-	series := map[string]int{}
-	for i, source := range r.Sources {
+	series, sources := map[string]int{}, slices.DeleteFunc(slices.Clone(r.Sources), func(s *Source) bool { return s.Items == 0 })
+	for i, source := range sources {
 		if series[source.Name] = min(i, chartedSources); i <= chartedSources {
 			chart.Series = append(chart.Series, assets.Series{Label: source.Name, Data: make([]int64, len(chart.Labels))})
 		}
 	}
-	if others := len(r.Sources) - chartedSources; others > 1 {
+	if others := len(sources) - chartedSources; others > 1 {
 		chart.Series[chartedSources].Label = fmt.Sprintf("%d others", others)
 	}
 	for _, row := range r.Rows {
-		chart.Series[series[row.Source]].Data[place[row.Day]] += row.Items
+		if at, charted := series[row.Source]; charted {
+			chart.Series[at].Data[place[row.Day]] += row.Items
+		}
 	}
 	return chart
 }

@@ -7,6 +7,7 @@ function drawCharts() {
   for (const chart of Object.values(Chart.instances)) chart.destroy();
   for (const canvas of document.querySelectorAll("canvas[data-chart]")) {
     const data = JSON.parse(canvas.dataset.chart);
+    data.datasets ??= [];
     data.datasets.forEach((series, i) => (series.backgroundColor = colour("series" + i)));
     new Chart(canvas, {
       type: "bar",
