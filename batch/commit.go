@@ -67,7 +67,7 @@ func (c *commit) addLinks() error {
 		if o.parked != nil {
 			parked[o.parked.Host] = append(parked[o.parked.Host], *o.parked)
 		}
-		if page := o.task.Task.Page; (len(o.links) > 0 || o.parked != nil) && len(c.record.Linking) < maxTallied && !slices.Contains(c.record.Linking, page) {
+		if page := o.task.Task.Page; o.hasLinks && len(c.record.Linking) < maxTallied && !slices.Contains(c.record.Linking, page) {
 			c.record.Linking = append(c.record.Linking, page)
 		}
 		c.record.LinksLeft, c.record.LeftHost = c.record.LinksLeft+o.linksLeft, cmp.Or(c.record.LeftHost, o.leftHost)

@@ -24,7 +24,8 @@ type outcome struct {
 	items     []scraped
 	notes     []spider.Note
 
-	links     []TaskRow
+	hasLinks  bool
+	links     []TaskRow // without those that the batch is known to have
 	parked    *TaskRow
 	linksLeft int64
 	leftHost  string

@@ -32,6 +32,7 @@ type runner struct {
 	workers        workers
 	robotsFetchers workers
 	hosts          hostCache
+	stored         storedLinks
 	openLevel      atomic.Int64 // as of the last commit
 	abort          context.CancelCauseFunc
 
@@ -213,8 +214,10 @@ func (r *runner) assess(record *Record) error {
 
 func (r *runner) commit(ctx context.Context, outcomes []*outcome, report bool) (Record, error) {
 	var progress *extensions.Status
+	var committed []*outcome
 	record, err := work(ctx, r.store, &r.record, func(l *ledger) error {
-		if err := commitOutcomes(l, withinPages(outcomes, r.pagesLeft(&l.record))); err != nil || !report {
+		committed = withinPages(outcomes, r.pagesLeft(&l.record))
+		if err := commitOutcomes(l, committed); err != nil || !report {
 			return err
 		}
 		var err error
@@ -230,7 +233,8 @@ func (r *runner) commit(ctx context.Context, outcomes []*outcome, report bool) (
 		r.job.Log.Warn().Time("estimated_finish", progress.EstimatedFinish).Time("next_slot", progress.NextSlot).
 			Msg("at this speed the batch will finish after its next slot")
 	}
-	for _, o := range outcomes {
+	for _, o := range committed {
+		r.stored.add(o.links)
 		r.frontier.expect(o.links)
 		if o.parked != nil {
 			r.frontier.expect([]TaskRow{*o.parked})

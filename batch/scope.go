@@ -104,11 +104,15 @@ func (r *runner) follow(ctx context.Context, o *outcome, links []spider.Task) (o
 		}
 		switch {
 		case inScope:
-			row, err := (&queued{Task: *link, Depth: t.Depth + 1, Trust: trust}).toRow(linkID(link))
+			id := linkID(link)
+			if o.hasLinks, o.size = true, o.size+linkSize(link); r.stored.has(id) {
+				continue
+			}
+			row, err := (&queued{Task: *link, Depth: t.Depth + 1, Trust: trust}).toRow(id)
 			if err != nil {
 				return nil, fetch.Permanent(err)
 			}
-			o.links, o.size = append(o.links, row), o.size+len(row.Data)
+			o.links = append(o.links, row)
 		case !settled:
 			parked = append(parked, *link)
 		default:
@@ -125,7 +129,7 @@ func (r *runner) follow(ctx context.Context, o *outcome, links []spider.Task) (o
 			return nil, fetch.Permanent(err)
 		}
 		row.Host = parkedHost(level)
-		o.parked, o.size = &row, o.size+len(row.Data)
+		o.hasLinks, o.parked, o.size = true, &row, o.size+len(row.Data)
 	}
 	return orphans, nil
 }

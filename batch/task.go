@@ -167,6 +167,15 @@ func linkID(link *spider.Task) TaskID {
 	return taskID(link, "")
 }
 
+// linkSize is about what a link takes to store.
+func linkSize(link *spider.Task) int {
+	size := len(link.URL) + len(link.Body) + len(link.Fields) + len(link.State) + len(link.Page)
+	if link.Partial != nil {
+		size += len(link.Partial.Fields)
+	}
+	return size
+}
+
 // request returns the task's next hop, with validators if that hop is the one
 // that gave the remembered result.
 func (t *task) request() *fetch.Request {

@@ -2,6 +2,7 @@ package spider
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -23,14 +24,18 @@ var (
 
 // LookupEncoding returns the encoding that browsers use for a label.
 func LookupEncoding(label string) (encoding.Encoding, error) {
-	found, err := htmlindex.Get(label)
-	if err != nil {
-		return nil, fmt.Errorf("unknown encoding %q", label)
+	if found := knownEncoding(label); found != nil {
+		return found, nil
 	}
+	return nil, fmt.Errorf("unknown encoding %q", label)
+}
+
+func knownEncoding(label string) encoding.Encoding {
+	found, _ := htmlindex.Get(label) // nil says enough
 	if found == simplifiedchinese.GBK {
-		return simplifiedchinese.GB18030, nil
+		return simplifiedchinese.GB18030
 	}
-	return found, nil
+	return found
 }
 
 // decode turns a body into UTF-8 by the first known label among: its byte
@@ -42,13 +47,13 @@ func decode(body []byte, contentType, override string) ([]byte, encoding.Encodin
 	if own := strings.ToLower(charsetIn(contentType)); label != "" && (own == "utf-8" || own == "" && strings.Contains(contentType, "json")) && utf8.Valid(body) {
 		label = "utf-8"
 	}
-	if _, name, certain := charset.DetermineEncoding(body[:min(len(body), 3)], ""); certain {
-		label = name
+	// No byte order mark starts below 0xEF, and the library is slow to say so.
+	if len(body) > 0 && body[0] >= 0xEF {
+		if _, name, certain := charset.DetermineEncoding(body[:min(len(body), 3)], ""); certain {
+			label = name
+		}
 	}
-	found, _ := LookupEncoding(label)
-	if found == nil {
-		found, _ = LookupEncoding(charsetIn(contentType))
-	}
+	found := cmp.Or(knownEncoding(label), knownEncoding(charsetIn(contentType)))
 	if found == nil {
 		found = declaredEncoding(body)
 	}
@@ -118,11 +123,10 @@ func metaCharset(tag *html.Tokenizer) string {
 }
 
 func inlineEncoding(label string) encoding.Encoding {
-	found, err := LookupEncoding(label)
-	if err != nil {
-		return nil
+	if found := knownEncoding(label); found != nil {
+		return asciiCompatible(found)
 	}
-	return asciiCompatible(found)
+	return nil
 }
 
 // asciiCompatible maps UTF-16 to UTF-8: a declaration that could be read as

@@ -3,6 +3,7 @@ package stats
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -13,34 +14,12 @@ import (
 type batchSpan struct {
 	BatchKey
 	running bool
+	rank    int
 }
 
-// A yield is one source's items in one batch on one day. Its period is nil if the
-// day is outside the report.
-type yield struct {
-	batch  *batchSpan
-	day    string
-	items  int64
-	period *period
-}
-
-func (r *report) addYield(day *Day) *source {
-	s, batch := r.sources[day.Source], r.batches[day.BatchKey]
-	if s == nil {
-		s = &source{}
-		r.sources[day.Source] = s
-	}
-	if batch == nil {
-		batch = &batchSpan{BatchKey: day.BatchKey}
-		r.batches[day.BatchKey] = batch
-	}
-	s.yields = append(s.yields, yield{batch: batch, day: day.Day, items: day.Items})
-	return s
-}
-
-// compareBatches sets each row's Change. It reads the days outside the filter
-// that belong to the batches at its edges, or to the ones before those.
-func (r *report) compareBatches(ctx context.Context, database Database, filter Filter) error {
+// readEdges adds the days outside the filter that belong to the batches at its
+// edges, or to the ones before those.
+func (r *report) readEdges(ctx context.Context, database Database, filter Filter) error {
 	var edges []*Batch
 	for key := range r.batches {
 		before := key.offset(-1)
@@ -66,15 +45,21 @@ func (r *report) compareBatches(ctx context.Context, database Database, filter F
 	}
 	for _, outside := range []Filter{earlier, later} {
 		if outside.From != "" && outside.From <= outside.To {
-			if err := visitDays(ctx, database, outside, func(day *Day) { r.addYield(day) }); err != nil {
+			if err := visitDays(ctx, database, outside, func(day *Day) { r.add(day, nil) }); err != nil {
 				return err
 			}
 		}
 	}
-	for _, s := range r.sources {
-		s.setChanges()
-	}
 	return nil
+}
+
+// rankBatches numbers the batches in the order of their store, spider and number.
+func (r *report) rankBatches() {
+	for rank, batch := range slices.SortedFunc(maps.Values(r.batches), func(a, b *batchSpan) int {
+		return cmp.Or(cmp.Compare(a.Store, b.Store), cmp.Compare(a.Spider, b.Spider), a.Batch-b.Batch)
+	}) {
+		batch.rank = rank
+	}
 }
 
 func (k BatchKey) offset(by int) BatchKey {
@@ -91,19 +76,19 @@ func shiftDay(day string, by int) string {
 	return date.AddDate(0, 0, by).Format(DayLayout)
 }
 
-// setChanges adds up the changes of the spiders that feed the source.
-func (s *source) setChanges() {
-	slices.SortFunc(s.yields, func(a, b yield) int {
+// setChanges follows addRows. It adds up the changes of the spiders that feed the source.
+func setChanges(yields []yield) {
+	slices.SortFunc(yields, func(a, b yield) int {
 		if a.batch == b.batch {
 			return cmp.Compare(a.day, b.day)
 		}
-		return cmp.Or(cmp.Compare(a.batch.Store, b.batch.Store), cmp.Compare(a.batch.Spider, b.batch.Spider), a.batch.Batch-b.batch.Batch)
+		return a.batch.rank - b.batch.rank
 	})
 	// Each batch becomes one yield, on its last day.
-	whole := s.yields[:0]
-	for _, y := range s.yields {
+	whole := yields[:0]
+	for _, y := range yields {
 		if last := len(whole) - 1; last >= 0 && whole[last].batch == y.batch {
-			y.items, whole = y.items+whole[last].items, whole[:last]
+			y.Items, whole = y.Items+whole[last].Items, whole[:last]
 		}
 		whole = append(whole, y)
 	}
@@ -115,10 +100,10 @@ func (s *source) setChanges() {
 		if y.period == nil || !follows(i) || follows(i+1) && whole[i+1].period == y.period {
 			continue
 		}
-		row := &y.period.rows[y.period.index[s]]
+		row := &y.period.rows[len(y.period.rows)-1]
 		if row.Change == nil {
 			row.Change = new(int64)
 		}
-		*row.Change += y.items - whole[i-1].items
+		*row.Change += y.Items - whole[i-1].Items
 	}
 }

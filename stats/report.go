@@ -52,47 +52,69 @@ func Report(ctx context.Context, database Database, filter Filter, by Period) ([
 	if _, err := by.Start("2000-01-01"); err != nil {
 		return nil, err
 	}
-	r := &report{by: by, periods: map[string]*period{}, sources: map[string]*source{}, batches: map[BatchKey]*batchSpan{}}
-	if err := visitDays(ctx, database, filter, r.add); err != nil {
+	r := &report{by: by, periods: map[string]*period{}, sources: map[string]*[]yield{}, batches: map[BatchKey]*batchSpan{}}
+	if err := visitDays(ctx, database, filter, func(day *Day) { r.add(day, r.periodOf(day.Day)) }); err != nil {
 		return nil, err
 	}
-	if err := r.compareBatches(ctx, database, filter); err != nil {
+	if err := r.readEdges(ctx, database, filter); err != nil {
 		return nil, err
 	}
-	for rank, name := range slices.Sorted(maps.Keys(r.sources)) {
-		r.sources[name].rank = rank
-	}
-	var parts [][]Row
+	r.rankBatches()
+	return r.rows(), nil
+}
+
+// rows gives each period a part of one array, and then closes the gaps.
+func (r *report) rows() []Row {
+	var periods []*period
+	size := 0
 	for _, day := range slices.Sorted(maps.Keys(r.periods)) {
 		if p := r.periods[day]; p.start == day {
-			parts = append(parts, p.sorted())
+			p.yields = min(p.yields, len(r.sources))
+			periods, size = append(periods, p), size+p.yields
 		}
 	}
-	return slices.Concat(parts...), nil
+	rows := make([]Row, 0, size)
+	free := rows
+	for _, p := range periods {
+		p.rows, free = free, free[p.yields:p.yields]
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.sources)) {
+		addRows(name, *r.sources[name])
+		setChanges(*r.sources[name])
+	}
+	for _, p := range periods {
+		rows = append(rows, p.rows...)
+	}
+	return rows
 }
 
 type report struct {
 	by      Period
 	periods map[string]*period // by each of their days
-	sources map[string]*source
+	sources map[string]*[]yield
 	batches map[BatchKey]*batchSpan
+	last    *batchSpan // of the last day that was added
 }
 
 type period struct {
-	start string
-	rows  []Row
-	index map[*source]int
+	start  string
+	yields int
+	rows   []Row
 }
 
-type source struct {
-	rank   int
-	yields []yield
+// A yield is what one source gave in one batch on one day. Its period is nil if the
+// day is outside the report.
+type yield struct {
+	Counts
+	batch  *batchSpan
+	period *period
+	day    string
 }
 
 func (r *report) periodOf(day string) *period {
 	if r.periods[day] == nil {
 		if start, err := r.by.Start(day); start == day || err != nil {
-			r.periods[day] = &period{start: day, index: map[*source]int{}}
+			r.periods[day] = &period{start: day}
 		} else {
 			r.periods[day] = r.periodOf(start)
 		}
@@ -100,27 +122,33 @@ func (r *report) periodOf(day string) *period {
 	return r.periods[day]
 }
 
-func (r *report) add(day *Day) {
-	s, p := r.addYield(day), r.periodOf(day.Day)
-	at, seen := p.index[s]
-	if !seen {
-		at, p.index[s], p.rows = len(p.rows), len(p.rows), append(p.rows, Row{Day: p.start, Source: day.Source})
+func (r *report) add(day *Day, in *period) {
+	yields := r.sources[day.Source]
+	if yields == nil {
+		yields = new([]yield)
+		r.sources[day.Source] = yields
 	}
-	p.rows[at].Add(day.Counts)
-	s.yields[len(s.yields)-1].period = p
+	if r.last == nil || r.last.BatchKey != day.BatchKey {
+		if r.last = r.batches[day.BatchKey]; r.last == nil {
+			r.last = &batchSpan{BatchKey: day.BatchKey}
+			r.batches[day.BatchKey] = r.last
+		}
+	}
+	if *yields = append(*yields, yield{day.Counts, r.last, in, day.Day}); in != nil {
+		in.yields++
+	}
 }
 
-func (p *period) sorted() []Row {
-	order := make([][2]int, 0, len(p.rows))
-	for s, at := range p.index {
-		order = append(order, [2]int{s.rank, at})
+// addRows leaves the source's row last in each period that it has one in.
+func addRows(source string, yields []yield) {
+	for i := range yields {
+		if p := yields[i].period; p != nil {
+			if len(p.rows) == 0 || p.rows[len(p.rows)-1].Source != source {
+				p.rows = append(p.rows, Row{Day: p.start, Source: source})
+			}
+			p.rows[len(p.rows)-1].Add(yields[i].Counts)
+		}
 	}
-	slices.SortFunc(order, func(a, b [2]int) int { return a[0] - b[0] })
-	rows := make([]Row, len(order))
-	for i, place := range order {
-		rows[i] = p.rows[place[1]]
-	}
-	return rows
 }
 
 // visitDays reads a long range in parts, side by side, and visits one at a time.
@@ -139,10 +167,20 @@ func visitDays(ctx context.Context, database Database, filter Filter, visit func
 			part.To = first.AddDate(0, 0, days-1).Format(DayLayout)
 		}
 		parts.Go(func() error {
-			return database.Days(ctx, part, func(day *Day) {
+			some := make([]Day, 0, 256)
+			flush := func() {
 				mu.Lock()
 				defer mu.Unlock()
-				visit(day)
+				for i := range some {
+					visit(&some[i])
+				}
+				some = some[:0]
+			}
+			defer flush()
+			return database.Days(ctx, part, func(day *Day) {
+				if some = append(some, *day); len(some) == cap(some) {
+					flush()
+				}
 			})
 		})
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/jedib0t/go-pretty/v6/text"
+	"github.com/mattn/go-runewidth"
 	"github.com/xuri/excelize/v2"
 
 	"github.com/recrawl/recrawl/internal/crawltest"
@@ -30,7 +30,7 @@ func TestAReportNeedsOnlyTheMongoDBURI(t *testing.T) {
 	lines := strings.Split(table, "\n")
 	testenv.Equal(t, strings.Fields(lines[3])[1:4], []string{"京东自营", "3", "-1"})
 	for _, line := range lines {
-		testenv.Equal(t, text.StringWidth(line), len(lines[0]))
+		testenv.Equal(t, runewidth.StringWidth(line), len(lines[0]))
 	}
 
 	laptop.run(0, report+" -o report.xlsx")

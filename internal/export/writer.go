@@ -49,7 +49,7 @@ func NewWriter(format string, to io.Writer, columns []string) Writer {
 	case XLSX:
 		return newWorkbookWriter(to, columns)
 	default:
-		return &tableWriter{to: to, grid: newGrid(columns)}
+		return newTableWriter(buffered, columns)
 	}
 }
 

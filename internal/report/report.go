@@ -57,8 +57,8 @@ func New(ctx context.Context, database stats.Database, query Query, zone *time.L
 		return nil, QueryError{err}
 	}
 	rows, err := stats.Report(ctx, database, query.Filter, query.By)
-	if rows == nil {
-		rows = []stats.Row{}
+	if err != nil {
+		return nil, err
 	}
 	r := &Report{From: query.From, To: query.To, By: query.By, Source: query.Source, Spider: query.Spider, Rows: rows, Sources: []*Source{}}
 	byName := map[string]*Source{}
@@ -74,7 +74,7 @@ func New(ctx context.Context, database stats.Database, query Query, zone *time.L
 		source.Change, source.items = cmp.Or(row.Change, source.Change), append(source.items, row.Items)
 	}
 	slices.SortFunc(r.Sources, func(a, b *Source) int { return cmp.Or(cmp.Compare(b.Items, a.Items), cmp.Compare(a.Name, b.Name)) })
-	return r, err
+	return r, nil
 }
 
 // ParseDay returns the start of a day, in the zone of now. Name is the flag's, for the error.

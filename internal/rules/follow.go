@@ -71,7 +71,9 @@ func (f *follow) matches(p *reading, scope spider.Node, item spider.Fields) spid
 func (f *follow) links(p *reading, scope spider.Node, item spider.Fields) (links []spider.Task, err error) {
 	// A link hands on its page's fields, but for the URL that the page came from.
 	inherited := p.page.Task.Fields.Without("url")
-	for _, match := range f.matches(p, scope, item) {
+	matches := f.matches(p, scope, item)
+	links = make([]spider.Task, 0, len(matches))
+	for _, match := range matches {
 		task, err := f.link(p, scope, match, inherited, item)
 		if missing, ok := errors.AsType[*template.MissingError](err); ok {
 			p.note(f.label, Unreadable, func() string { return "a link was left because " + missing.Error() })
