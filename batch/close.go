@@ -50,6 +50,11 @@ func closeComplete(ctx context.Context, store Store, job *Job, joined *Record) e
 	}
 	_, err = work(ctx, store, joined, func(l *ledger) error {
 		l.record.FailedChecks, l.record.Unknown = failed, unknown
+		if baseline, err := getRecord(l, record.Baseline); err == nil && !record.Incremental {
+			l.record.Removed = max(0, baseline.Counts.Items+baseline.Unknown-(record.Counts.Items-record.Counts.Added)-unknown)
+		} else if ignoreNoBatch(err) != nil {
+			return err
+		}
 		l.close(state, reason).EmptySources = empty
 		return nil
 	})

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/recrawl/recrawl/extensions"
+	"github.com/recrawl/recrawl/internal/duration"
 	"github.com/recrawl/recrawl/internal/fetch"
 	"github.com/recrawl/recrawl/internal/secret"
 	"github.com/recrawl/recrawl/internal/template"
@@ -102,7 +103,7 @@ func (c *crawler) extension(ctx context.Context, call func() error) error {
 		if downSince = cmp.Or(downSince, time.Now()); time.Since(downSince) > c.job.GiveUpAfter {
 			return stopError{fmt.Errorf("gave up after %s: %w", c.job.GiveUpAfter, err)}
 		}
-		if err := sleep(ctx, wait); err != nil {
+		if err := duration.Sleep(ctx, wait); err != nil {
 			return err
 		}
 	}
@@ -122,15 +123,6 @@ func safely(call func() error) (err error) {
 func (j *Job) backoff(failures int, limit time.Duration) time.Duration {
 	wait := min(float64(j.RetryDelay)*float64(uint64(1)<<min(max(failures, 1)-1, 40)), float64(max(limit, j.RetryDelay)))
 	return time.Duration(wait * (1 + rand.Float64()/4))
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }
 
 // poke wakes the reader of a channel of capacity one.

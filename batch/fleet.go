@@ -11,6 +11,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/recrawl/recrawl/internal/duration"
 	"github.com/recrawl/recrawl/spider"
 )
 
@@ -131,7 +132,7 @@ type fleetWatch struct {
 
 func (w *fleetWatch) run(ctx context.Context) error {
 	for {
-		if err := cmp.Or(sleep(ctx, fleetPoll), w.look(ctx)); err != nil {
+		if err := cmp.Or(duration.Sleep(ctx, fleetPoll), w.look(ctx)); err != nil {
 			return err
 		}
 		w.frontier.wakeAll()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/recrawl/recrawl/internal/duration"
 	"github.com/recrawl/recrawl/internal/fetch"
 	"github.com/recrawl/recrawl/spider"
 )
@@ -90,7 +91,7 @@ func (c *crawler) admit(ctx context.Context, gate *fetch.Gate, host string, whol
 		if until := gate.PausedUntil(); time.Until(until) > c.job.GiveUpAfter {
 			return fetch.Permanent(fmt.Errorf("the host asks to wait until %s, longer than give_up_after", until.Format(time.RFC3339)))
 		}
-		if err := sleep(ctx, wait); err != nil {
+		if err := duration.Sleep(ctx, wait); err != nil {
 			return err
 		}
 	}

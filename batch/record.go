@@ -43,8 +43,9 @@ type Record struct {
 
 	Counts       extensions.Counts
 	FailedChecks []string
-	// Unknown counts the baseline's items whose pages were not read.
-	Unknown int64
+	// Unknown counts the baseline's items whose pages were not read, and Removed its
+	// other missing ones. Both are set when the batch has finished.
+	Unknown, Removed int64
 	// LinksLeft counts links to hosts out of scope, such as LeftHost.
 	LinksLeft int64
 	LeftHost  string

@@ -5,6 +5,7 @@ import (
 	"hash/crc32"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -90,6 +91,7 @@ func TestARefreshExportsWhatAFullRunDoes(t *testing.T) {
 			full.Configure(rules).Job.Full = true
 			testenv.Equal(t, full.Run().Counts.UnchangedPages, 0)
 			testenv.Equal(t, exported(refreshed), exported(full))
+			testenv.Equal(t, int(full.Newest().Removed), len(slices.DeleteFunc(full.Diff(), func(change string) bool { return !strings.HasPrefix(change, "removed") })))
 		}
 	}
 	testenv.Equal(t, reused > 200, true)

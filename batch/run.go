@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/recrawl/recrawl/extensions"
+	"github.com/recrawl/recrawl/internal/duration"
 )
 
 const (
@@ -170,7 +171,7 @@ func waitWhileLed(ctx context.Context, store SharedStore) error {
 	if err == nil && !fleet.HasLeader {
 		return errLeaderless
 	}
-	return cmp.Or(err, sleep(ctx, helperPoll))
+	return cmp.Or(err, duration.Sleep(ctx, helperPoll))
 }
 
 // awaitLeader waits for the leader to deliver a batch, as long as it makes progress.

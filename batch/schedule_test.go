@@ -44,7 +44,7 @@ func TestSlots(t *testing.T) {
 func TestBadSchedulesSayWhy(t *testing.T) {
 	for spec, want := range map[string]string{
 		"0 0 30 2 *": "never comes", "@every 0s": "at least 1s", "@every week": "not a duration", "CRON_TZ=UTC": "timezone key",
-		"weekly": "@weekly", "": "@weekly", "0 25 * * *": "above maximum", "0 3 * * 8": "above maximum",
+		"@every 1M": "minutes or months", "weekly": "@weekly", "": "@weekly", "0 25 * * *": "above maximum", "0 3 * * 8": "above maximum",
 	} {
 		_, err := batch.ParseSchedule(spec, time.UTC)
 		testenv.Contains(t, err, want)

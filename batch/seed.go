@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/recrawl/recrawl/internal/duration"
 	"github.com/recrawl/recrawl/internal/fetch"
 	"github.com/recrawl/recrawl/spider"
 )
@@ -54,7 +55,7 @@ func (r *runner) seed(ctx context.Context) error {
 		}
 		wait := r.job.backoff(failures, maxSourceDelay)
 		r.job.Log.Warn().Err(err).Stringer("retry_in", wait.Round(time.Millisecond)).Msg("the task source failed")
-		if err := sleep(ctx, wait); err != nil {
+		if err := duration.Sleep(ctx, wait); err != nil {
 			return err
 		}
 	}

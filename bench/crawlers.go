@@ -104,6 +104,8 @@ func peer(command *exec.Cmd, origin string, count int, env ...string) sample {
 	return s
 }
 
-func colly(origin string, count int, env ...string) sample {
-	return peer(exec.Command(program("colly")), origin, count, env...)
+// addColly runs Colly as shipped, and with recrawl's setting of the garbage collector.
+func (c *contest) addColly(origin string, count int) {
+	c.add("Colly", peer(exec.Command(program("colly")), origin, count))
+	c.add("Colly, "+ourGC, peer(exec.Command(program("colly")), origin, count, ourGC))
 }

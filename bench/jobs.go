@@ -32,8 +32,7 @@ func lateJob() {
 	origin := s.listen(false).URL
 	var c contest
 	for range *runs {
-		c.add("Colly", colly(origin, *pages))
-		c.add("Colly, "+ourGC, colly(origin, *pages, ourGC))
+		c.addColly(origin, *pages)
 		c.add("recrawl", firstBatch(spiderOver(origin, *pages, cssRules), *pages))
 	}
 	c.print(*pages, "pages")
@@ -46,8 +45,7 @@ func crawlJob() {
 	origin := s.listen(false).URL
 	var c contest
 	for range *runs {
-		c.add("Colly", colly(origin, *pages))
-		c.add("Colly, "+ourGC, colly(origin, *pages, ourGC))
+		c.addColly(origin, *pages)
 		for _, etags := range []bool{false, true} {
 			p := newProject(spiderOver(origin, *pages, cssRules))
 			s.etags.Store(etags)
@@ -71,8 +69,7 @@ func jsonJob() {
 	origin := s.listen(false).URL
 	var c contest
 	for range *runs {
-		c.add("Colly", colly(origin, count))
-		c.add("Colly, "+ourGC, colly(origin, count, ourGC))
+		c.addColly(origin, count)
 		c.add("recrawl", firstBatch(spiderOver(origin, count, jsonRules), count))
 	}
 	c.print(count, "pages")

@@ -104,7 +104,7 @@ func (r *Result) Follow(links Nodes, page string) {
 // for the summary of a batch.
 type Note struct {
 	Field string `cbor:"1,keyasint,omitempty"`
-	// Problem is the same for every page that has it: "matched nothing".
+	// Problem is the same for every page that has it: "empty".
 	Problem string `cbor:"2,keyasint,omitempty"`
 	// Detail is an example or a hint.
 	Detail string `cbor:"3,keyasint,omitempty"`

@@ -68,6 +68,15 @@ func TestMisuseSuggestsWhatWorks(t *testing.T) {
 	}
 }
 
+func TestTheSummaryNamesAMistypedSourceAndWhatWasRemoved(t *testing.T) {
+	t.Parallel()
+	site := crawltest.NewSite(t, nil).Numbered()
+	p := newProject(t, site.URL, titles+"source = '{titel}'\ntasks.urls = ['SITE/p/{1..3}']")
+	testenv.Contains(t, p.run(0, "run s"), `"{titel}" has no value for any item`)
+	site.Fail("/p/2", http.StatusGone)
+	testenv.Contains(t, p.run(0, "run s"), "2 stored, 1 removed")
+}
+
 func TestAnUnreachableSiteIsNamed(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "http://127.0.0.1:"+testenv.FreePort(t), titles+"tasks.urls = ['SITE/']")

@@ -105,6 +105,9 @@ class Everything:
     def spider_opened(self, signal):
         print("child", subprocess.Popen(["sleep", "600"]).pid)
 
+    def item_scrapped(self, signal):
+        pass
+
     def close(self):
         print("closed")
 
@@ -124,7 +127,7 @@ func TestThePythonSDK(t *testing.T) {
 	}).Numbered()
 	p := pythonProject(t, site)
 	testenv.Contains(t, p.run(0, "run s"), "4 done, 1 gone, 1 skipped, 1 failed", "1 × too early", `"plugin":"py"`, `"message":"at import"`, `"message":"closed"`,
-		`{"level":"warn","plugin":"py"`, "gave up on", "KeyError: 'missing'", `my.py\", line 19`)
+		`{"level":"warn","plugin":"py"`, "gave up on", "did you mean item_scraped?", "KeyError: 'missing'", `my.py\", line 19`)
 	testenv.Contains(t, p.run(0, "export s"), `{"id":9007199254740993,"price":1.10,"exact":0.1234567890123456789012,`, `"title":"书"`)
 	testenv.Equal(t, len(p.rows("export s")), 3)
 	testenv.Contains(t, site.Hits(), `{"id":9223372036854775807}`)

@@ -2,11 +2,6 @@ package app
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/recrawl/recrawl/batch"
@@ -14,52 +9,10 @@ import (
 	"github.com/recrawl/recrawl/extensions"
 	"github.com/recrawl/recrawl/extensions/plugin/host"
 	"github.com/recrawl/recrawl/internal/config"
-	"github.com/recrawl/recrawl/internal/rules"
-	"github.com/recrawl/recrawl/internal/source"
-	"github.com/recrawl/recrawl/internal/starter"
-	"github.com/recrawl/recrawl/spider"
 )
-
-// PluginCommand is the hidden command under which the binary is a shipped plugin.
-const PluginCommand = "serve-plugin"
 
 // HooksSubscriber is the name under which on_done and on_failed read the journal.
 const HooksSubscriber = "tasks.sql"
-
-// Plugin returns a running plugin of the config.
-func (a *App) Plugin(ctx context.Context, p *config.Plugin) (*host.Plugin, error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if running := a.plugins[p.Name]; running != nil {
-		return running, nil
-	}
-	spec := host.Spec{
-		Name: p.Name, Command: p.Command, Dir: a.Config.Dir,
-		Settings: []byte(p.Settings.JSON()), Zone: a.Config.Zone, CallTimeout: p.CallTimeout,
-	}
-	if p.Use != "" {
-		self, err := os.Executable()
-		if err != nil {
-			return nil, err
-		}
-		spec.Command = []string{self, PluginCommand, p.Use}
-	} else {
-		sdk, err := starter.PythonPath(a.Config.Data)
-		if err != nil {
-			return nil, fmt.Errorf("unpack the Python SDK: %w", err)
-		}
-		paths := append([]string{sdk}, filepath.SplitList(os.Getenv("PYTHONPATH"))...)
-		spec.Env = []string{"PYTHONPATH=" + strings.Join(paths, string(os.PathListSeparator)), "PYTHONUNBUFFERED=1", "PYTHONUTF8=1"}
-	}
-	running, err := host.Start(ctx, spec, a.Log)
-	if _, refused := errors.AsType[*host.SettingsError](err); refused {
-		return nil, &config.Error{Problems: []string{fmt.Sprintf("%s:%d: %v", a.Config.Path, p.Line, err)}}
-	} else if err != nil {
-		return nil, err
-	}
-	a.plugins[p.Name] = running
-	return running, nil
-}
 
 // Job returns a spider ready to run, with all of its plugins started.
 func (a *App) Job(ctx context.Context, name string) (*batch.Job, error) {
@@ -134,73 +87,4 @@ func (a *App) awaitSource(ctx context.Context, name string) error {
 		time.Sleep(100 * time.Millisecond)
 	}
 	return err
-}
-
-// A ruled spider reads pages by the config's rules, and a coded one by a plugin.
-// With a login, each is a spider.Authenticator too.
-type (
-	ruled struct {
-		*rules.Rules
-		firstTasks
-	}
-	coded struct {
-		*host.Plugin
-		firstTasks
-	}
-	firstTasks func(context.Context, spider.Queue) error
-)
-
-func (s ruled) Start(ctx context.Context, queue spider.Queue) error { return s.firstTasks(ctx, queue) }
-
-func (s coded) Start(ctx context.Context, queue spider.Queue) error { return s.firstTasks(ctx, queue) }
-
-func (a *App) spider(ctx context.Context, s *config.Spider) (spider.Spider, error) {
-	var start firstTasks
-	if s.Tasks != nil {
-		start = s.Tasks.Start
-		if s.Tasks.Upstream != "" {
-			start = a.fromUpstream(s.Tasks)
-		}
-	}
-	if s.Plugin == "" {
-		if s.Login == nil {
-			return ruled{s.Rules, start}, nil
-		}
-		return struct {
-			ruled
-			spider.Authenticator
-		}{ruled{s.Rules, start}, s.Login}, nil
-	}
-
-	code, err := a.Plugin(ctx, a.Config.Plugin(s.Plugin))
-	if err != nil {
-		return nil, err
-	}
-	if !code.Plays(host.Spider) {
-		return nil, &config.Error{Problems: []string{fmt.Sprintf("spider %s: the plugin %s has no parse method; it plays %v", s.Name, s.Plugin, code.Roles())}}
-	}
-	if start == nil {
-		start = code.Start
-	}
-	if s.Login == nil {
-		return coded{code, start}, nil
-	}
-	return struct {
-		coded
-		spider.Authenticator
-	}{coded{code, start}, s.Login}, nil
-}
-
-func (a *App) fromUpstream(tasks *source.Tasks) firstTasks {
-	return func(ctx context.Context, queue spider.Queue) error {
-		upstream, err := a.Config.Spider(tasks.Upstream)
-		if err != nil {
-			return err
-		}
-		store, err := a.Store(ctx, upstream.Name)
-		if err != nil {
-			return err
-		}
-		return tasks.From(store, upstream.Job.Schedule).Start(ctx, queue)
-	}
 }

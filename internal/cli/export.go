@@ -5,14 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/internal/export"
@@ -77,35 +73,4 @@ func (s *session) export(ctx context.Context, name string, flags *exportFlags) e
 		s.tellf("Wrote %s to %s.", plural(int64(count), "item"), flags.output.path)
 	}
 	return err
-}
-
-// An output is a --format and an -o, whose extension stands for a missing --format.
-type output struct {
-	command *cobra.Command
-	format  *choice
-	path    string
-}
-
-func outputFlags(command *cobra.Command, formats ...string) *output {
-	o := &output{command: command, format: choiceFlag(command, "format", "the format; also taken from the extension of -o", formats...)}
-	command.Flags().StringVarP(&o.path, "output", "o", "", "a `file` to replace once the output is complete")
-	return o
-}
-
-func (o *output) write(s *session, write func(format string, to io.Writer) error) error {
-	format := o.format.value
-	if extension := strings.ToLower(strings.TrimPrefix(filepath.Ext(o.path), ".")); !o.command.Flags().Changed("format") {
-		if slices.Contains(o.format.options, extension) {
-			format = extension
-		} else if !slices.Contains([]string{"", "txt", "out", "ndjson"}, extension) {
-			return usagef("%q is no format of this command; name one with --format, from %s", extension, strings.Join(o.format.options, ", "))
-		}
-	}
-	if o.path != "" && o.path != "-" {
-		return export.ToFile(o.path, func(to io.Writer) error { return write(format, to) })
-	}
-	if format == export.XLSX && term.IsTerminal(int(os.Stdout.Fd())) {
-		return usagef("xlsx is not text; name a file with -o")
-	}
-	return write(format, s.out)
 }

@@ -7,9 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -18,7 +16,6 @@ import (
 	"github.com/recrawl/recrawl/internal/config"
 	"github.com/recrawl/recrawl/internal/export"
 	"github.com/recrawl/recrawl/internal/strict"
-	"github.com/recrawl/recrawl/spider"
 )
 
 const defaultConfig = "config.toml"
@@ -140,51 +137,4 @@ func (s *session) find(ctx context.Context, name string, number int) (batch.Stor
 		}
 	}
 	return store, record, err
-}
-
-// A choice is a flag with a fixed set of values.
-type choice struct {
-	value   string
-	options []string
-}
-
-func (c *choice) String() string { return c.value }
-
-func (c *choice) Type() string { return strings.Join(c.options, "|") }
-
-func (c *choice) Set(value string) error {
-	if c.value = strings.ToLower(value); !slices.Contains(c.options, c.value) {
-		return errors.New(strict.Suggest(value, c.options))
-	}
-	return nil
-}
-
-// choiceFlag defaults to the first option.
-func choiceFlag(command *cobra.Command, name, usage string, options ...string) *choice {
-	c := &choice{value: options[0], options: options}
-	command.Flags().Var(c, name, usage)
-	_ = command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(options, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
-	return c
-}
-
-func listingFlag(command *cobra.Command) *choice {
-	return choiceFlag(command, "format", "how to print", export.Table, export.JSON, export.CSV)
-}
-
-func (s *session) timeValue(t time.Time) any { return export.Time(t, s.app.Config.Zone) }
-
-// list prints the rows that fill adds. An empty table says so instead.
-func (s *session) list(format string, columns []string, whenEmpty string, fill func(add func(spider.Fields) error) error) error {
-	w, empty := export.NewWriter(format, s.out, columns), true
-	err := fill(func(row spider.Fields) error {
-		empty = false
-		return w.Write(row)
-	})
-	if err != nil {
-		return err
-	}
-	if empty && format == export.Table {
-		s.printf("%s", whenEmpty)
-	}
-	return w.Close()
 }

@@ -24,7 +24,7 @@ const (
 
 func (s *session) summarize(ctx context.Context, store batch.Store, summary *batch.Summary) error {
 	r, c := &summary.Record, summary.Counts
-	_, total, err := batch.Tallies(ctx, store, r.Number)
+	bySource, total, err := batch.Tallies(ctx, store, r.Number)
 	if err != nil {
 		return err
 	}
@@ -43,9 +43,12 @@ func (s *session) summarize(ctx context.Context, store batch.Store, summary *bat
 	if r.Baseline != 0 {
 		changes = aside(count{c.Added, "added"}, count{c.Changed, "changed"})
 	}
-	s.printf("  items   %s stored%s%s%s", humanize.Comma(c.Items), changes, further(count{r.Unknown, "unknown"}, count{c.Dropped, "dropped"}), aside(topDrops(total)...))
+	s.printf("  items   %s stored%s%s%s", humanize.Comma(c.Items), changes, further(count{r.Removed, "removed"}, count{r.Unknown, "unknown"}, count{c.Dropped, "dropped"}), aside(topDrops(total)...))
 	if r.LinksLeft > 0 {
 		s.printf("  links   %s left, to other hosts such as %s; allow_hosts follows them", humanize.Comma(r.LinksLeft), r.LeftHost)
+	}
+	if spider, _ := s.app.Config.Spider(r.Spider); c.Items > 0 && bySource[r.Spider] != nil && bySource[r.Spider].Items == c.Items && strings.Contains(spider.Job.Source, "{") {
+		s.printf("  source  %q has no value for any item, so all count under %s; is the name that of a field?", spider.Job.Source, r.Spider)
 	}
 	for _, line := range fieldLines(r, total, notes) {
 		s.printf("  field   %s", line)

@@ -27,7 +27,7 @@ type record struct {
 
 func (s *server) record(r batch.Record) *record {
 	row := export.BatchRow(&r, s.Config.Zone, s.Config.Secrets).Merge(spider.NewFields(
-		"added", r.Counts.Added, "changed", r.Counts.Changed, "unknown", r.Unknown, "baseline", r.Baseline,
+		"added", r.Counts.Added, "changed", r.Counts.Changed, "removed", r.Removed, "unknown", r.Unknown, "baseline", r.Baseline,
 		"expected_tasks", r.ExpectedTasks(), "estimated_finish", export.Time(r.EstimatedFinish(), s.Config.Zone)))
 	return &record{r, row}
 }

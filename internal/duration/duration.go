@@ -1,7 +1,8 @@
-// Package duration reads durations that may count in days and weeks.
+// Package duration reads durations that may count in days and weeks, and waits them out.
 package duration
 
 import (
+	"context"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -9,10 +10,16 @@ import (
 	"time"
 )
 
-var daysOrWeeks = regexp.MustCompile(`[\d.]+[dw]`)
+var (
+	daysOrWeeks = regexp.MustCompile(`[\d.]+[dw]`)
+	month       = regexp.MustCompile(`^[\d. ]+M *$`)
+)
 
 // Parse is time.ParseDuration with the units d and w, and no negative values.
 func Parse(text string) (time.Duration, error) {
+	if month.MatchString(text) {
+		return 0, fmt.Errorf(`%q could be minutes or months: write m for minutes, and days or "@monthly" for a month`, text)
+	}
 	inHours := daysOrWeeks.ReplaceAllStringFunc(strings.ToLower(strings.ReplaceAll(text, " ", "")), func(part string) string {
 		days, err := strconv.ParseFloat(part[:len(part)-1], 64)
 		if err != nil {
@@ -28,4 +35,14 @@ func Parse(text string) (time.Duration, error) {
 		return 0, fmt.Errorf(`%q is not a duration such as "500ms", "30s", "2h" or "7d"`, text)
 	}
 	return d, nil
+}
+
+// Sleep returns early, with the context's error, if that ends.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/recrawl/recrawl/internal/duration"
 	"github.com/recrawl/recrawl/internal/secret"
 	"github.com/recrawl/recrawl/spider"
 )
@@ -45,10 +46,8 @@ func Get(ctx context.Context, request *Request, send Sender, retries int, backof
 		if IsPermanent(err) || failures > retries {
 			return nil, fmt.Errorf("%s: %w", secret.Address(request.URL), err)
 		}
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(wait):
+		if err := duration.Sleep(ctx, wait); err != nil {
+			return nil, err
 		}
 	}
 }

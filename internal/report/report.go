@@ -77,6 +77,17 @@ func New(ctx context.Context, database stats.Database, query Query, zone *time.L
 	return r, nil
 }
 
+// Only spells the report's filters, after a space.
+func (r *Report) Only() (text string) {
+	if r.Source != "" {
+		text = fmt.Sprintf(" for the source %q", r.Source)
+	}
+	if r.Spider != "" {
+		text += fmt.Sprintf(" by the spider %q", r.Spider)
+	}
+	return text
+}
+
 // ParseDay returns the start of a day, in the zone of now. Name is the flag's, for the error.
 func ParseDay(name, text string, now time.Time) (time.Time, error) {
 	at, _, err := values.Time(text, now)

@@ -39,7 +39,7 @@ func (r *Report) Write(format string, to io.Writer) error {
 // WriteTable writes the rows, and then each source's totals.
 func (r *Report) WriteTable(to io.Writer, sparklines bool) error {
 	if len(r.Rows) == 0 {
-		_, err := fmt.Fprintf(to, "Nothing was counted from %s to %s.\n", r.From, r.To)
+		_, err := fmt.Fprintf(to, "Nothing was counted%s from %s to %s.\n", r.Only(), r.From, r.To)
 		return err
 	}
 	if err := writeAll(export.NewWriter(export.Table, to, rowColumns), r.rows(true)); err != nil {

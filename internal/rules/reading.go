@@ -2,8 +2,6 @@ package rules
 
 import (
 	"cmp"
-	"fmt"
-	"regexp"
 	"slices"
 
 	"github.com/recrawl/recrawl/internal/template"
@@ -25,24 +23,6 @@ func (p *reading) note(field, problem string, detail func() string) {
 	if !slices.ContainsFunc(p.result.Notes, func(n spider.Note) bool { return n.Field == field && n.Problem == problem }) {
 		p.result.Notes = append(p.result.Notes, spider.Note{Field: field, Problem: problem, Detail: detail()})
 	}
-}
-
-// barrier matches a host or path segment that stands between a crawler and its page.
-var barrier = regexp.MustCompile(`(?i)^[^?]*/(?:log_?in|sign[_-]?in|passport|sso|captcha|verify)(?:$|[/.?;])`)
-
-// vet applies the rule's gone and expect.
-func (p *reading) vet() error {
-	if p.rule.gone != nil && p.rule.gone.check(p) == nil {
-		return spider.ErrGone
-	}
-	if p.rule.expect != nil {
-		if err := p.rule.expect.check(p); err != nil {
-			return fmt.Errorf("%w: expect: %w", spider.ErrRetry, cmp.Or(p.page.Err(), err))
-		}
-	} else if from := p.page.Task.URL; from != p.page.URL && barrier.MatchString(p.page.URL) && !barrier.MatchString(from) {
-		return fmt.Errorf("%w: it redirects to %s, which looks like a login or a captcha; if it is not, set expect", spider.ErrRetry, p.page.URL)
-	}
-	return nil
 }
 
 func (p *reading) read() error {
@@ -89,10 +69,10 @@ func (p *reading) read() error {
 			p.note(f.label, NoLinks, func() string { return f.whyNoLinks(p, scopes[0]) })
 		}
 	}
-	if rule.paginate != nil {
-		return rule.paginate.next(p)
+	if err := p.vetResult(); err != nil || rule.paginate == nil {
+		return err
 	}
-	return nil
+	return rule.paginate.next(p)
 }
 
 // item starts an item, or adds this page's fields to the task's partial one.

@@ -115,6 +115,18 @@ func TestAnErrorOrALoginPageIsNeverTakenForData(t *testing.T) {
 	testenv.Contains(t, c.Failures(), "SITE/api: unexpected page: there is no list at json 'data'", "SITE/p: unexpected page: it redirects to SITE/passport/login")
 }
 
+func TestACaptchaDoesNotEndAList(t *testing.T) {
+	site := crawltest.NewSite(t, nil)
+	pages := map[string]string{"1": "<li>1", "2": "<li>2", "3": "<nav>" + strings.Repeat("分类 ", 200) + "</nav><label>验证码</label>"}
+	site.Handle("/", func(w http.ResponseWriter, r *http.Request) { crawltest.Writef(w, "%s", pages[r.FormValue("page")]) })
+	c := crawltest.New(t, site, "tasks.urls = ['SITE/?page=1']\npages.p = { each = 'li', fields.n = '::text', paginate.param = 'page' }")
+	testenv.Equal(t, c.Run().Counts.Done, 3)
+	pages["2"] = "<h1>请输入验证码</h1>"
+	summary := c.Run()
+	testenv.Equal(t, []int64{summary.Unknown, summary.Removed}, []int64{1, 0})
+	testenv.Contains(t, c.Failures(), "请输入验证码", "looks like a captcha")
+}
+
 func TestAMergedItemIsStoredThoughItsLinkIsAbsentGoneOrElsewhere(t *testing.T) {
 	site := crawltest.NewSite(t, map[string]string{
 		"/": "<li>1<a href=/shared></a><li>2<a href=/shared></a><li>3<li>4<a href=/gone></a><li>5<a href=http://elsewhere.invalid/></a><li>6<a href=/bad></a>", "/shared": "<h1>Li</h1>",

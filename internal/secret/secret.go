@@ -4,7 +4,6 @@ package secret
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"maps"
 	"net/url"
 	"regexp"
@@ -80,19 +79,6 @@ func (s *Set) Reveal(text string) string {
 		return text
 	}
 	return s.reveal.Replace(text)
-}
-
-// Writer masks each write to w. A secret must not span two writes.
-func (s *Set) Writer(w io.Writer) io.Writer { return maskingWriter{s, w} }
-
-type maskingWriter struct {
-	set *Set
-	to  io.Writer
-}
-
-func (w maskingWriter) Write(p []byte) (int, error) {
-	_, err := io.WriteString(w.to, w.set.Mask(string(p)))
-	return len(p), err
 }
 
 var userInfo = regexp.MustCompile(`^((?:[a-zA-Z][\w+.-]*://)?[^:/@\s]*):(.+)@`)

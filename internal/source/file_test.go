@@ -55,6 +55,10 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestTotalMayBeAName(t *testing.T) {
+	testenv.Equal(t, fromFile(t, "brands.csv", byID, "shop;id;code\nTotal;1;a\nShell;2;b\nTotal;;2\n").Run().Counts.Tasks, 2)
+}
+
 func TestListsOfURLs(t *testing.T) {
 	for name, content := range map[string]string{
 		"plain.txt":  "SITE/p/1\n\n# a comment\n  SITE/p/2,3;4\n",

@@ -93,11 +93,20 @@ func cleanCell(cell string) string {
 }
 
 // notRows are the first cells of a line of totals, or of a code fence from a chat.
-var notRows = []string{"合计", "总计", "小计", "Total", "TOTAL", "Grand Total", "```"}
+var notRows = []string{"合计", "总计", "小计", "Grand Total", "```"}
+
+// isNoRow takes "Total" for a name, which it also is, in a row that has all that a task needs.
+func (h *header) isNoRow(cells []string, needed []string) bool {
+	first := strings.TrimRight(cells[0], ":： ")
+	return slices.Contains(notRows, first) || strings.EqualFold(first, "total") && slices.ContainsFunc(needed, func(name string) bool {
+		at := slices.Index(h.names, name)
+		return at <= 0 || at >= len(cells) || cleanCell(cells[at]) == ""
+	})
+}
 
 // addCells passes over rows that are blank, above the header or repeat it.
 func (f *file) addCells(h *header, r numberedRow, to *sink) error {
-	if r.number <= h.row || slices.Contains(notRows, strings.TrimRight(r.cells[0], ":： ")) {
+	if r.number <= h.row || h.isNoRow(r.cells, to.needed) {
 		return nil
 	}
 	var fields spider.Builder

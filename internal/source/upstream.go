@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/recrawl/recrawl/batch"
+	"github.com/recrawl/recrawl/internal/duration"
 )
 
 const (
@@ -72,10 +73,8 @@ func (u *upstream) await(ctx context.Context) error {
 		if newest.State == batch.Running && min(now.Sub(newest.WorkedUntil), now.Sub(newest.StartedAt)) > upstreamIdle {
 			return fmt.Errorf("batch %d of %s is open, but nothing is running it; run or cancel it", newest.Number, u.name)
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(upstreamPoll):
+		if err := duration.Sleep(ctx, upstreamPoll); err != nil {
+			return err
 		}
 	}
 }

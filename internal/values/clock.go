@@ -53,6 +53,8 @@ func cutClock(text string, now time.Time) (c clock, rest string, err error) {
 		c.minute = 30
 	}
 	switch afternoon := meridiem == "p" || period == "下午" || period == "傍晚" || period == "晚上" || period == "中午" && c.hour < 3; {
+	case period == "晚上" && c.hour < 5, period == "上午" && c.hour == 12:
+		return c, rest, errTwoClocks
 	case period == "晚上" && c.hour == 12:
 		c.hour = 24
 	case afternoon && c.hour < 12:

@@ -46,7 +46,7 @@ func ParseLayout(layout string) (Layout, error) {
 
 // Time is like the function Time.
 func (l Layout) Time(text string, now time.Time) (at time.Time, relative bool, err error) {
-	text = strings.Join(strings.Fields(width.Fold.String(text)), " ")
+	text = plain(text)
 	if at, err = time.ParseInLocation(l.goLayout, text, now.Location()); err != nil {
 		// A list often shows its newest dates as "3 hours ago".
 		if at, relative, _ = Time(text, now); relative {

@@ -54,7 +54,7 @@ func Number(text string, decimalComma bool) (string, error) {
 	if !decimalComma && plainNumber.MatchString(text) {
 		return text, nil
 	}
-	text = strings.Join(strings.Fields(width.Fold.String(text)), " ")
+	text = plain(text)
 	runs := digitRun.FindAllStringIndex(text, 2)
 	if len(runs) == 0 {
 		return "", errNoNumber
@@ -143,3 +143,6 @@ func Int(text string, decimalComma bool) (string, error) {
 	}
 	return whole, err
 }
+
+// plain folds full-width characters and runs of white space.
+func plain(text string) string { return strings.Join(strings.Fields(width.Fold.String(text)), " ") }

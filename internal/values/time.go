@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"golang.org/x/text/width"
 )
 
 // Why a text is not a time. Each is also the hint.
@@ -16,6 +14,7 @@ var (
 	errDayOrMonth  = errors.New(`the day and the month could be swapped; set layout = "%d/%m/%Y" or "%m/%d/%Y"`)
 	errManyTimes   = errors.New("it holds several times; pick one with re")
 	errNoSuchTime  = errors.New("there is no such day or time")
+	errTwoClocks   = errors.New("its time of day could mean two things; pick the date with re")
 	errUnreadClock = errors.New("its time of day or zone is not understood; pick the date with re")
 	errUnknownZone = errors.New("its time zone is not known; pick the rest with re")
 )
@@ -41,7 +40,7 @@ func Time(text string, now time.Time) (at time.Time, relative bool, err error) {
 	if len(text) > maxText {
 		return at, false, errTooLong
 	}
-	text = strings.Join(strings.Fields(width.Fold.String(text)), " ")
+	text = plain(text)
 	if m := epoch.FindStringSubmatch(text); m != nil {
 		return time.Unix(int64(atoi(m[1]+m[3])), int64(nanoseconds(m[2]+m[4]))).In(now.Location()), false, nil
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -59,7 +60,7 @@ func (p *Plugin) Receive(ctx context.Context, delivery *extensions.Delivery) err
 	writes := make([]mongo.WriteModel, len(rows))
 	for i, row := range rows {
 		var filter bson.D
-		for _, key := range document(row.Key) {
+		for _, key := range document(slices.Concat(row.Key, row.Owner)) {
 			filter = append(filter, bson.E{Key: key.Key, Value: bson.M{"$eq": key.Value}})
 		}
 		// Unlike $set, this takes names with dots or dollars, and values as they are.

@@ -33,7 +33,13 @@ func TestUpserts(t *testing.T) {
 
 	_, err := db.Collection("own").InsertOne(t.Context(), bson.M{"sku": "a", "note": "mine"})
 	testenv.Check(t, err)
-	plugintest.New(t, &Plugin{}, `{"uri": "`+uri+`", "collection": "own", "key": ["sku"]}`).Deliver(
-		plugintest.Scraped("s", "a", `{"sku":"a","name":"x"}`), plugintest.Scraped("s", "b", `{"sku":{"ne":1},"name":"y"}`))
+	own := plugintest.New(t, &Plugin{}, `{"uri": "`+uri+`", "collection": "own", "key": ["sku"]}`)
+	own.Deliver(plugintest.Scraped("s", "a", `{"sku":"a","name":"x"}`), plugintest.Scraped("s", "b", `{"sku":{"ne":1},"name":"y"}`))
 	testenv.Equal(t, []int64{count("own", bson.M{}), count("own", bson.M{"note": "mine", "name": "x"})}, []int64{2, 1})
+	for marked, source := range []string{"its former source", "s"} {
+		gone = plugintest.Scraped(source, "a", `{"sku":"a"}`)
+		gone.Kind = extensions.ItemRemoved
+		own.Deliver(gone)
+		testenv.Equal(t, count("own", bson.M{"_removed": true}), int64(marked))
+	}
 }

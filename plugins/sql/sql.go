@@ -113,7 +113,7 @@ func (t *table) mark(ctx context.Context, tx *sql.Tx, row sink.Row) error {
 		}
 		return strings.Join(parts, joint)
 	}
-	statement := fmt.Sprintf("UPDATE %s SET %s WHERE %s", t, equalities(row.Values, ", "), equalities(row.Key, " AND "))
+	statement := fmt.Sprintf("UPDATE %s SET %s WHERE %s", t, equalities(row.Values, ", "), equalities(slices.Concat(row.Key, row.Owner), " AND "))
 	_, err := tx.ExecContext(ctx, statement, arguments...)
 	return err
 }

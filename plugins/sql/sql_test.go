@@ -40,6 +40,9 @@ func TestUpserts(t *testing.T) {
 			own.Deliver(plugintest.Scraped("京东", "a", `{"sku":"a","name":"x"}`), plugintest.Scraped("京东", "b", `{"sku":"b"}`), removed("a", `{"sku":"a"}`))
 			testenv.Equal(t, testenv.Column(t, db, "SELECT note FROM own WHERE _removed AND name = 'x' UNION ALL SELECT sku FROM own WHERE NOT _removed"), []string{"mine", "b"})
 
+			own.Deliver(plugintest.Scraped("another source", "b", `{"sku":"b"}`), removed("b", `{"sku":"b"}`))
+			testenv.Equal(t, testenv.Column(t, db, "SELECT _source FROM own WHERE NOT _removed"), []string{"another source"})
+
 			_, err := plugintest.New(t, &Plugin{}, fmt.Sprintf(`{"dsn": %q, "table": "own"}`, dsn)).TryDeliver(first)
 			testenv.Contains(t, err, `key = ["sku"]`)
 			_, err = plugintest.New(t, &Plugin{}, fmt.Sprintf(`{"dsn": %q, "table": "loose", "key": ["sku"]}`, dsn)).TryDeliver(plugintest.Scraped("s", "a", `{"sku":"a"}`))

@@ -87,7 +87,7 @@ func (t *table) prepare(ctx context.Context, rows []sink.Row) error {
 	}
 
 	for _, row := range rows {
-		for _, column := range row.Values {
+		for _, column := range slices.Concat(row.Values, row.Owner) {
 			if kind := t.typeOf(column, false); kind != "" && t.column(column.Name) == "" {
 				if _, err := t.db.ExecContext(ctx, fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s %s", t, t.db.Quote(column.Name), kind)); err != nil {
 					return err

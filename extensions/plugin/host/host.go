@@ -16,6 +16,7 @@ import (
 
 	"github.com/recrawl/recrawl/extensions"
 	"github.com/recrawl/recrawl/extensions/plugin/protocol"
+	"github.com/recrawl/recrawl/internal/duration"
 )
 
 // DefaultCallTimeout is how long a call may take before its plugin counts as hung.
@@ -109,10 +110,8 @@ func (p *Plugin) running(ctx context.Context) (*process, error) {
 	if dead.kill(); p.closed {
 		return nil, p.named(fmt.Errorf("%w: it was closed", extensions.ErrUnavailable))
 	}
-	select {
-	case <-time.After(min(firstRestartDelay<<min(p.failures.Add(1)-1, 10), maxRestartDelay)):
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	if err := duration.Sleep(ctx, min(firstRestartDelay<<min(p.failures.Add(1)-1, 10), maxRestartDelay)); err != nil {
+		return nil, err
 	}
 	p.log.Warn().Stringer("ended_with", dead.child.cmd.ProcessState).Msg("restarting the plugin")
 	fresh, err := startProcess(ctx, &p.spec, p.log)

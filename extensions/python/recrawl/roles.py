@@ -1,6 +1,8 @@
 """Answers the host's calls with the methods of the user's object."""
 
+import difflib
 import inspect
+import logging
 import queue
 import threading
 import traceback
@@ -14,6 +16,7 @@ from .signals import KINDS, Signal, StopBatch
 
 CHUNK_TASKS = 1000
 
+_METHODS = [*KINDS, "process_item", "process_request", "start_tasks", "on_failure"]
 _VERDICTS = {Retry: pb.Reply.RETRY, Gone: pb.Reply.GONE, Unavailable: pb.Reply.UNAVAILABLE}
 
 
@@ -29,6 +32,10 @@ class Roles:
         self.handlers = {kind: getattr(extension, kind) for kind in KINDS if self.has(kind)}
         # Scrapy's pipelines take the spider too.
         self.passes_spider = self.has("process_item") and len(inspect.signature(extension.process_item).parameters) > 1
+        for name in dir(extension):
+            for meant in difflib.get_close_matches(name, _METHODS, 1, 0.9):
+                if not name.startswith("_") and not self.has(meant) and self.has(name):
+                    logging.warning("recrawl never calls %s; did you mean %s?", name, meant)
 
     def has(self, method: str) -> bool:
         return callable(getattr(self.extension, method, None))

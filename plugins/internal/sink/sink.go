@@ -50,6 +50,9 @@ type Row struct {
 	Removed bool
 	// Key finds the row, and Values are the other columns to set.
 	Key, Values []Column
+	// Owner must match too for a row to be marked. Under the table's own key, the row
+	// may have passed to another item, as when a product changes its source.
+	Owner []Column
 }
 
 // Rows turns a delivery into rows, in order.
@@ -75,6 +78,11 @@ func (s *Settings) Rows(delivery *extensions.Delivery) (rows []Row, err error) {
 
 		if row.Removed {
 			row.Values = []Column{{"_removed", own.Get("_removed")}, {"_removed_at", signal.Time}}
+			for _, name := range []string{"_key", "_source", "_spider", "_page"} {
+				if len(s.Key) > 0 {
+					row.Owner = append(row.Owner, Column{name, own.Get(name)})
+				}
+			}
 		} else {
 			for name, value := range fields.Without(key...).Without("_scraped_at", "_removed_at").All() {
 				row.Values = append(row.Values, Column{name, value})
