@@ -45,7 +45,7 @@ type crawler struct {
 func newCrawler(job *Job, record Record) (*crawler, error) {
 	c := &crawler{
 		job: job, record: record, secrets: secret.NewSet(job.Secrets), allowed: job.AllowHosts,
-		echoes:    secret.NewSet(secret.Distinctive(job.Secrets)),
+		echoes:    secret.NewSet(secret.Distinctive(job.Secrets, job.Credentials)),
 		source:    template.Parse(job.Source),
 		unpacking: semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0))),
 		parsing:   semaphore.NewWeighted(parseBudget),

@@ -47,6 +47,9 @@ type Job struct {
 	NamedHosts []string
 	// Secrets, by name, may appear in requests but are never stored.
 	Secrets map[string]string
+	// Credentials are secrets that no task holds, such as a header's. They are masked
+	// where a site echoes them into an item.
+	Credentials map[string]string
 
 	// Zero means no limit. First tasks have depth 0.
 	MaxDepth    int

@@ -104,11 +104,21 @@ func ScopedTask(ctx context.Context, store Store, job *Job, url string) (task sp
 		}
 		return known, ignoreNoBatch(err)
 	})
-	if err == nil && !known && !fetch.HostPatterns(job.AllowHosts).Match(host) {
-		err = fmt.Errorf("%s is not the host of a first task, nor in allow_hosts", host)
+	if task.Untrusted = trust&fetch.Own != fetch.Own; err != nil || known || fetch.HostPatterns(job.AllowHosts).Match(host) {
+		return task, err
 	}
-	task.Untrusted = trust&fetch.Own != fetch.Own
-	return task, err
+	// Before the first batch only the source knows a host.
+	c, err := newCrawler(job, Record{})
+	if err != nil {
+		return task, err
+	}
+	defer c.client.Close()
+	first, err := c.firstOfSource(ctx, spider.Task{})
+	if first.URL, _ = spider.NormalizeURL(first.URL); err != nil || spider.Host(first.URL) != host {
+		return task, fmt.Errorf("%s is not the host of a first task that is known so far, nor in allow_hosts", host)
+	}
+	task.Untrusted = first.Untrusted
+	return task, nil
 }
 
 func (c *crawler) fetchOnce(ctx context.Context, t *task) (*spider.Response, error) {

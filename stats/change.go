@@ -15,6 +15,8 @@ type batchSpan struct {
 	BatchKey
 	running bool
 	rank    int
+	// follows says that the batch before it is in the stats.
+	follows bool
 }
 
 // readEdges adds the days outside the filter that belong to the batches at its
@@ -23,7 +25,7 @@ func (r *report) readEdges(ctx context.Context, database Database, filter Filter
 	var edges []*Batch
 	for key := range r.batches {
 		before := key.offset(-1)
-		if r.batches[before] == nil {
+		if r.batches[key].follows = r.batches[before] != nil; r.batches[before] == nil {
 			edges = append(edges, &Batch{BatchKey: before})
 		}
 		if r.batches[before] == nil || r.batches[key.offset(1)] == nil {
@@ -38,6 +40,9 @@ func (r *report) readEdges(ctx context.Context, database Database, filter Filter
 	for _, edge := range edges {
 		if met := r.batches[edge.BatchKey]; met != nil {
 			met.running = edge.State == string(extensions.Running)
+		}
+		if next := r.batches[edge.offset(1)]; next != nil && edge.State != "" {
+			next.follows = true
 		}
 		for day := range edge.DayStarts {
 			earlier.From, later.To = min(earlier.From, day), max(later.To, day)
@@ -70,10 +75,10 @@ func (k BatchKey) offset(by int) BatchKey {
 // shiftDay returns "" for an open end.
 func shiftDay(day string, by int) string {
 	date, err := time.Parse(DayLayout, day)
-	if err != nil {
+	if date = date.AddDate(0, 0, by); err != nil || date.Year() > 9999 {
 		return ""
 	}
-	return date.AddDate(0, 0, by).Format(DayLayout)
+	return date.Format(DayLayout)
 }
 
 // setChanges follows addRows. It adds up the changes of the spiders that feed the source.
@@ -93,17 +98,37 @@ func setChanges(yields []yield) {
 		whole = append(whole, y)
 	}
 	whole = slices.DeleteFunc(whole, func(y yield) bool { return y.batch.running })
-	follows := func(i int) bool {
-		return i > 0 && i < len(whole) && whole[i].batch.BatchKey == whole[i-1].batch.offset(1)
+
+	type change struct {
+		day   string
+		row   *Row
+		items int64
 	}
+	latest := map[string]change{} // by spider
 	for i, y := range whole {
-		if y.period == nil || !follows(i) || follows(i+1) && whole[i+1].period == y.period {
+		hasNext := i+1 < len(whole) && whole[i+1].batch.Store == y.batch.Store && whole[i+1].batch.Spider == y.batch.Spider && whole[i+1].period != nil
+		if y.period == nil || !y.batch.follows || hasNext && whole[i+1].period == y.period {
 			continue
 		}
-		row := &y.period.rows[len(y.period.rows)-1]
-		if row.Change == nil {
-			row.Change = new(int64)
+		// A batch that has no row of the source got nothing from it.
+		c := change{y.day, &y.period.rows[len(y.period.rows)-1], y.Items}
+		if i > 0 && whole[i-1].batch.BatchKey == y.batch.offset(-1) {
+			c.items -= whole[i-1].Items
 		}
-		*row.Change += y.Items - whole[i-1].Items
+		if AddChange(&c.row.Change, &c.items); !hasNext && c.day >= latest[y.batch.Spider].day {
+			latest[y.batch.Spider] = c
+		}
+	}
+	for _, c := range latest {
+		AddChange(&c.row.Latest, &c.items)
+	}
+}
+
+// AddChange adds a change that may be missing to a sum that may be.
+func AddChange(sum **int64, more *int64) {
+	if more != nil && *sum == nil {
+		*sum = new(*more)
+	} else if more != nil {
+		**sum += *more
 	}
 }

@@ -45,6 +45,9 @@ type Row struct {
 	// Change is how many more items the source has in the last batch that ended in
 	// the period than in the batch before that. It is nil without two such batches.
 	Change *int64 `json:"change"`
+	// Latest is the part of Change that is each spider's last in the report. Over a
+	// source's rows it adds up to how the source stands now.
+	Latest *int64 `json:"-"`
 }
 
 // Report adds up the days that match, ordered by period and then by source.

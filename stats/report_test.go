@@ -65,6 +65,30 @@ func TestAChangeComparesWholeBatchesWhereverTheRangeCutsThem(t *testing.T) {
 	}
 }
 
+func TestASourcesChangeCoversQuietBatchesAndEverySpider(t *testing.T) {
+	database, err := sqlite.Open(t.Context(), sqlitefile.InMemory)
+	testenv.Check(t, err)
+	defer func() { testenv.Check(t, database.Close(t.Context())) }()
+	// Each spider has a batch a day. One with -1 has no row of the source.
+	for spider, counts := range map[string][]int64{"feed": {5, 0, -1, 3}, "shop": {100, 10}} {
+		for i, items := range counts {
+			key, day := stats.BatchKey{Store: spider, Spider: spider, Batch: i + 1}, fmt.Sprint("2027-02-0", i+1)
+			days := []*stats.Day{{DayKey: stats.DayKey{Day: day, Source: "a", BatchKey: key}, Counts: stats.Counts{Items: items}}}
+			batch := &stats.Batch{BatchKey: key, State: "done", DayStarts: map[string]float64{day: 0}}
+			testenv.Check(t, database.Save(t.Context(), []*stats.Batch{batch}, days[:min(1, items+1)], extensions.Stream{}, 0))
+		}
+	}
+	for _, by := range []stats.Period{stats.ByDay, stats.ByMonth} {
+		rows, err := stats.Report(t.Context(), database, stats.Filter{From: "2027-02-01", To: "9999-12-31"}, by)
+		testenv.Check(t, err)
+		var latest *int64
+		for _, row := range rows {
+			stats.AddChange(&latest, row.Latest)
+		}
+		testenv.Equal(t, latest, new(int64(3-90)))
+	}
+}
+
 func TestTheQueryInTheDocsGivesTheReport(t *testing.T) {
 	uri := testenv.MongoDB(t).URI
 	database, err := mongo.Open(uri)
@@ -88,6 +112,6 @@ func TestTheQueryInTheDocsGivesTheReport(t *testing.T) {
 	testenv.Check(t, cursor.All(t.Context(), &got))
 	testenv.Equal(t, []int{len(got), len(want)}, []int{12, 12})
 	for i, row := range got {
-		testenv.Equal(t, stats.Row{Day: row.ID.Day, Source: row.ID.Source, Counts: row.Counts, Change: want[i].Change}, want[i])
+		testenv.Equal(t, stats.Row{Day: row.ID.Day, Source: row.ID.Source, Counts: row.Counts, Change: want[i].Change, Latest: want[i].Latest}, want[i])
 	}
 }

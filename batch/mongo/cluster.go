@@ -4,13 +4,10 @@
 package mongo
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
-	mathrand "math/rand/v2"
-	"slices"
 	"strings"
 	"time"
 
@@ -20,9 +17,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
-	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/topology"
 
-	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/internal/mongodb"
 )
 
@@ -153,6 +148,8 @@ type spiderDocument struct {
 	Turn    int64     `bson:"turn"`
 	Now     time.Time `bson:"now"`
 	Copying bool      `bson:"copying"`
+	// Imported is the journal's head as it was copied in.
+	Imported int64 `bson:"imported"`
 }
 
 // Store opens a spider's store, making it if need be.
@@ -180,74 +177,4 @@ func (c *Cluster) register(ctx context.Context, spider string, fresh spiderDocum
 			options.FindOneAndUpdate().SetUpsert(true).SetReturnDocument(options.After)).Decode(&found)
 	})
 	return found, err
-}
-
-// Import copies a spider's store in, under the same id, so that its stats go on.
-// It reports false for a store that it has imported before.
-func (c *Cluster) Import(ctx context.Context, from batch.Store) (copied bool, err error) {
-	stream := from.Stream()
-	found, err := c.register(ctx, stream.Spider, spiderDocument{Store: stream.Store, Copying: true})
-	if err != nil || found.Store == stream.Store && !found.Copying {
-		return false, err
-	}
-	to := c.open(stream.Spider, stream.Store)
-	defer func() { err = errors.Join(err, to.Close()) }()
-	if _, err := batch.Find(ctx, to, batch.Newest); !found.Copying && !errors.Is(err, batch.ErrNoBatch) {
-		return false, cmp.Or(err, fmt.Errorf("the MongoDB store has batches of spider %s already", stream.Spider))
-	}
-	mark := func(copying bool) error {
-		_, err := c.spiders.UpdateByID(ctx, stream.Spider, bson.M{"$set": bson.M{"store": stream.Store, "copying": copying}})
-		return mongodb.Explain(c.uri, err)
-	}
-	if err := mark(true); err != nil {
-		return false, err
-	}
-	// The original may have moved on since a copy that was cut short.
-	for _, collection := range []*mongo.Collection{c.values, c.tasks, c.items, c.versions, c.pages, c.journal} {
-		if err := c.drop(ctx, collection, bson.M{"_id": within(stream.Spider+"/", "")}); err != nil {
-			return false, err
-		}
-	}
-	if err := batch.Copy(ctx, from, to); err != nil {
-		return false, err
-	}
-	return true, mark(false)
-}
-
-func hasCode(err error, codes ...int) bool {
-	refusal, ok := errors.AsType[mongo.ServerError](err)
-	return ok && slices.ContainsFunc(codes, refusal.HasErrorCode)
-}
-
-func hasLabel(err error, label string) bool {
-	labelled, ok := errors.AsType[mongo.LabeledError](err)
-	return ok && labelled.HasErrorLabel(label)
-}
-
-// passingCodes say that a node is starting, stopping or not the primary, or that a
-// session was killed.
-var passingCodes = []int{6, 7, 43, 89, 91, 134, 175, 189, 237, 251, 262, 9001, 10107, 11600, 11601, 11602, 13435, 13436}
-
-func isPassing(err error) bool {
-	return mongo.IsNetworkError(err) || errors.As(err, new(topology.ServerSelectionError)) || errors.As(err, new(topology.ConnectionError)) ||
-		hasCode(err, passingCodes...) || hasLabel(err, "TransientTransactionError") || hasLabel(err, "RetryableWriteError")
-}
-
-// patiently repeats a call through an election. It names the server in the
-// server's own errors, and passes others on.
-func (c *Cluster) patiently(ctx context.Context, call func() error) error {
-	for started := time.Now(); ; {
-		err := call()
-		switch passing := isPassing(err); {
-		case err != nil && ctx.Err() != nil:
-			return ctx.Err()
-		case passing && time.Since(started) < outageLimit:
-			// Rivals for a spider's turn must not ask in step.
-			time.Sleep(time.Millisecond + mathrand.N(4*time.Millisecond+min(time.Since(started)/16, 200*time.Millisecond)))
-		case passing || errors.As(err, new(mongo.ServerError)):
-			return mongodb.Explain(c.uri, err)
-		default:
-			return err
-		}
-	}
 }

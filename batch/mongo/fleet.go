@@ -11,6 +11,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/recrawl/recrawl/batch"
+	"github.com/recrawl/recrawl/internal/duration"
 )
 
 // Now implements batch.SharedStore.
@@ -29,23 +30,40 @@ func (s *Store) Join(ctx context.Context, rules string) (leave func(), err error
 			}
 		})
 	}
-	var others []Worker
 	if err = s.lease.change(ctx, func(w *Worker) { w.Duties = append(w.Duties, duty) }); err == nil {
-		filter := live(true)
-		filter["duties"] = bson.M{"$elemMatch": bson.M{"spider": duty.Spider, "rules": bson.M{"$ne": rules}}}
-		err = s.patiently(ctx, func() (err error) {
-			others, err = findAll[Worker](ctx, s.workers, filter)
-			return err
-		})
-	}
-	if len(others) > 0 {
-		err = &batch.MismatchError{Spider: duty.Spider, Other: others[0].String()}
+		err = s.refuseOtherRules(ctx, duty)
 	}
 	if err != nil {
 		leave()
 		return nil, err
 	}
 	return leave, nil
+}
+
+// refuseOtherRules waits until each worker with other rules has renewed its lease or
+// lost it, since one that was just killed must not keep its successor out.
+func (s *Store) refuseOtherRules(ctx context.Context, duty Duty) error {
+	filter, renewed := live(true), map[string]time.Time{}
+	filter["duties"] = bson.M{"$elemMatch": bson.M{"spider": duty.Spider, "rules": bson.M{"$ne": duty.Rules}}}
+	for {
+		var others []Worker
+		err := s.patiently(ctx, func() (err error) {
+			others, err = findAll[Worker](ctx, s.workers, filter)
+			return err
+		})
+		if err != nil || len(others) == 0 {
+			return err
+		}
+		for _, other := range others {
+			if first, seen := renewed[other.ID]; seen && other.Renewed.After(first) {
+				return &batch.MismatchError{Spider: duty.Spider, Other: other.String()}
+			}
+			renewed[other.ID] = other.Renewed
+		}
+		if err := duration.Sleep(ctx, renewInterval/8); err != nil {
+			return err
+		}
+	}
 }
 
 // Crawling implements batch.SharedStore.

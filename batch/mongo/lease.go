@@ -64,6 +64,9 @@ type lease struct {
 	skew    atomic.Int64 // of the server's clock from ours
 	current atomic.Pointer[term]
 
+	// writing is held for a renewal, which may last as long as an outage.
+	writing chan struct{}
+
 	mu      sync.Mutex
 	self    Worker
 	stop    context.CancelFunc
@@ -80,6 +83,7 @@ type term struct {
 
 func (l *lease) init(c *Cluster) {
 	host, _ := os.Hostname() // only to be shown
+	l.writing = make(chan struct{}, 1)
 	l.cluster, l.self = c, Worker{Host: host, PID: os.Getpid(), Started: time.Now()}
 }
 
@@ -104,14 +108,20 @@ func (l *lease) term(ctx context.Context) (*term, error) {
 // goes with the next renewal.
 func (l *lease) change(ctx context.Context, edit func(*Worker)) error {
 	l.mu.Lock()
-	defer l.mu.Unlock()
 	edit(&l.self)
 	if l.stop == nil {
 		var keeping context.Context
 		keeping, l.stop = context.WithCancel(context.Background())
 		l.keeping.Go(func() { l.keep(keeping) })
 	}
-	return l.cluster.patiently(ctx, func() error { return l.renew(ctx) })
+	l.mu.Unlock()
+	select {
+	case l.writing <- struct{}{}:
+		defer func() { <-l.writing }()
+		return l.cluster.patiently(ctx, func() error { return l.renew(ctx) })
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 func (l *lease) renew(ctx context.Context) error {
@@ -121,10 +131,13 @@ func (l *lease) renew(ctx context.Context) error {
 		current = &term{id: rand.Text()}
 		current.ctx, current.end = context.WithCancel(context.Background())
 	}
-	l.self.ID = current.id
+	l.mu.Lock()
+	self := l.self
+	self.ID, self.Duties, self.Sessions = current.id, slices.Clone(self.Duties), slices.Clone(self.Sessions)
+	l.mu.Unlock()
 	var written Worker
 	err := l.cluster.workers.FindOneAndUpdate(ctx, bson.M{"_id": current.id},
-		bson.A{bson.M{"$replaceWith": bson.M{"$mergeObjects": bson.A{bson.M{"$literal": l.self}, bson.M{"renewed": "$$NOW"}}}}},
+		bson.A{bson.M{"$replaceWith": bson.M{"$mergeObjects": bson.A{bson.M{"$literal": self}, bson.M{"renewed": "$$NOW"}}}}},
 		options.FindOneAndUpdate().SetUpsert(fresh).SetReturnDocument(options.After)).Decode(&written)
 	if errors.Is(err, mongo.ErrNoDocuments) && !fresh {
 		current.end()

@@ -51,6 +51,8 @@ func TestAStoreThatCannotBeUsedSaysWhy(t *testing.T) {
 	server := testenv.MongoDB(t)
 	for uri, want := range map[string]string{
 		server.URI: "rs.initiate()", strings.Replace(server.URI, "//", "//me:hush-hush@", 1): "Authentication failed",
+		server.URI + "?replicaSet=other&serverSelectionTimeoutMS=2000":                               "replicaSet= names",
+		testenv.MongoDB(t, "--replSet", "rs0").URI + "?serverSelectionTimeoutMS=2000":                "has not been set up",
 		"mongodb://me:hush-hush@127.0.0.1:" + testenv.FreePort(t) + "/?serverSelectionTimeoutMS=200": "connection refused",
 	} {
 		_, err := mongo.Connect(t.Context(), uri)

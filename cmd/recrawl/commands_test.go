@@ -201,7 +201,8 @@ func TestSecretsAppearNowhere(t *testing.T) {
 	t.Parallel()
 	site := crawltest.NewSite(t, nil).Numbered()
 	site.Fail("/p/2", http.StatusInternalServerError)
-	p := newProject(t, site.URL, titles+"headers.Authorization = 'Bearer hush-header'\ntasks.urls = ['SITE/p/{1..2}?sig=${URL_TOKEN}']")
+	site.Set("/p/3", "<h1>Welcome, hush-header-1</h1>")
+	p := newProject(t, site.URL, titles+"headers.Authorization = 'Bearer hush-header-1'\ntasks.urls = ['SITE/p/{1..3}?sig=${URL_TOKEN}']")
 	p.env = []string{"URL_TOKEN=hush-query"}
 	all := p.run(0, "run s --verbose") + p.run(0, "try s") + p.run(0, "export s") + p.run(0, "failed s") + p.read("data/spiders/s.db")
 	testenv.Equal(t, strings.Contains(all, "hush"), false)

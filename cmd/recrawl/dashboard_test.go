@@ -68,7 +68,9 @@ func TestTheDashboardOverHTTP(t *testing.T) {
 
 	draft := url.QueryEscape("[spiders.s.pages.p]\nfields.title = 'p'\nfields.leak = '${TOKEN}'")
 	testenv.Contains(t, ask(200, "POST", "/api/spiders/s/workbench?rule="+draft), "${TOKEN}", `"error"`)
-	site.Set("/a", "<h1>tried</h1>")
+	site.Set("/a", "<h1>tried</h1>open-sesame")
+	draft = url.QueryEscape("[spiders.s.pages.p]\nfields.title.value = 'row {id}'") + "&fields=" + url.QueryEscape(`{"id": 7}`)
+	testenv.Contains(t, ask(200, "POST", "/api/spiders/s/workbench?url="+site.URL+"/a&rule="+draft), `"title":"row 7"`)
 	testenv.Contains(t, ask(200, "POST", "/spiders/s/workbench"), "Items: 1", "&lt;h1&gt;tried")
 	other := crawltest.NewSite(t, nil)
 	testenv.Contains(t, ask(200, "POST", "/api/spiders/s/workbench?url="+other.URL), "not the host of a first task")
@@ -99,6 +101,9 @@ func TestTheDashboardInABrowser(t *testing.T) {
 	p.start("serve").awaitLog("serving")
 
 	b := newBrowser(t)
+	b.open("http://" + address + "/spiders/s/workbench?url=" + site.URL + "/p/1")
+	b.press("Try")
+	b.await("Items: 120")
 	b.open("http://" + address)
 	b.await("none yet", "Nothing was counted")
 	b.press("Run now")

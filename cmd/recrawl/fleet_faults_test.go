@@ -110,6 +110,19 @@ func TestNoFaultInAFleetChangesTheOutcome(t *testing.T) {
 	}
 }
 
+func TestADeadWorkersRulesHoldNobodyOut(t *testing.T) {
+	testenv.Long(t)
+	t.Parallel()
+	_, uri := testenv.ReplicaSet(t, 1, "dead")
+	config := storeKey(uri) + titles + "tasks.urls = ['SITE/p/1']\n"
+	p := newProject(t, newTimedSite(t, 0, "").URL, config)
+	worker := p.serves(1)[0]
+	p.awaitRows("plugins", "state", "ok")
+	worker.kill()
+	p.write("config.toml", config+"per_host = 3")
+	testenv.Contains(t, p.run(0, "run s"), "is done")
+}
+
 func TestAPageSlowerThanTheLeaseIsFetchedOnce(t *testing.T) {
 	testenv.Long(t)
 	t.Parallel()

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -108,19 +109,35 @@ func TestAFleet(t *testing.T) {
 		newProject(t, "http://127.0.0.1:1", config).serves(1)
 		other := newProject(t, "http://127.0.0.1:1", config+"per_host = 3")
 		testenv.Contains(t, other.run(1, "run s"), "cannot join")
+
+		reloading := newProject(t, "http://127.0.0.1:1", config)
+		worker := reloading.start("serve")
+		worker.awaitLog("serving")
+		reloading.write("config.toml", config+"per_host = 3")
+		worker.signal(syscall.SIGHUP)
+		worker.awaitLog("waiting for the other workers")
+		reloading.write("config.toml", config)
+		worker.signal(syscall.SIGHUP)
+		testenv.Await(t, "it to serve again", func() bool { return strings.Count(worker.stderr.String(), `"serving"`) == 3 })
+		worker.signal(syscall.SIGTERM)
+		worker.wait(0)
 	})
 
 	t.Run("goes on from a copied store", func(t *testing.T) {
 		site := treeSite(t, 300)
 		p := newProject(t, site.URL, quietZone()+treeSpider)
-		p.run(0, "run s")
-		p.run(0, "run s")
+		copyStore := "copy-store " + strings.Replace(address, "DATABASE", "copied", 1)
+		for range 2 {
+			p.run(0, "run s")
+			testenv.Contains(t, p.run(0, copyStore), "s: copied\n", "stats: copied")
+		}
+		testenv.Contains(t, p.run(0, copyStore), "copied before")
 		before := p.outcome()
-		testenv.Contains(t, p.run(0, "copy-store "+strings.Replace(address, "DATABASE", "copied", 1)), "s: copied", "stats: copied")
 		moved := newProject(t, site.URL, store("copied")+treeSpider)
 		testenv.Equal(t, moved.outcome(), before)
 		p.run(0, "run s")
 		moved.run(0, "run s")
 		testenv.Equal(t, moved.outcome(), p.outcome())
+		testenv.Contains(t, p.run(1, copyStore), "has run both")
 	})
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"os"
 	"os/signal"
 	"syscall"
@@ -15,6 +16,7 @@ import (
 	"github.com/recrawl/recrawl/internal/app"
 	"github.com/recrawl/recrawl/internal/config"
 	"github.com/recrawl/recrawl/internal/dashboard"
+	"github.com/recrawl/recrawl/internal/duration"
 )
 
 func (s *session) serveCommand() *cobra.Command {
@@ -66,12 +68,16 @@ func (v *service) run(ctx context.Context) error {
 			for {
 				// After a reload it waits for the other machines to reload too.
 				err := batch.Serve(ctx, v.stores[i], job)
+				if ctx.Err() != nil {
+					break
+				}
 				if !v.reloaded || !errors.As(err, new(*batch.MismatchError)) {
 					return err
 				}
 				job.Log.Warn().Err(err).Msg("waiting for the other workers to take the new config")
-				time.Sleep(2 * time.Second)
+				_ = duration.Sleep(ctx, time.Second+rand.N(4*time.Second)) // not in step with another that waits
 			}
+			return nil
 		})
 	}
 	v.app.Log.Info().Strs("spiders", v.app.Config.SpiderNames()).Msg("serving")

@@ -5,7 +5,6 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/recrawl/recrawl/internal/secret"
@@ -31,7 +30,7 @@ func (c *Config) findSecrets(texts []strict.Expansion) {
 	all := map[string]string{}
 	for _, text := range texts {
 		found := secretsIn(text)
-		addSecrets(all, found)
+		secret.Add(all, found)
 		for _, s := range c.Spiders {
 			if strings.HasPrefix(text.Path, "spiders."+s.Name+".") {
 				s.mention(text, found)
@@ -41,23 +40,16 @@ func (c *Config) findSecrets(texts []strict.Expansion) {
 	c.Secrets = secret.NewSet(all)
 }
 
-// addSecrets numbers a name that another secret has.
-func addSecrets(all, more map[string]string) {
-	for name, value := range more {
-		free := name
-		for n := 2; all[free] != "" && all[free] != value; n++ {
-			free = name + strconv.Itoa(n)
-		}
-		all[free] = value
-	}
-}
-
 func (s *Spider) mention(text strict.Expansion, secrets map[string]string) {
-	if inRequest.MatchString(text.Path) && len(secrets) > 0 {
-		if s.Job.Secrets == nil {
-			s.Job.Secrets = map[string]string{}
+	if len(secrets) > 0 {
+		kept := &s.Job.Credentials
+		if inRequest.MatchString(text.Path) {
+			kept = &s.Job.Secrets
 		}
-		addSecrets(s.Job.Secrets, secrets)
+		if *kept == nil {
+			*kept = map[string]string{}
+		}
+		secret.Add(*kept, secrets)
 	}
 	if s.Tasks != nil {
 		s.Tasks.Mentioned = append(s.Tasks.Mentioned, template.Parse(text.Text).Names()...)
@@ -87,7 +79,7 @@ func secretsIn(text strict.Expansion) map[string]string {
 	}
 	isSetting := text.Path == "token" || strings.HasPrefix(text.Path, "plugins.") || strings.Contains(text.Path, ".headers.") || strings.Contains(text.Path, ".login.")
 	if isSetting && (secret.Sensitive(key) && key != "key" || botURL.MatchString(text.Path)) {
-		found[key] = text.Text
+		found[key] = strings.TrimPrefix(strings.TrimPrefix(text.Text, "Bearer "), "Basic ")
 	}
 	for name, value := range text.Variables {
 		if secret.Sensitive(name) {

@@ -2,9 +2,11 @@ package dashboard
 
 import (
 	"bytes"
+	"context"
 	"embed"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"html/template"
 	"net/http"
 	"net/url"
@@ -23,8 +25,12 @@ import (
 //go:embed templates
 var templateFiles embed.FS
 
-// shownRunes is how much of a value a cell shows.
-const shownRunes = 300
+const (
+	// shownRunes is how much of a value a cell shows.
+	shownRunes = 300
+	// viewPatience lets a page say that the store is down, where a crawl would wait for it.
+	viewPatience = 8 * time.Second
+)
 
 func (s *server) parseTemplates() *template.Template {
 	return template.Must(template.Must(assets.Templates().Parse(report.Template)).Funcs(template.FuncMap{
@@ -69,6 +75,11 @@ type refusal struct {
 // page serves a view, through its template or as JSON.
 func page[V any](s *server, name string, view func(*http.Request) (V, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet {
+			ctx, cancel := context.WithTimeout(r.Context(), viewPatience)
+			defer cancel()
+			r = r.WithContext(ctx)
+		}
 		if v, err := view(r); err != nil {
 			s.fail(w, r, err)
 		} else {
@@ -100,6 +111,8 @@ func (s *server) fail(w http.ResponseWriter, r *http.Request, err error) {
 	switch refused, isRefusal := errors.AsType[refusal](err); {
 	case isRefusal:
 		status = refused.status
+	case errors.Is(err, context.DeadlineExceeded):
+		status, err = http.StatusServiceUnavailable, fmt.Errorf("the database did not answer within %s", viewPatience)
 	case errors.Is(err, batch.ErrNoBatch):
 		status = http.StatusNotFound
 	case errors.As(err, new(*batch.StateError)):

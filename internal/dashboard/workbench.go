@@ -22,6 +22,8 @@ type workbenchView struct {
 	Page   string   `json:"page"`
 	Rule   string   `json:"rule"`
 	URL    string   `json:"url"`
+	// Fields are the task's, as a JSON object.
+	Fields string `json:"fields"`
 
 	// Error is of the rule or of the page, and is a result like any other.
 	Error  string        `json:"error,omitempty"`
@@ -42,7 +44,7 @@ func (s *server) workbench(r *http.Request) (v workbenchView, err error) {
 	if len(v.Pages) > 0 && !slices.Contains(v.Pages, v.Page) {
 		return v, refusal{fmt.Errorf("there is no page rule %q", v.Page), http.StatusNotFound}
 	}
-	v.Rule = s.Config.RuleTexts(v.config)[v.Page]
+	v.Rule, v.Fields = s.Config.RuleTexts(v.config)[v.Page], strings.TrimSpace(r.FormValue("fields"))
 	return v, nil
 }
 
@@ -53,7 +55,8 @@ func (s *server) try(r *http.Request) (workbenchView, error) {
 	}
 	v.Rule = cmp.Or(r.FormValue("rule"), v.Rule)
 	trial, err := s.tryDraft(r, &v)
-	if v.Source = strings.ToValidUTF8(trial.Text[:min(len(trial.Text), shownSource)], ""); err != nil {
+	source := s.Config.Secrets.Mask(trial.Text)
+	if v.Source = strings.ToValidUTF8(source[:min(len(source), shownSource)], ""); err != nil {
 		v.Error = s.Config.Secrets.Mask(err.Error())
 	} else {
 		v.Trial, v.Result = &trial, spider.Fields(s.Config.Secrets.Mask(export.TrialRow(&trial).JSON()))
@@ -68,12 +71,16 @@ func (s *server) tryDraft(r *http.Request, v *workbenchView) (trial batch.Trial,
 			return trial, err
 		}
 	}
+	fields, err := spider.ParseFields([]byte(cmp.Or(v.Fields, "{}")))
+	if err != nil {
+		return trial, fmt.Errorf(`the task's fields must be like {"id": "7"}: %w`, err)
+	}
 	job, err := s.TrialJob(r.Context(), draft)
 	var task spider.Task
 	if err == nil && v.URL != "" {
 		task, err = batch.ScopedTask(r.Context(), v.Spider.store, job, v.URL)
 	}
-	if task.Page = v.Page; err != nil {
+	if task.Page, task.Fields = v.Page, fields; err != nil {
 		return trial, err
 	}
 	return batch.Try(r.Context(), draft.Name, job, task, nil)

@@ -56,20 +56,32 @@ func Close(ctx context.Context, db *mongo.Database) {
 // answers, as it does during an election.
 func HasNoPrimary(err error) bool {
 	selection, ok := errors.AsType[topology.ServerSelectionError](err)
-	return ok && slices.ContainsFunc(selection.Desc.Servers, func(server description.Server) bool { return server.Kind == description.ServerKindRSSecondary })
+	return ok && hasKind(selection.Desc.Servers, description.ServerKindRSSecondary)
+}
+
+func hasKind(servers []description.Server, kind description.ServerKind) bool {
+	return slices.ContainsFunc(servers, func(server description.Server) bool { return server.Kind == kind })
+}
+
+func whyNoServer(servers []description.Server) error {
+	switch failed := slices.IndexFunc(servers, func(server description.Server) bool { return server.LastError != nil }); {
+	case hasKind(servers, description.ServerKindRSSecondary):
+		return errors.New("the replica set has no primary: it needs a majority of its nodes to elect one")
+	case hasKind(servers, description.ServerKindRSGhost):
+		return errors.New("its replica set has not been set up: run mongosh --eval 'rs.initiate()'")
+	case len(servers) == 0:
+		return errors.New("it is not a member of the replica set that replicaSet= names; correct that, or leave it out")
+	case failed >= 0:
+		return fmt.Errorf("cannot reach it: %w", servers[failed].LastError)
+	default:
+		return errors.New("no server can take the request")
+	}
 }
 
 // Explain names the server and the cause of an error, without the password.
 func Explain(uri string, err error) error {
-	if HasNoPrimary(err) {
-		err = errors.New("the replica set has no primary: it needs a majority of its nodes to elect one")
-	} else if selection, ok := errors.AsType[topology.ServerSelectionError](err); ok {
-		err = errors.New("no server can take the request")
-		for _, server := range selection.Desc.Servers {
-			if server.LastError != nil {
-				err = fmt.Errorf("cannot reach it: %w", server.LastError)
-			}
-		}
+	if selection, ok := errors.AsType[topology.ServerSelectionError](err); ok {
+		err = whyNoServer(selection.Desc.Servers)
 	}
 	return secret.Explain("MongoDB", uri, err)
 }

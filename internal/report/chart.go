@@ -24,7 +24,8 @@ func (r *Report) Chart() assets.Chart {
 			place[day], chart.Labels = len(chart.Labels), append(chart.Labels, day)
 		}
 	}
-	for day, _ := time.Parse(stats.DayLayout, r.From); day.Format(stats.DayLayout) <= r.To; day = day.AddDate(0, 0, 1) {
+	last, _ := time.Parse(stats.DayLayout, r.To)
+	for day, _ := time.Parse(stats.DayLayout, r.From); !day.After(last); day = day.AddDate(0, 0, 1) {
 		start, _ := r.By.Start(day.Format(stats.DayLayout)) // New has checked both
 		if label(start); len(place) > chartedPeriods {
 			chart.Labels, place = nil, map[string]int{}

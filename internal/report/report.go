@@ -42,7 +42,7 @@ type Total struct {
 	Elapsed *float64 `json:"elapsed_seconds,omitempty"`
 }
 
-// A Source adds up one source's rows. Change is the latest that they have.
+// A Source adds up one source's rows. Change is that of each spider's last batch.
 type Source struct {
 	Name string `json:"source"`
 	stats.Counts
@@ -71,7 +71,8 @@ func New(ctx context.Context, database stats.Database, query Query, zone *time.L
 		}
 		r.Total.Add(row.Counts)
 		source.Add(row.Counts)
-		source.Change, source.items = cmp.Or(row.Change, source.Change), append(source.items, row.Items)
+		stats.AddChange(&source.Change, row.Latest)
+		source.items = append(source.items, row.Items)
 	}
 	slices.SortFunc(r.Sources, func(a, b *Source) int { return cmp.Or(cmp.Compare(b.Items, a.Items), cmp.Compare(a.Name, b.Name)) })
 	return r, nil

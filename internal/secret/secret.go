@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -55,9 +56,23 @@ func NewSet(values map[string]string) *Set {
 	return &Set{mask: strings.NewReplacer(mask...), reveal: strings.NewReplacer(reveal...)}
 }
 
+// Add numbers a name that another secret has.
+func Add(all, more map[string]string) {
+	for name, value := range more {
+		free := name
+		for n := 2; all[free] != "" && all[free] != value; n++ {
+			free = name + strconv.Itoa(n)
+		}
+		all[free] = value
+	}
+}
+
 // Distinctive keeps the secrets that a page's own text cannot be mistaken for.
-func Distinctive(values map[string]string) map[string]string {
-	kept := maps.Clone(values)
+func Distinctive(groups ...map[string]string) map[string]string {
+	kept := map[string]string{}
+	for _, values := range groups {
+		Add(kept, values)
+	}
 	maps.DeleteFunc(kept, func(_, value string) bool {
 		mixed := strings.ContainsFunc(value, unicode.IsLetter) && strings.ContainsFunc(value, unicode.IsDigit)
 		return len(value) < 8 || len(value) < 16 && !mixed
