@@ -57,7 +57,8 @@ func (p *project) timeDashboard(spider string) {
 	check(serve.Start())
 	defer func() { check(serve.Process.Signal(os.Interrupt)); check(serve.Wait()) }()
 	ask := func(method, path string) string {
-		answer := must(http.DefaultClient.Do(must(http.NewRequest(method, "http://"+free.Addr().String()+path, nil))))
+		answer, err := http.DefaultClient.Do(must(http.NewRequest(method, "http://"+free.Addr().String()+path, nil)))
+		check(err)
 		body := must(io.ReadAll(answer.Body))
 		if check(answer.Body.Close()); answer.StatusCode != http.StatusOK {
 			log.Panicf("%s: %s", path, body)

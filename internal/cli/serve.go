@@ -64,25 +64,26 @@ func (v *service) run(ctx context.Context) error {
 		return err
 	}
 	for i, job := range v.jobs {
-		spiders.Go(func() error {
-			for {
-				// After a reload it waits for the other machines to reload too.
-				err := batch.Serve(ctx, v.stores[i], job)
-				if ctx.Err() != nil {
-					break
-				}
-				if !v.reloaded || !errors.As(err, new(*batch.MismatchError)) {
-					return err
-				}
-				job.Log.Warn().Err(err).Msg("waiting for the other workers to take the new config")
-				_ = duration.Sleep(ctx, time.Second+rand.N(4*time.Second)) // not in step with another that waits
-			}
-			return nil
-		})
+		spiders.Go(func() error { return v.serveSpider(ctx, v.stores[i], job) })
 	}
 	v.app.Log.Info().Strs("spiders", v.app.Config.SpiderNames()).Msg("serving")
 	<-ctx.Done()
 	return spiders.Wait()
+}
+
+// serveSpider waits, after a reload, for the other machines to reload too.
+func (v *service) serveSpider(ctx context.Context, store batch.Store, job *batch.Job) error {
+	for ctx.Err() == nil {
+		switch err := batch.Serve(ctx, store, job); {
+		case ctx.Err() != nil:
+		case v.reloaded && errors.As(err, new(*batch.MismatchError)):
+			job.Log.Warn().Err(err).Msg("waiting for the other workers to take the new config")
+			_ = duration.Sleep(ctx, time.Second+rand.N(4*time.Second)) // not in step with another that waits
+		default:
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *session) serve(ctx context.Context) error {
