@@ -4,12 +4,29 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 )
+
+// shuffledJob has its tasks in no order, so that each falls in another part of every index.
+func shuffledJob() {
+	s := &site{}
+	defer s.close()
+	spider := spiderOf(fmt.Sprintf(`file = "ids.csv", url = "%s/p/{id}"`, s.listen(false).URL), jsonRules)
+	for _, count := range []int{100_000, 1_000_000} {
+		p, order := newProject(spider), rand.New(rand.NewPCG(1, 1)).Perm(count)
+		p.write("ids.csv", "id\n"+lines(count, func(row int) string { return strconv.Itoa(order[row-1] + 1) }))
+		first := p.run(count, 1)
+		show(fmt.Sprintf("%d tasks", count), first, count, "pages", fmt.Sprintf("%.0f µs a task", 1e6/first.perSecond(count)))
+		show("  export s", measure(p.command("export", "s")), count, "items", "")
+		p.remove()
+	}
+}
 
 // scaleJob reads its tasks from a CSV file, at each size up to -tasks. The store of a
 // million is then refreshed and read in every way.

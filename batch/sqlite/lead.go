@@ -38,7 +38,19 @@ func (s *Store) Lead(ctx context.Context) (context.Context, func(), error) {
 		unlock()
 		return nil, nil, err
 	}
-	return ctx, unlock, nil
+	return ctx, func() {
+		s.rest()
+		unlock()
+	}, nil
+}
+
+// rest lets the log start again and frees the cache, since `serve` keeps every
+// spider's store open. Nothing is lost if it fails.
+func (s *Store) rest() {
+	_ = s.with(context.Background(), s.writer, func(c *conn) error {
+		_, err := c.exec("PRAGMA wal_checkpoint(PASSIVE); PRAGMA shrink_memory")
+		return err
+	})
 }
 
 // lock returns nil if another holds the lock.

@@ -41,7 +41,14 @@ CREATE TABLE pages (request BLOB NOT NULL UNIQUE, data BLOB NOT NULL);
 CREATE TABLE journal (last INTEGER PRIMARY KEY, batch INTEGER NOT NULL, data BLOB NOT NULL);
 CREATE INDEX journal_by_batch ON journal (batch)`
 
-const maxReaders = 4
+const (
+	maxReaders     = 4
+	readerCacheKiB = 2 << 10
+	// Tasks in no order of their ids change four pages each. The cache holds most of such
+	// a commit, and a long log lets a checkpoint copy a page once for many commits.
+	writerCacheKiB  = 12 << 10
+	checkpointPages = 32_000
+)
 
 // A Store is a batch.Store in one file. Only its leader may claim tasks.
 type Store struct {
@@ -98,7 +105,10 @@ func open(ctx context.Context, path, spider string) (*Store, error) {
 	}
 	s := &Store{path: path, db: db, stream: extensions.Stream{Spider: spider}, writer: make(chan *conn, 1)}
 	s.claims.reset()
-	writer, err := s.connect(8 << 10)
+	writer, err := s.connect(writerCacheKiB)
+	if err == nil {
+		_, err = writer.exec(fmt.Sprint("PRAGMA wal_autocheckpoint = ", checkpointPages))
+	}
 	if err == nil {
 		err = writer.query("SELECT id FROM meta", nil, func(row []any) { s.stream.Store = text(row[0]) })
 	}
@@ -158,7 +168,7 @@ func (s *Store) with(ctx context.Context, pool chan *conn, use func(*conn) error
 	case c := <-pool:
 		defer func() { pool <- c }()
 		if c == nil {
-			if c, err = s.connect(2 << 10); err != nil {
+			if c, err = s.connect(readerCacheKiB); err != nil {
 				return s.wrap(err)
 			}
 		}

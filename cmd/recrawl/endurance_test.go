@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -76,9 +75,11 @@ func TestServeLevelsOffOverTwoHundredBatches(t *testing.T) {
 			value, _ := strconv.ParseFloat(metric[2], 64)
 			levels[metric[1]] = append(levels[metric[1]], value)
 		}
-		file, err := os.Stat(filepath.Join(p.dir, "data/spiders/s.db"))
-		testenv.Check(t, err)
-		levels["store_bytes"] = append(levels["store_bytes"], float64(file.Size()))
+		size := 0
+		for _, name := range []string{"s.db", "s.db-wal"} {
+			size += len(p.read("data/spiders/" + name))
+		}
+		levels["store_bytes"] = append(levels["store_bytes"], float64(size))
 	}
 
 	testenv.Equal(t, len(levels), 4)

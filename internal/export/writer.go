@@ -88,9 +88,14 @@ func newGrid(columns []string) grid {
 // cells are valid until the next call.
 func (g *grid) cells(row spider.Fields) []gjson.Result {
 	clear(g.values)
+	next := 0 // most rows have the columns in order
 	for name, value := range row.All() {
-		if at, ok := g.index[name]; ok {
-			g.values[at] = value
+		at, ok := next, next < len(g.columns) && g.columns[next] == name
+		if !ok {
+			at, ok = g.index[name]
+		}
+		if ok {
+			g.values[at], next = value, at+1
 		}
 	}
 	return g.values

@@ -32,7 +32,7 @@ func Open(ctx context.Context, path string, format int, schema string) (*sql.DB,
 		}
 	}
 	db, err := sql.Open("sqlite", dsn+"?_txlock=immediate&_pragma=busy_timeout(30000)&_pragma=synchronous(FULL)"+
-		"&_pragma=temp_store(MEMORY)&_pragma=journal_size_limit(67108864)&_pragma=wal_autocheckpoint(4000)")
+		"&_pragma=temp_store(MEMORY)&_pragma=journal_size_limit(167772160)")
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +68,7 @@ func prepare(ctx context.Context, db *sql.DB, path string, format int, schema st
 		}
 	}
 	_, err := db.ExecContext(ctx, fmt.Sprintf(
-		"PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; %s; PRAGMA user_version = %d; COMMIT", schema, format))
+		"PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; %s; PRAGMA user_version = %d; COMMIT", schema, format))
 	return err
 }
 
