@@ -44,11 +44,11 @@ func (s *Store) Lead(ctx context.Context) (context.Context, func(), error) {
 	}, nil
 }
 
-// rest lets the log start again and frees the cache, since `serve` keeps every
-// spider's store open. Nothing is lost if it fails.
+// rest frees the cache, since `serve` keeps every spider's store open. Nothing is
+// lost if it fails.
 func (s *Store) rest() {
 	_ = s.with(context.Background(), s.writer, func(c *conn) error {
-		_, err := c.exec("PRAGMA wal_checkpoint(PASSIVE); PRAGMA shrink_memory")
+		_, err := c.exec("PRAGMA shrink_memory")
 		return err
 	})
 }

@@ -44,10 +44,11 @@ CREATE INDEX journal_by_batch ON journal (batch)`
 const (
 	maxReaders     = 4
 	readerCacheKiB = 2 << 10
-	// Tasks in no order of their ids change four pages each. The cache holds most of such
-	// a commit, and a long log lets a checkpoint copy a page once for many commits.
-	writerCacheKiB  = 12 << 10
-	checkpointPages = 32_000
+	// writerCacheKiB holds most of a commit whose tasks are in no order of their ids,
+	// and so change four pages each.
+	writerCacheKiB = 12 << 10
+	// The bounds of the log, in pages of 4 KiB.
+	minLogPages, maxLogPages = 1 << 10, 1 << 15
 )
 
 // A Store is a batch.Store in one file. Only its leader may claim tasks.
@@ -57,11 +58,12 @@ type Store struct {
 	db     *sql.DB
 
 	// writer holds the one writing connection while it is free. Whoever has
-	// taken it also owns claims.
-	writer  chan *conn
-	claims  claims
-	readers chan *conn // nil elements are yet to be opened
-	leading sync.Mutex // the lock of a store in memory
+	// taken it also owns claims and logPages.
+	writer   chan *conn
+	claims   claims
+	logPages int64
+	readers  chan *conn // nil elements are yet to be opened
+	leading  sync.Mutex // the lock of a store in memory
 }
 
 var _ batch.Store = (*Store)(nil)
@@ -107,9 +109,6 @@ func open(ctx context.Context, path, spider string) (*Store, error) {
 	s.claims.reset()
 	writer, err := s.connect(writerCacheKiB)
 	if err == nil {
-		_, err = writer.exec(fmt.Sprint("PRAGMA wal_autocheckpoint = ", checkpointPages))
-	}
-	if err == nil {
 		err = writer.query("SELECT id FROM meta", nil, func(row []any) { s.stream.Store = text(row[0]) })
 	}
 	if err != nil {
@@ -149,6 +148,9 @@ func (s *Store) View(ctx context.Context, read func(batch.Reader) error) error {
 // Update implements batch.Store.
 func (s *Store) Update(ctx context.Context, write func(batch.Tx) error) error {
 	return s.with(ctx, s.writer, func(c *conn) error {
+		if err := s.sizeLog(c); err != nil {
+			return err
+		}
 		t := &tx{reader: reader{c}, claims: &s.claims}
 		if err := c.transact("BEGIN IMMEDIATE", func() error { return write(t) }); err != nil {
 			return err
@@ -156,6 +158,22 @@ func (s *Store) Update(ctx context.Context, write func(batch.Tx) error) error {
 		s.claims.finish(t.finished)
 		return nil
 	})
+}
+
+// sizeLog lets the log grow with the store, to about half of it. A long one lets a
+// checkpoint copy a page once for many commits.
+func (s *Store) sizeLog(c *conn) error {
+	pages := max(s.logPages, minLogPages)
+	err := c.query("PRAGMA page_count", nil, func(row []any) {
+		for pages < min(integer(row[0])/2, maxLogPages) {
+			pages *= 2
+		}
+	})
+	if err == nil && pages != s.logPages {
+		s.logPages = pages
+		_, err = c.exec(fmt.Sprint("PRAGMA wal_autocheckpoint = ", pages))
+	}
+	return err
 }
 
 func (s *Store) with(ctx context.Context, pool chan *conn, use func(*conn) error) (err error) {
