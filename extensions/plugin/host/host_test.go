@@ -245,6 +245,10 @@ func TestCloseFlushesAndEndsAllThatThePluginStarted(t *testing.T) {
 			p.item(t, "title", "grandchild")
 			if frozen {
 				testenv.Check(t, exec.Command("kill", "-STOP", p.read("pid")).Run())
+				testenv.Await(t, "it to stop", func() bool {
+					state, _ := exec.Command("ps", "-o", "stat=", "-p", p.read("pid")).Output()
+					return strings.Contains(string(state), "T")
+				})
 			}
 			closeErr := p.Close(t.Context())
 			_, notFlushed := os.Stat(filepath.Join(p.dir, "flushed"))
