@@ -2,6 +2,8 @@ package source_test
 
 import (
 	"errors"
+	"fmt"
+	"math/rand/v2"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -92,12 +94,31 @@ func TestWorkbooks(t *testing.T) {
 	testenv.Equal(t, c.Items(), cleanItems)
 	grouped, _ := book.NewStyle(&excelize.Style{NumFmt: 3})
 	date, _ := book.NewStyle(&excelize.Style{NumFmt: 14})
-	testenv.Check(t, errors.Join(book.SetSheetRow("一月", "A5", &[]any{1234567, 46389}), book.SetCellStyle("一月", "A5", "A5", grouped),
-		book.SetCellStyle("一月", "B5", "B5", date), book.MergeCell("一月", "C4", "C5"), book.Save()))
+	testenv.Check(t, errors.Join(book.SetSheetRow("一月", "A7", &[]any{1234567, 46389, "京东", "a remark under no heading"}),
+		book.SetCellStyle("一月", "A7", "A7", grouped), book.SetCellStyle("一月", "B7", "B7", date), book.Save()))
 	c.Run()
 	testenv.Contains(t, c.Items(), `{"Code":"2027-01-02","shop":"京东","title":"1234567"}`)
 	fill("二月")
 	testenv.Contains(t, c.Run().Reason, "一月, 二月", `sheet = "一月"`)
+}
+
+func TestMergedCellsCountForEachOfTheirRows(t *testing.T) {
+	c := fromFile(t, "tasks.xlsx", byID, "")
+	book := excelize.NewFile()
+	_, err := book.NewSheet("ids")
+	testenv.Check(t, errors.Join(err, book.MergeCell("Sheet1", "B2", "B9")))
+	for i, row := range [][]any{{"ID", "Code", "shop"}, {1, "a", "京东"}, {2, "b"}, {3}, {4, nil, "x"}, {5}} {
+		testenv.Check(t, book.SetSheetRow("ids", fmt.Sprint("A", i+1), &row))
+	}
+	testenv.Check(t, errors.Join(book.MergeCell("ids", "B3", "B5"), book.MergeCell("ids", "C2", "C4"), book.MergeCell("ids", "B6", "C7")))
+	// The size of the workbook makes no difference.
+	noise := make([]byte, 3<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	book.Pkg.Store("xl/media/noise.bin", noise)
+	testenv.Check(t, book.SaveAs(filepath.Join(c.Dir, "tasks.xlsx")))
+	c.Run()
+	testenv.Contains(t, c.Items(), `{"Code":"a","shop":"京东","title":"1"}`, `{"Code":"b","shop":"京东","title":"2"}`,
+		`{"Code":"b","shop":"京东","title":"3"}`, `{"Code":"b","shop":"x","title":"4"}`, `{"Code":"","shop":"","title":"5"}`)
 }
 
 func TestABadRowFailsAloneWithItsNumber(t *testing.T) {

@@ -14,9 +14,6 @@ import (
 // maxUnzipped is above what the largest sheet that Excel allows takes.
 const maxUnzipped = 2 << 30
 
-// Finding merged cells loads a whole sheet. People merge cells by hand, in small ones.
-const maxMergedBook = 2 << 20
-
 // An id that shows as 1,234,567 is asked for without its commas.
 var groupedDigits = regexp.MustCompile(`^[1-9]\d{0,2}(?:,\d{3})+$`)
 
@@ -68,42 +65,20 @@ func (f *file) readWorkbook(content *os.File, to *sink) error {
 	if err := chosen.check(to); err != nil {
 		return err
 	}
-	var merged map[int]map[int]string
-	if info, err := content.Stat(); err == nil && info.Size() <= maxMergedBook {
-		if merged, err = mergedCells(book, fitting[0]); err != nil {
-			return fatal("sheet %s: %v", fitting[0], err)
-		}
+	merged, err := findMerges(content, book, fitting[0])
+	if err != nil {
+		return fatal("sheet %s: %v", fitting[0], err)
 	}
 	return eachRow(book, fitting[0], func(r numberedRow) (bool, error) {
-		for column, value := range merged[r.number] {
-			r.cells = append(r.cells, make([]string, max(0, column+1-len(r.cells)))...)
-			r.cells[column] = value
-		}
-		for i, cell := range r.cells[:min(len(r.cells), len(chosen.names))] {
+		merged.fill(&r)
+		r.cells = r.cells[:min(len(r.cells), len(chosen.names))] // what stands beside the table is a remark
+		for i, cell := range r.cells {
 			if slices.Contains(to.needed, chosen.names[i]) && groupedDigits.MatchString(cell) {
 				r.cells[i] = strings.ReplaceAll(cell, ",", "")
 			}
 		}
 		return true, f.addCells(chosen, r, to)
 	})
-}
-
-// mergedCells gives, by row number and column, the value of each cell that is
-// merged with the one above it.
-func mergedCells(book *excelize.File, sheet string) (map[int]map[int]string, error) {
-	ranges, err := book.GetMergeCells(sheet)
-	merged := map[int]map[int]string{}
-	for _, cells := range ranges {
-		column, first, _ := excelize.CellNameToCoordinates(cells.GetStartAxis()) // the library has read them
-		_, last, _ := excelize.CellNameToCoordinates(cells.GetEndAxis())
-		for row := first + 1; row <= last; row++ {
-			if merged[row] == nil {
-				merged[row] = map[int]string{}
-			}
-			merged[row][column-1] = cells.GetCellValue()
-		}
-	}
-	return merged, err
 }
 
 // columnOfURLs returns a header for a sheet that is one column of URLs.
