@@ -11,34 +11,36 @@ import (
 	"github.com/recrawl/recrawl/spider"
 )
 
-// A RequestID identifies a method, URL, body and page rule. Its first four
-// bytes are shared by neighbours such as /p/1041 and /p/1042, which keeps an
-// index of millions as quick to fill as a small one.
-type RequestID [12]byte
+// A RequestID identifies a method, URL, body and page rule. Requests that differ
+// only in a number sort by that number, so tasks that come in the order of their
+// ids fill an index of millions as quickly as a small one.
+type RequestID [16]byte
 
 // A TaskID is a RequestID, then eight bytes that tell apart the tasks that make
 // the same request for different rows or items.
-type TaskID [20]byte
+type TaskID [24]byte
 
 // Request returns the request that the task makes.
 func (id TaskID) Request() RequestID { return RequestID(id[:]) }
 
 func requestID(task *spider.Task) (id RequestID) {
-	binary.BigEndian.PutUint32(id[:], uint32(neighbourhood(task.URL)^neighbourhood(task.Body)>>32))
-	binary.BigEndian.PutUint64(id[4:], hashAll(task.Method, task.URL, task.Body, task.Page))
+	binary.BigEndian.PutUint64(id[:], ordinal(task.URL)+ordinal(task.Body))
+	binary.BigEndian.PutUint64(id[8:], hashAll(task.Method, task.URL, task.Body, task.Page))
 	return id
 }
 
-// neighbourhood hashes all but the last two digits of each number in s.
-func neighbourhood(s string) uint64 {
-	isDigit := func(i int) bool { return i < len(s) && s[i] >= '0' && s[i] <= '9' }
-	kept := make([]byte, 0, 256)
-	for i := range min(len(s), cap(kept)) {
-		if !isDigit(i) || isDigit(i+1) && isDigit(i+2) {
-			kept = append(kept, s[i])
+// ordinal adds the numbers in s to a hash of the rest of it.
+func ordinal(s string) (sum uint64) {
+	var number uint64
+	rest := make([]byte, 0, 256)
+	for _, c := range []byte(s) {
+		if c >= '0' && c <= '9' {
+			number = number*10 + uint64(c-'0')
+		} else {
+			sum, number, rest = sum+number, 0, append(rest, c)
 		}
 	}
-	return xxh3.Hash(kept)
+	return sum + number + xxh3.Hash(rest)
 }
 
 func taskID(task *spider.Task, variant string) (id TaskID) {

@@ -13,18 +13,27 @@ import (
 	"time"
 )
 
-// shuffledJob has its tasks in no order, so that each falls in another part of every index.
-func shuffledJob() {
+// orderJob has ids as shops have them: long, and far apart. They come in order, and then
+// in none, so that each falls in another part of every index.
+func orderJob() {
 	s := &site{}
 	defer s.close()
 	spider := spiderOf(fmt.Sprintf(`file = "ids.csv", url = "%s/p/{id}"`, s.listen(false).URL), jsonRules)
-	for _, count := range []int{100_000, 1_000_000} {
-		p, order := newProject(spider), rand.New(rand.NewPCG(1, 1)).Perm(count)
-		p.write("ids.csv", "id\n"+lines(count, func(row int) string { return strconv.Itoa(order[row-1] + 1) }))
-		first := p.run(count, 1)
-		show(fmt.Sprintf("%d tasks", count), first, count, "pages", fmt.Sprintf("%.0f µs a task", 1e6/first.perSecond(count)))
-		show("  export s", measure(p.command("export", "s")), count, "items", "")
-		p.remove()
+	for count := 100_000; count <= *tasks; count *= 10 {
+		shuffled := rand.New(rand.NewPCG(1, 1)).Perm(count)
+		for _, order := range []string{"sorted", "shuffled"} {
+			p := newProject(spider)
+			p.write("ids.csv", "id\n"+lines(count, func(row int) string {
+				if order == "shuffled" {
+					row = shuffled[row-1] + 1
+				}
+				return strconv.Itoa(sparseID(row))
+			}))
+			first := p.run(count, 1)
+			show(fmt.Sprintf("%d tasks, %s", count, order), first, count, "pages", fmt.Sprintf("%.0f µs a task", 1e6/first.perSecond(count)))
+			show("  export s", measure(p.command("export", "s")), count, "items", "")
+			p.remove()
+		}
 	}
 }
 

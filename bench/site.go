@@ -28,6 +28,11 @@ type site struct {
 	servers []*httptest.Server
 }
 
+const firstSparseID, sparseGap = 100_000_000_000, 5000
+
+// sparseID is a second id of a product, at which the site serves it too.
+func sparseID(id int) int { return firstSparseID + id*sparseGap + id*id%sparseGap }
+
 func htmlSite(count int, page func(id, week int) string) *site {
 	s := &site{gzipped: make([][2][]byte, count+1)}
 	zipper := gzip.NewWriter(nil)
@@ -70,6 +75,9 @@ func (s *site) close() {
 
 func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	id, err := strconv.Atoi(strings.TrimPrefix(r.URL.Path, "/p/"))
+	if id >= firstSparseID {
+		id = (id - firstSparseID) / sparseGap
+	}
 	if err != nil || s.gzipped != nil && id >= len(s.gzipped) {
 		http.NotFound(w, r)
 		return

@@ -76,7 +76,7 @@ func TestNoHotQueryScansACollection(t *testing.T) {
 	for start := 0; start < tasks; start += 10_000 {
 		rows := make([]batch.TaskRow, 10_000)
 		for i := range rows {
-			rows[i] = batch.TaskRow{ID: batch.TaskID(fmt.Appendf(nil, "%020d", start+i)), Host: site.Host, Data: []byte("x")}
+			rows[i] = batch.TaskRow{ID: batch.TaskID(fmt.Appendf(nil, "%024d", start+i)), Host: site.Host, Data: []byte("x")}
 		}
 		testenv.Check(t, store.Update(t.Context(), func(tx batch.Tx) error {
 			_, err := tx.AddTasks(99, rows)
