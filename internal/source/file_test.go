@@ -76,6 +76,18 @@ func TestListsOfURLs(t *testing.T) {
 	}
 }
 
+func TestIDsSavedAsFloatsAreWholeAndVersionsStay(t *testing.T) {
+	for content, want := range map[string]string{
+		"id,Code\n7.0,1500.0\n,\n100234.0,2.0\n": `[{"Code":"1500.0","shop":null,"title":"7"} {"Code":"2.0","shop":null,"title":"100234"}]`,
+		"id\n120.0\n":                            `"title":"120.0"`,
+		"id\n2019.0\n2019.1\n":                   `"title":"2019.0"`,
+	} {
+		c := fromFile(t, "t.csv", byID, content)
+		c.Run()
+		testenv.Contains(t, c.Items(), want)
+	}
+}
+
 func TestWorkbooks(t *testing.T) {
 	c := fromFile(t, "tasks.xlsx", byID, "")
 	book := excelize.NewFile()

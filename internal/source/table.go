@@ -17,6 +17,8 @@ const headerRows = 50
 type header struct {
 	row   int // 0 if the config gives the columns
 	names []string
+	// floats are the needed columns whose ids were saved as 1234.0.
+	floats []int
 }
 
 func (h *header) width() (named int) {
@@ -47,15 +49,35 @@ func (s *sink) columnNames(cells []string) []string {
 // findHeader returns the first row that names every column that is needed.
 func (f *file) findHeader(rows []numberedRow, to *sink) *header {
 	if f.columns != nil {
-		return &header{names: to.columnNames(f.columns)}
+		return (&header{names: to.columnNames(f.columns)}).findFloats(rows, to.needed)
 	}
-	for _, r := range rows {
-		h := &header{r.number, to.columnNames(r.cells)}
+	for i, r := range rows {
+		h := &header{row: r.number, names: to.columnNames(r.cells)}
 		if r.number == f.headerRow || f.headerRow == 0 && h.width() > 0 && to.require(h.names, to.needed) == nil {
-			return h
+			return h.findFloats(rows[i+1:], to.needed)
 		}
 	}
 	return nil
+}
+
+var wholeFloat = regexp.MustCompile(`^\d+\.0$`)
+
+// findFloats knows ids by their length from versions, such as 2.0 or 120.0. pandas
+// writes them this way once their column has a blank.
+func (h *header) findFloats(rows []numberedRow, needed []string) *header {
+	for i, name := range h.names {
+		all, long := slices.Contains(needed, name), false
+		for _, r := range rows {
+			if all && i < len(r.cells) && !h.isNoRow(r.cells, needed) {
+				cell := strings.TrimSpace(r.cells[i])
+				all, long = cell == "" || wholeFloat.MatchString(cell), long || len(cell) >= len("1000.0")
+			}
+		}
+		if all && long {
+			h.floats = append(h.floats, i)
+		}
+	}
+	return h
 }
 
 // noHeader explains a table in which no row names the needed columns.
@@ -116,7 +138,9 @@ func (f *file) addCells(h *header, r numberedRow, to *sink) error {
 		if err := checkText(r.number, cell); err != nil {
 			return err
 		}
-		cell = cleanCell(cell)
+		if cell = cleanCell(cell); slices.Contains(h.floats, i) && wholeFloat.MatchString(cell) {
+			cell = strings.TrimSuffix(cell, ".0")
+		}
 		blank = blank && cell == ""
 		switch {
 		case i >= len(h.names) && cell != "":
