@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/recrawl/recrawl/extensions"
 	"github.com/recrawl/recrawl/spider"
 )
@@ -82,12 +84,25 @@ func withFields(ctx context.Context, store Store, rows []ItemRow) ([]Item, error
 	return items, nil
 }
 
+// loadVersions reads two halves side by side: the fields of items that were
+// crawled in no order lie all over the store.
 func loadVersions(ctx context.Context, store Store, refs []VersionRef) ([]spider.Fields, error) {
-	fields, err := read(ctx, store, func(r Reader) ([]spider.Fields, error) { return r.Versions(refs) })
+	fields, half := make([]spider.Fields, len(refs)), max(chunkRows/4, (len(refs)+1)/2)
+	var halves errgroup.Group
+	for start := 0; start < len(refs); start += half {
+		halves.Go(func() error {
+			some, err := read(ctx, store, func(r Reader) ([]spider.Fields, error) { return r.Versions(refs[start:min(start+half, len(refs))]) })
+			copy(fields[start:], some)
+			return err
+		})
+	}
+	if err := halves.Wait(); err != nil {
+		return nil, err
+	}
 	if slices.Contains(fields, "") {
 		return nil, errPruned
 	}
-	return fields, err
+	return fields, nil
 }
 
 // A Failure is a task that failed for good.
