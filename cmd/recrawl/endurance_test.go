@@ -84,8 +84,9 @@ func TestServeLevelsOffOverTwoHundredBatches(t *testing.T) {
 
 	testenv.Equal(t, len(levels), 4)
 	for name, values := range levels {
-		// The least of a stretch leaves out what a batch or a restart holds for a moment.
-		middle, end := slices.Min(values[batches/2-10:batches/2+10]), slices.Min(values[batches-20:])
+		// The median of a stretch leaves out the moments when a batch holds more, or a plugin is dead.
+		median := func(stretch []float64) float64 { return slices.Sorted(slices.Values(stretch))[len(stretch)/2] }
+		middle, end := median(values[batches/2-10:batches/2+10]), median(values[batches-20:])
 		if t.Logf("%s: %.0f halfway, %.0f at the end", name, middle, end); end > 1.3*middle {
 			t.Errorf("%s grows", name)
 		}
