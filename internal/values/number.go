@@ -36,6 +36,8 @@ var (
 	multiplier  = regexp.MustCompile(`^(?:\s*[余多+]?([十百千]?[万萬亿億만억]+|[千百천])|( ?[kKMB]|[wWmb])(?:$|[^A-Za-z²³/])|\s*(?i:(thousand|million|billion|trillion|bn|mn|tsd|mio|mrd|lakh|crore)(?:s|en)?)\b)`)
 	// Accountants write a loss as (1,234.00) or 1,234.00-.
 	unclearSign = regexp.MustCompile(`^\(\D{0,4}[\d,.]+[.,]\d\d\D{0,4}\)$|\d[.,]\d\d-$|[¼-¾⅐-⅞]`)
+	// 1万五 is 15,000, but 1万一晚 is 10,000 a night.
+	numeralAfter = regexp.MustCompile(`^\s*[百千万萬亿億]+[零一二两三四五六七八九]`)
 	// 千克 and its like are units, not a thousand of something.
 	metricAfter = regexp.MustCompile(`^\s*(?:千[克米瓦卡焦帕赫伏字兆]|百[分帕])`)
 )
@@ -81,6 +83,9 @@ func Number(text string, decimalComma bool) (string, error) {
 	}
 	if !grouped.MatchString(whole) || strings.ContainsAny(fraction, ".,'’") {
 		return "", misfit
+	}
+	if numeralAfter.MatchString(after) {
+		return "", errManyNumbers
 	}
 	shift, err := multiplierZeros(after, fraction != "")
 	if err != nil {

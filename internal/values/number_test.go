@@ -29,7 +29,7 @@ func TestNumber(t *testing.T) {
 	}
 	for text, want := range map[string]error{
 		"12,50": errDecimalComma, "1.299,50": errDecimalComma, "0,123": errDecimalComma, "1.2.3": errDecimalComma,
-		"10-20": errManyNumbers, "4.5 out of 5": errManyNumbers, "12 345": errManyNumbers, "1万2": errManyNumbers,
+		"10-20": errManyNumbers, "4.5 out of 5": errManyNumbers, "12 345": errManyNumbers, "1万2": errManyNumbers, "1万五": errManyNumbers,
 		"(1,234.00)": errUnclearSign, "1,234.00-": errUnclearSign, "1½": errUnclearSign, "100 M": errUnclearUnit,
 		"面议": errNoNumber, "5m": errUnclearUnit, "512B": errUnclearUnit, strings.Repeat("9", 2000): errTooLong,
 	} {
