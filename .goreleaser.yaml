@@ -18,7 +18,7 @@ archives:
       - README.md
       - CHANGELOG.md
       - docs/*
-      - { src: internal/assets/files/chart.LICENSE.md, dst: docs, strip_parent: true }
+      - { src: internal/command/assets/files/chart.LICENSE.md, dst: docs, strip_parent: true }
 
 changelog:
   disable: true

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/recrawl/recrawl/extensions"
-	"github.com/recrawl/recrawl/internal/fetch"
+	"github.com/recrawl/recrawl/internal/base/fetch"
 	"github.com/recrawl/recrawl/spider"
 )
 
@@ -39,7 +39,7 @@ func (c *commit) finishTasks() error {
 	for n, o := range c.outcomes {
 		rows[n] = o.task.row
 		rows[n].Outcome = o.end
-		if rows[n].Unread() {
+		if rows[n].Unfetched() {
 			ended := o.task.queued
 			ended.Error, ended.Attempts = o.cause, o.task.attempts+o.task.uncounted
 			ended.Failure = &extensions.Failure{Time: c.now, Source: o.source}
@@ -131,7 +131,7 @@ func (c *commit) addItems() error {
 			if row := &rows[next]; added[next] {
 				c.stored[n][i] = row
 				if row.Version != row.Previous {
-					versions = append(versions, Version{VersionRef{row.ID, row.Version}, o.items[i].fields})
+					versions = append(versions, Version{VersionRef{ID: row.ID, Version: row.Version}, o.items[i].fields})
 				}
 			}
 			next++

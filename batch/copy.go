@@ -105,8 +105,8 @@ func (c copier) items(number int) error {
 func (c copier) itemsWithVersions(number int, rows []ItemRow) error {
 	var refs []VersionRef
 	for _, row := range rows {
-		if refs = append(refs, VersionRef{row.ID, row.Version}); row.Previous != 0 && row.Previous != row.Version {
-			refs = append(refs, VersionRef{row.ID, row.Previous})
+		if refs = append(refs, VersionRef{ID: row.ID, Version: row.Version}); row.Previous != 0 && row.Previous != row.Version {
+			refs = append(refs, VersionRef{ID: row.ID, Version: row.Previous})
 		}
 	}
 	fields, err := read(c.ctx, c.from, func(r Reader) ([]spider.Fields, error) { return r.Versions(refs) })

@@ -15,10 +15,10 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/recrawl/recrawl/extensions"
-	"github.com/recrawl/recrawl/internal/duration"
-	"github.com/recrawl/recrawl/internal/fetch"
-	"github.com/recrawl/recrawl/internal/secret"
-	"github.com/recrawl/recrawl/internal/template"
+	"github.com/recrawl/recrawl/internal/base/duration"
+	"github.com/recrawl/recrawl/internal/base/fetch"
+	"github.com/recrawl/recrawl/internal/base/secret"
+	"github.com/recrawl/recrawl/internal/base/template"
 )
 
 // parseBudget bounds the bytes being parsed at once. A tree takes about ten

@@ -113,7 +113,7 @@ func describe(ctx context.Context, store Store, to *Record, group []differing) (
 	for _, d := range group {
 		for _, version := range [...]uint64{d.before, d.after} {
 			if version != 0 {
-				refs = append(refs, VersionRef{d.row.ID, version})
+				refs = append(refs, VersionRef{ID: d.row.ID, Version: version})
 			}
 		}
 	}

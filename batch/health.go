@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/recrawl/recrawl/internal/fetch"
+	"github.com/recrawl/recrawl/internal/base/fetch"
 )
 
 const (

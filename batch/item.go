@@ -11,8 +11,8 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/recrawl/recrawl/extensions"
-	"github.com/recrawl/recrawl/internal/fetch"
-	"github.com/recrawl/recrawl/internal/template"
+	"github.com/recrawl/recrawl/internal/base/fetch"
+	"github.com/recrawl/recrawl/internal/base/template"
 	"github.com/recrawl/recrawl/spider"
 )
 

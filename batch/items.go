@@ -72,7 +72,7 @@ func Items(ctx context.Context, store Store, batch int, after ItemID) iter.Seq2[
 }
 
 func withFields(ctx context.Context, store Store, rows []ItemRow) ([]Item, error) {
-	fields, err := loadVersions(ctx, store, column(rows, func(row ItemRow) VersionRef { return VersionRef{row.ID, row.Version} }))
+	fields, err := loadVersions(ctx, store, column(rows, func(row ItemRow) VersionRef { return VersionRef{ID: row.ID, Version: row.Version} }))
 	if err != nil {
 		return nil, err
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/recrawl/recrawl/extensions"
-	"github.com/recrawl/recrawl/internal/fetch"
+	"github.com/recrawl/recrawl/internal/base/fetch"
 	"github.com/recrawl/recrawl/spider"
 )
 

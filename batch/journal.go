@@ -11,6 +11,7 @@ import (
 	"github.com/klauspost/compress/s2"
 
 	"github.com/recrawl/recrawl/extensions"
+	"github.com/recrawl/recrawl/internal/engine/delivery"
 )
 
 const (
@@ -61,7 +62,7 @@ func signalSize(s *extensions.Signal) int {
 }
 
 // NewJournal returns the signals of a store.
-func NewJournal(store Store) extensions.Journal { return journal{store} }
+func NewJournal(store Store) delivery.Journal { return journal{store} }
 
 type journal struct{ store Store }
 
@@ -221,10 +222,10 @@ func itemPayload(row *ItemRow) *extensions.Item {
 
 const cursorPrefix = "cursor/"
 
-func (j journal) Cursor(ctx context.Context, name string) (cursor extensions.Cursor, err error) {
+func (j journal) Cursor(ctx context.Context, name string) (cursor delivery.Cursor, err error) {
 	var found bool
 	get := func(r Reader) (err error) {
-		cursor, found, err = getValue[extensions.Cursor](r, 0, cursorPrefix+name)
+		cursor, found, err = getValue[delivery.Cursor](r, 0, cursorPrefix+name)
 		return err
 	}
 	if err := j.store.View(ctx, get); err != nil || found {
@@ -241,14 +242,14 @@ func (j journal) Cursor(ctx context.Context, name string) (cursor extensions.Cur
 	return cursor, err
 }
 
-func (j journal) MoveCursor(ctx context.Context, name string, old, moved extensions.Cursor) error {
+func (j journal) MoveCursor(ctx context.Context, name string, old, moved delivery.Cursor) error {
 	return j.store.Update(ctx, func(tx Tx) error {
-		current, _, err := getValue[extensions.Cursor](tx, 0, cursorPrefix+name)
+		current, _, err := getValue[delivery.Cursor](tx, 0, cursorPrefix+name)
 		if err != nil {
 			return err
 		}
 		if current != old {
-			return extensions.ErrCursorMoved
+			return delivery.ErrCursorMoved
 		}
 		return putValue(tx, cursorPrefix+name, moved)
 	})
@@ -265,8 +266,8 @@ func (j journal) StopBatch(ctx context.Context, stop extensions.Stop) error {
 }
 
 // Cursors returns the place of every subscriber that the store knows.
-func Cursors(ctx context.Context, store Store) (map[string]extensions.Cursor, error) {
-	cursors := map[string]extensions.Cursor{}
-	err := eachValue(ctx, store, 0, cursorPrefix, func(name string, cursor extensions.Cursor) { cursors[name] = cursor })
+func Cursors(ctx context.Context, store Store) (map[string]delivery.Cursor, error) {
+	cursors := map[string]delivery.Cursor{}
+	err := eachValue(ctx, store, 0, cursorPrefix, func(name string, cursor delivery.Cursor) { cursors[name] = cursor })
 	return cursors, err
 }

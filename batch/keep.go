@@ -93,9 +93,9 @@ func dropVersions(ctx context.Context, store Store, batch int, kept []Record) er
 		}
 		var candidates []Version
 		for _, row := range rows {
-			candidates = append(candidates, Version{VersionRef: VersionRef{row.ID, row.Version}})
+			candidates = append(candidates, Version{VersionRef: VersionRef{ID: row.ID, Version: row.Version}})
 			if row.Previous != 0 && row.Previous != row.Version {
-				candidates = append(candidates, Version{VersionRef: VersionRef{row.ID, row.Previous}})
+				candidates = append(candidates, Version{VersionRef: VersionRef{ID: row.ID, Version: row.Previous}})
 			}
 		}
 		err = store.Update(ctx, func(tx Tx) error {

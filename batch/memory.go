@@ -193,7 +193,7 @@ func loadMemories(reader Reader, tasks []*task) error {
 	for _, t := range tasks {
 		for _, item := range t.memory.Items {
 			if item.Version != 0 {
-				refs = append(refs, VersionRef{item.ID, item.Version})
+				refs = append(refs, VersionRef{ID: item.ID, Version: item.Version})
 			}
 		}
 	}

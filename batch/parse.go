@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/recrawl/recrawl/internal/fetch"
+	"github.com/recrawl/recrawl/internal/base/fetch"
 	"github.com/recrawl/recrawl/spider"
 )
 

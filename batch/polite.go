@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/recrawl/recrawl/internal/duration"
-	"github.com/recrawl/recrawl/internal/fetch"
+	"github.com/recrawl/recrawl/internal/base/duration"
+	"github.com/recrawl/recrawl/internal/base/fetch"
 	"github.com/recrawl/recrawl/spider"
 )
 

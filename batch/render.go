@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/recrawl/recrawl/internal/fetch"
+	"github.com/recrawl/recrawl/internal/base/fetch"
 	"github.com/recrawl/recrawl/spider"
 )
 

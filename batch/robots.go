@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/recrawl/recrawl/internal/fetch"
-	"github.com/recrawl/recrawl/internal/robots"
+	"github.com/recrawl/recrawl/internal/base/fetch"
+	"github.com/recrawl/recrawl/internal/base/robots"
 	"github.com/recrawl/recrawl/spider"
 )
 

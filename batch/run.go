@@ -7,8 +7,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/recrawl/recrawl/extensions"
-	"github.com/recrawl/recrawl/internal/duration"
+	"github.com/recrawl/recrawl/internal/base/duration"
+	"github.com/recrawl/recrawl/internal/engine/delivery"
 )
 
 const (
@@ -21,7 +21,7 @@ const (
 type Summary struct {
 	Record
 	// Lagging subscribers catch up the next time that the spider is led.
-	Lagging []extensions.Lag
+	Lagging []delivery.Lag
 }
 
 // Run resumes the open batch or opens one, and runs it to its end. That the
@@ -99,13 +99,13 @@ func attend(ctx context.Context, store Store, job *Job, choose func(*ledger) err
 func changesRole(err error) bool { return errors.Is(err, ErrLost) || errors.Is(err, errLeaderless) }
 
 // lead runs duties as the spider's leader, delivering signals meanwhile.
-func lead(ctx context.Context, store Store, job *Job, duties func(context.Context) error) (lagging []extensions.Lag, err error) {
+func lead(ctx context.Context, store Store, job *Job, duties func(context.Context) error) (lagging []delivery.Lag, err error) {
 	led, resign, err := store.Lead(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer resign()
-	relay, err := extensions.StartRelay(led, NewJournal(store), job.Subscribers, job.Log)
+	relay, err := delivery.StartRelay(led, NewJournal(store), job.Subscribers, job.Log)
 	if err != nil {
 		return nil, err
 	}
@@ -175,18 +175,18 @@ func waitWhileLed(ctx context.Context, store SharedStore) error {
 }
 
 // awaitLeader waits for the leader to deliver a batch, as long as it makes progress.
-func awaitLeader(ctx context.Context, store SharedStore, job *Job, number int) (lagging []extensions.Lag, err error) {
+func awaitLeader(ctx context.Context, store SharedStore, job *Job, number int) (lagging []delivery.Lag, err error) {
 	record, err := Find(ctx, store, number)
 	least, movedAt := int64(math.MaxInt64), time.Now()
 	for err == nil {
-		var cursors map[string]extensions.Cursor
+		var cursors map[string]delivery.Cursor
 		cursors, err = Cursors(ctx, store)
 		lagging = nil
 		var total int64
 		for name := range job.Subscribers {
 			if behind := record.LastSignal - cursors[name].Position; behind > 0 {
 				cause := errors.New(cmp.Or(cursors[name].Error, "the leader has yet to deliver them"))
-				lagging, total = append(lagging, extensions.Lag{Name: name, Behind: behind, Cause: cause}), total+behind
+				lagging, total = append(lagging, delivery.Lag{Name: name, Behind: behind, Cause: cause}), total+behind
 			}
 		}
 		if total < least {

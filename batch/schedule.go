@@ -9,7 +9,7 @@ import (
 
 	"github.com/robfig/cron/v3"
 
-	"github.com/recrawl/recrawl/internal/duration"
+	"github.com/recrawl/recrawl/internal/base/duration"
 )
 
 // A Schedule gives the slots of a spider. robfig/cron reads the fields and finds

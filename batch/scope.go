@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/recrawl/recrawl/internal/fetch"
+	"github.com/recrawl/recrawl/internal/base/fetch"
 	"github.com/recrawl/recrawl/spider"
 )
 

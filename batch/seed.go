@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/recrawl/recrawl/internal/duration"
-	"github.com/recrawl/recrawl/internal/fetch"
+	"github.com/recrawl/recrawl/internal/base/duration"
+	"github.com/recrawl/recrawl/internal/base/fetch"
 	"github.com/recrawl/recrawl/spider"
 )
 

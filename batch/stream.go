@@ -34,7 +34,7 @@ func itemChunks(ctx context.Context, store Store, batch int, after ItemID) iter.
 }
 
 func unreadChunks(ctx context.Context, store Store, batch int) iter.Seq2[[]TaskRow, error] {
-	scan := func(r Reader, after TaskID) ([]TaskRow, error) { return r.ScanUnread(batch, after, chunkRows) }
+	scan := func(r Reader, after TaskID) ([]TaskRow, error) { return r.ScanUnfetched(batch, after, chunkRows) }
 	return chunks(ctx, store, TaskID{}, scan, func(row TaskRow) TaskID { return row.ID })
 }
 

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/recrawl/recrawl/extensions"
-	"github.com/recrawl/recrawl/internal/fetch"
-	"github.com/recrawl/recrawl/internal/secret"
+	"github.com/recrawl/recrawl/internal/base/fetch"
+	"github.com/recrawl/recrawl/internal/base/secret"
 	"github.com/recrawl/recrawl/spider"
 )
 

@@ -9,7 +9,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/recrawl/recrawl/extensions"
-	"github.com/recrawl/recrawl/internal/sqlitefile"
+	"github.com/recrawl/recrawl/internal/base/sqlitefile"
 	"github.com/recrawl/recrawl/internal/testenv"
 	"github.com/recrawl/recrawl/stats"
 	"github.com/recrawl/recrawl/stats/mongo"

@@ -7,7 +7,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
-	"github.com/recrawl/recrawl/batch"
+	"github.com/recrawl/recrawl/batch/store"
 )
 
 // A queued task has an owner, which is "" while it is free.
@@ -16,8 +16,8 @@ const free = ""
 // rank sorts higher priorities first, and is its own inverse.
 func rank(priority int) int64 { return ^int64(priority) }
 
-// Claim implements batch.Store.
-func (s *Store) Claim(ctx context.Context, number int, host string, minPriority, limit int) (tasks []batch.TaskRow, err error) {
+// Claim implements store.Store.
+func (s *Store) Claim(ctx context.Context, number int, host string, minPriority, limit int) (tasks []store.TaskRow, err error) {
 	owner, err := s.owner(ctx)
 	if err != nil {
 		return nil, err
@@ -25,11 +25,11 @@ func (s *Store) Claim(ctx context.Context, number int, host string, minPriority,
 	prefix := s.prefix(number)
 	ready := bson.M{"owner": free, "lane": prefix + host, "rank": bson.M{"$lte": rank(minPriority)}}
 	// Under contention a round often wins nothing while tasks remain.
-	for size := 0; len(tasks) < limit && size < batch.ScanBytes; {
-		var wanted []batch.TaskRow
+	for size := 0; len(tasks) < limit && size < store.ScanBytes; {
+		var wanted []store.TaskRow
 		err := s.patiently(ctx, func() (err error) {
 			find := options.Find().SetHint(queueIndex).SetSort(ascending("rank", "ticket"))
-			wanted, err = scan(ctx, s.claims, ready, find, limit-len(tasks), func(document bson.Raw) (batch.TaskRow, int) {
+			wanted, err = scan(ctx, s.claims, ready, find, limit-len(tasks), func(document bson.Raw) (store.TaskRow, int) {
 				task := parseTask(document, prefix)
 				task.Host, task.Priority, task.Ticket = host, int(^document.Lookup("rank").Int64()), document.Lookup("ticket").Int64()
 				return task, len(task.Data)
@@ -57,12 +57,12 @@ func (s *Store) owner(ctx context.Context) (string, error) {
 		return "", err
 	}
 	if s.claimedIn.CompareAndSwap(nil, current); s.claimedIn.Load() != current {
-		return "", batch.ErrLost
+		return "", store.ErrLost
 	}
 	return current.id, nil
 }
 
-func (s *Store) take(ctx context.Context, prefix, owner string, wanted []batch.TaskRow) (won []batch.TaskRow, err error) {
+func (s *Store) take(ctx context.Context, prefix, owner string, wanted []store.TaskRow) (won []store.TaskRow, err error) {
 	ids := bson.M{"$in": taskIDs(prefix, wanted)}
 	err = s.patiently(ctx, func() error {
 		result, err := s.claims.UpdateMany(ctx, bson.M{"_id": ids, "owner": free}, bson.M{"$set": bson.M{"owner": owner}}, options.UpdateMany().SetHint(idIndex))
@@ -76,7 +76,7 @@ func (s *Store) take(ctx context.Context, prefix, owner string, wanted []batch.T
 		for _, task := range own {
 			isOwn[task.ID] = true
 		}
-		won = slices.DeleteFunc(slices.Clone(wanted), func(task batch.TaskRow) bool { return !isOwn[taskID(prefix, task.ID)] })
+		won = slices.DeleteFunc(slices.Clone(wanted), func(task store.TaskRow) bool { return !isOwn[taskID(prefix, task.ID)] })
 		return err
 	})
 	return won, err
@@ -87,7 +87,7 @@ func (c *Cluster) free(ctx context.Context, filter bson.M) error {
 	return err
 }
 
-// Release implements batch.Store.
+// Release implements store.Store.
 func (s *Store) Release(ctx context.Context) error {
 	if held := s.claimedIn.Load(); held != nil {
 		err := s.patiently(ctx, func() error { return s.free(ctx, bson.M{"owner": held.id, "lane": within(s.stream.Spider+"/", "")}) })
@@ -100,8 +100,8 @@ func (s *Store) Release(ctx context.Context) error {
 	return err
 }
 
-// GiveBack implements batch.SharedStore.
-func (s *Store) GiveBack(ctx context.Context, number int, tasks []batch.TaskRow) error {
+// GiveBack implements store.Shared.
+func (s *Store) GiveBack(ctx context.Context, number int, tasks []store.TaskRow) error {
 	owner, err := s.owner(ctx)
 	if err != nil {
 		return err

@@ -18,7 +18,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 
-	"github.com/recrawl/recrawl/internal/mongodb"
+	"github.com/recrawl/recrawl/internal/base/mongodb"
 )
 
 const format = 1

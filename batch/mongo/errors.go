@@ -10,7 +10,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/topology"
 
-	"github.com/recrawl/recrawl/internal/mongodb"
+	"github.com/recrawl/recrawl/internal/base/mongodb"
 )
 
 func hasCode(err error, codes ...int) bool {

@@ -10,14 +10,14 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
-	"github.com/recrawl/recrawl/batch"
-	"github.com/recrawl/recrawl/internal/duration"
+	"github.com/recrawl/recrawl/batch/store"
+	"github.com/recrawl/recrawl/internal/base/duration"
 )
 
-// Now implements batch.SharedStore.
+// Now implements store.Shared.
 func (s *Store) Now() time.Time { return time.Now().Add(time.Duration(s.lease.skew.Load())) }
 
-// Join implements batch.SharedStore. It writes before it reads, so of two that
+// Join implements store.Shared. It writes before it reads, so of two that
 // differ at least one sees the other.
 func (s *Store) Join(ctx context.Context, rules string) (leave func(), err error) {
 	duty := Duty{Spider: s.stream.Spider, Rules: rules}
@@ -56,7 +56,7 @@ func (s *Store) refuseOtherRules(ctx context.Context, duty Duty) error {
 		}
 		for _, other := range others {
 			if first, seen := renewed[other.ID]; seen && other.Renewed.After(first) {
-				return &batch.MismatchError{Spider: duty.Spider, Other: other.String()}
+				return &store.MismatchError{Spider: duty.Spider, Other: other.String()}
 			}
 			renewed[other.ID] = other.Renewed
 		}
@@ -66,7 +66,7 @@ func (s *Store) refuseOtherRules(ctx context.Context, duty Duty) error {
 	}
 }
 
-// Crawling implements batch.SharedStore.
+// Crawling implements store.Shared.
 func (s *Store) Crawling(ctx context.Context, number int) error {
 	return s.lease.change(ctx, func(w *Worker) {
 		if duty := w.duty(s.stream.Spider); duty != nil {
@@ -75,14 +75,14 @@ func (s *Store) Crawling(ctx context.Context, number int) error {
 	})
 }
 
-// Fleet implements batch.SharedStore.
-func (s *Store) Fleet(ctx context.Context) (fleet batch.Fleet, err error) {
+// Fleet implements store.Shared.
+func (s *Store) Fleet(ctx context.Context) (fleet store.Fleet, err error) {
 	current, err := s.lease.term(ctx)
 	if err != nil {
 		return fleet, err
 	}
 	err = s.patiently(ctx, func() error {
-		fleet = batch.Fleet{Rank: -1, Pauses: map[string]time.Duration{}}
+		fleet = store.Fleet{Rank: -1, Pauses: map[string]time.Duration{}}
 		var leader leaderDocument
 		if err := s.leaders.FindOne(ctx, bson.M{"_id": s.stream.Spider}).Decode(&leader); err != nil && !errors.Is(err, mongo.ErrNoDocuments) {
 			return err
@@ -116,7 +116,7 @@ type pauseDocument struct {
 	Until time.Time `bson:"until"`
 }
 
-// Pause implements batch.SharedStore.
+// Pause implements store.Shared.
 func (s *Store) Pause(ctx context.Context, host string, wait time.Duration) error {
 	return s.patiently(ctx, func() error {
 		_, err := s.pauses.UpdateByID(ctx, host, bson.M{"$max": bson.M{"until": s.Now().Add(wait)}}, options.UpdateOne().SetUpsert(true))

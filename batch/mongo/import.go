@@ -10,13 +10,14 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 
 	"github.com/recrawl/recrawl/batch"
-	"github.com/recrawl/recrawl/internal/mongodb"
+	"github.com/recrawl/recrawl/batch/store"
+	"github.com/recrawl/recrawl/internal/base/mongodb"
 )
 
 // Import copies a spider's store in, under the same id, so that its stats go on.
 // It replaces an earlier copy that nothing has run on, and reports false if the
 // original has not changed since.
-func (c *Cluster) Import(ctx context.Context, from batch.Store) (copied bool, err error) {
+func (c *Cluster) Import(ctx context.Context, from store.Store) (copied bool, err error) {
 	stream := from.Stream()
 	found, err := c.register(ctx, stream.Spider, spiderDocument{Store: stream.Store, Copying: true})
 	if err != nil {

@@ -16,7 +16,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
-	"github.com/recrawl/recrawl/batch"
+	"github.com/recrawl/recrawl/batch/store"
 )
 
 // A lease outlasts an election of MongoDB's, and a dead worker's work passes on
@@ -246,10 +246,10 @@ func (c *Cluster) Workers(ctx context.Context) (workers []Worker, err error) {
 	return workers, err
 }
 
-// Lead implements batch.Store.
+// Lead implements store.Store.
 func (s *Store) Lead(ctx context.Context) (context.Context, func(), error) {
 	if !s.leading.TryLock() {
-		return nil, nil, &batch.LedError{Spider: s.stream.Spider, Leader: "this process"}
+		return nil, nil, &store.LedError{Spider: s.stream.Spider, Leader: "this process"}
 	}
 	current, err := s.lease.term(ctx)
 	if err == nil {
@@ -279,7 +279,7 @@ func (s *Store) takeLead(ctx context.Context, id string) error {
 	// A leader stands until its lease has been reaped, which is how it learns of that.
 	var worker Worker
 	if err := s.workers.FindOne(ctx, bson.M{"_id": leader.Worker}).Decode(&worker); !errors.Is(err, mongo.ErrNoDocuments) {
-		return cmp.Or(err, error(&batch.LedError{Spider: s.stream.Spider, Leader: worker.String()}))
+		return cmp.Or(err, error(&store.LedError{Spider: s.stream.Spider, Leader: worker.String()}))
 	}
 	if _, err := s.leaders.DeleteOne(ctx, leader); err != nil {
 		return err

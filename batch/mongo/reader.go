@@ -13,7 +13,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
-	"github.com/recrawl/recrawl/batch"
+	"github.com/recrawl/recrawl/batch/store"
 	"github.com/recrawl/recrawl/extensions"
 	"github.com/recrawl/recrawl/spider"
 )
@@ -28,7 +28,7 @@ const (
 
 var onlyID = bson.M{"_id": 1}
 
-// A reader is a batch.Reader. Ids are strings, because binary ones sort by length first.
+// A reader is a store.Reader. Ids are strings, because binary ones sort by length first.
 type reader struct {
 	*Store
 	ctx context.Context
@@ -42,22 +42,22 @@ func mapped[T, U any](values []T, convert func(T) U) []U {
 	return converted
 }
 
-func taskID(prefix string, id batch.TaskID) string { return prefix + hex.EncodeToString(id[:]) }
+func taskID(prefix string, id store.TaskID) string { return prefix + hex.EncodeToString(id[:]) }
 
-func taskIDs(prefix string, tasks []batch.TaskRow) []string {
-	return mapped(tasks, func(task batch.TaskRow) string { return taskID(prefix, task.ID) })
+func taskIDs(prefix string, tasks []store.TaskRow) []string {
+	return mapped(tasks, func(task store.TaskRow) string { return taskID(prefix, task.ID) })
 }
 
-func (s *Store) itemIDs(number int, ids []batch.ItemID) []string {
+func (s *Store) itemIDs(number int, ids []store.ItemID) []string {
 	prefix := s.prefix(number)
-	return mapped(ids, func(id batch.ItemID) string { return prefix + string(id) })
+	return mapped(ids, func(id store.ItemID) string { return prefix + string(id) })
 }
 
-func (s *Store) versionID(ref batch.VersionRef) string {
+func (s *Store) versionID(ref store.VersionRef) string {
 	return s.stream.Spider + "/" + string(ref.ID) + "/" + strconv.FormatUint(ref.Version, 36)
 }
 
-func (s *Store) pageID(request batch.RequestID) string {
+func (s *Store) pageID(request store.RequestID) string {
 	return s.stream.Spider + "/" + hex.EncodeToString(request[:])
 }
 
@@ -90,13 +90,13 @@ func each(ctx context.Context, from *mongo.Collection, filter any, find *options
 	return cursor.Err()
 }
 
-// scan collects rows up to a limit, or to batch.ScanBytes.
+// scan collects rows up to a limit, or to store.ScanBytes.
 func scan[T any](ctx context.Context, from *mongo.Collection, filter any, find *options.FindOptionsBuilder, limit int, parse func(bson.Raw) (T, int)) (rows []T, err error) {
 	size := 0
 	err = each(ctx, from, filter, find.SetLimit(int64(limit)).SetBatchSize(int32(limit)+1), func(document bson.Raw) bool {
 		row, bytes := parse(document)
 		rows, size = append(rows, row), size+bytes
-		return size < batch.ScanBytes
+		return size < store.ScanBytes
 	})
 	return rows, err
 }
@@ -131,9 +131,9 @@ func (r reader) Values(number int, keys []string) ([][]byte, error) {
 	return r.lookupData(r.values, mapped(keys, func(key string) string { return prefix + key }))
 }
 
-func (r reader) ScanValues(number int, after string, limit int) ([]batch.Value, error) {
-	return scanIDs(r, r.values, r.prefix(number), after, limit, func(key string, document bson.Raw) batch.Value {
-		return batch.Value{Key: key, Data: binary(document, "data")}
+func (r reader) ScanValues(number int, after string, limit int) ([]store.Value, error) {
+	return scanIDs(r, r.values, r.prefix(number), after, limit, func(key string, document bson.Raw) store.Value {
+		return store.Value{Key: key, Data: binary(document, "data")}
 	})
 }
 
@@ -153,16 +153,16 @@ func (r reader) ScanHosts(number int, after string, limit int) (hosts []string, 
 	return hosts[:limit], nil
 }
 
-func parseTask(document bson.Raw, prefix string) batch.TaskRow {
+func parseTask(document bson.Raw, prefix string) store.TaskRow {
 	outcome, _ := document.Lookup("outcome").StringValueOK()
-	return batch.TaskRow{ID: batch.TaskID(unhex(idOf(document, prefix))), Outcome: extensions.Outcome(outcome), Data: binary(document, "data")}
+	return store.TaskRow{ID: store.TaskID(unhex(idOf(document, prefix))), Outcome: extensions.Outcome(outcome), Data: binary(document, "data")}
 }
 
-func (r reader) Outcomes(number int, requests []batch.RequestID) ([][]extensions.Outcome, error) {
-	prefix, found := r.prefix(number), map[batch.RequestID][]extensions.Outcome{}
-	distinct := slices.Compact(slices.SortedFunc(slices.Values(requests), func(a, b batch.RequestID) int { return bytes.Compare(a[:], b[:]) }))
+func (r reader) Outcomes(number int, requests []store.RequestID) ([][]extensions.Outcome, error) {
+	prefix, found := r.prefix(number), map[store.RequestID][]extensions.Outcome{}
+	distinct := slices.Compact(slices.SortedFunc(slices.Values(requests), func(a, b store.RequestID) int { return bytes.Compare(a[:], b[:]) }))
 	for some := range slices.Chunk(distinct, rangesAtOnce) {
-		ranges := mapped(some, func(request batch.RequestID) bson.M {
+		ranges := mapped(some, func(request store.RequestID) bson.M {
 			start := prefix + hex.EncodeToString(request[:])
 			return bson.M{"_id": bson.M{"$gt": start, "$lt": start + "g"}}
 		})
@@ -175,67 +175,67 @@ func (r reader) Outcomes(number int, requests []batch.RequestID) ([][]extensions
 			return nil, err
 		}
 	}
-	return mapped(requests, func(request batch.RequestID) []extensions.Outcome { return found[request] }), nil
+	return mapped(requests, func(request store.RequestID) []extensions.Outcome { return found[request] }), nil
 }
 
-func (r reader) ScanFinished(number int, after batch.TaskID, limit int) ([]batch.TaskRow, error) {
+func (r reader) ScanFinished(number int, after store.TaskID, limit int) ([]store.TaskRow, error) {
 	return r.scanTasks("_id", number, after, limit)
 }
 
-func (r reader) ScanUnread(number int, after batch.TaskID, limit int) ([]batch.TaskRow, error) {
+func (r reader) ScanUnfetched(number int, after store.TaskID, limit int) ([]store.TaskRow, error) {
 	return r.scanTasks("unread", number, after, limit)
 }
 
-func (r reader) scanTasks(by string, number int, after batch.TaskID, limit int) ([]batch.TaskRow, error) {
+func (r reader) scanTasks(by string, number int, after store.TaskID, limit int) ([]store.TaskRow, error) {
 	prefix := r.prefix(number)
 	filter := bson.M{by: within(prefix, taskID("", after)), "outcome": bson.M{"$exists": true}}
 	return scan(r.ctx, r.tasks, filter, options.Find().SetSort(ascending(by)), limit,
-		func(document bson.Raw) (batch.TaskRow, int) { return parseTask(document, prefix), len(document) })
+		func(document bson.Raw) (store.TaskRow, int) { return parseTask(document, prefix), len(document) })
 }
 
-func itemVersions(document bson.Raw) batch.ItemRow {
+func itemVersions(document bson.Raw) store.ItemRow {
 	hash := func(field string) uint64 { return uint64(document.Lookup(field).Int64()) }
-	return batch.ItemRow{Version: hash("version"), Compare: hash("compare"), Previous: hash("previous")}
+	return store.ItemRow{Version: hash("version"), Compare: hash("compare"), Previous: hash("previous")}
 }
 
-func (r reader) Items(number int, ids []batch.ItemID) ([]batch.ItemRow, error) {
+func (r reader) Items(number int, ids []store.ItemID) ([]store.ItemRow, error) {
 	return lookup(r, r.items, r.itemIDs(number, ids), bson.M{"version": 1, "compare": 1, "previous": 1}, itemVersions)
 }
 
-func (r reader) ScanItems(number int, after batch.ItemID, limit int) ([]batch.ItemRow, error) {
-	return scanIDs(r, r.items, r.prefix(number), string(after), limit, func(id string, document bson.Raw) batch.ItemRow {
+func (r reader) ScanItems(number int, after store.ItemID, limit int) ([]store.ItemRow, error) {
+	return scanIDs(r, r.items, r.prefix(number), string(after), limit, func(id string, document bson.Raw) store.ItemRow {
 		item := itemVersions(document)
-		item.ID, item.Change = batch.ItemID(id), extensions.Change(document.Lookup("change").StringValue())
-		item.Batch, item.Request = int(document.Lookup("batch").AsInt64()), batch.RequestID(binary(document, "request"))
+		item.ID, item.Change = store.ItemID(id), extensions.Change(document.Lookup("change").StringValue())
+		item.Batch, item.Request = int(document.Lookup("batch").AsInt64()), store.RequestID(binary(document, "request"))
 		item.Page, item.URL = document.Lookup("page").StringValue(), document.Lookup("url").StringValue()
 		item.ScrapedAt, item.Size = document.Lookup("at").Time(), int(document.Lookup("size").AsInt64())
 		return item
 	})
 }
 
-func (r reader) Versions(refs []batch.VersionRef) ([]spider.Fields, error) {
+func (r reader) Versions(refs []store.VersionRef) ([]spider.Fields, error) {
 	return lookup(r, r.versions, mapped(refs, r.versionID), bson.M{"fields": 1}, func(document bson.Raw) spider.Fields {
 		return spider.Fields(document.Lookup("fields").StringValue())
 	})
 }
 
-func (r reader) Pages(requests []batch.RequestID) ([][]byte, error) {
+func (r reader) Pages(requests []store.RequestID) ([][]byte, error) {
 	return r.lookupData(r.pages, mapped(requests, r.pageID))
 }
 
-func (r reader) ScanPages(after batch.RequestID, limit int) ([]batch.RequestID, error) {
+func (r reader) ScanPages(after store.RequestID, limit int) ([]store.RequestID, error) {
 	prefix := r.stream.Spider + "/"
 	find := options.Find().SetSort(ascending("_id")).SetProjection(onlyID)
 	return scan(r.ctx, r.pages, bson.M{"_id": within(prefix, hex.EncodeToString(after[:]))}, find, limit,
-		func(document bson.Raw) (batch.RequestID, int) {
-			return batch.RequestID(unhex(idOf(document, prefix))), 0
+		func(document bson.Raw) (store.RequestID, int) {
+			return store.RequestID(unhex(idOf(document, prefix))), 0
 		})
 }
 
-func (r reader) ScanJournal(after int64, limit int) ([]batch.Entry, error) {
+func (r reader) ScanJournal(after int64, limit int) ([]store.Entry, error) {
 	prefix := r.stream.Spider + "/"
-	return scanIDs(r, r.journal, prefix, r.entryID(after)[len(prefix):], limit, func(id string, document bson.Raw) batch.Entry {
+	return scanIDs(r, r.journal, prefix, r.entryID(after)[len(prefix):], limit, func(id string, document bson.Raw) store.Entry {
 		last, _ := strconv.ParseInt(id, 16, 64) // this package wrote it
-		return batch.Entry{Last: last, Batch: int(document.Lookup("number").AsInt64()), Data: binary(document, "data")}
+		return store.Entry{Last: last, Batch: int(document.Lookup("number").AsInt64()), Data: binary(document, "data")}
 	})
 }

@@ -15,12 +15,12 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 
-	"github.com/recrawl/recrawl/batch"
+	"github.com/recrawl/recrawl/batch/store"
 	"github.com/recrawl/recrawl/extensions"
-	"github.com/recrawl/recrawl/internal/mongodb"
+	"github.com/recrawl/recrawl/internal/base/mongodb"
 )
 
-// A Store is a batch.SharedStore.
+// A Store is a store.Shared.
 type Store struct {
 	*Cluster
 	stream  extensions.Stream
@@ -33,13 +33,13 @@ type Store struct {
 	session *mongo.Session
 }
 
-var _ batch.SharedStore = (*Store)(nil)
+var _ store.Shared = (*Store)(nil)
 
 func (c *Cluster) open(spider, id string) *Store {
 	return &Store{Cluster: c, stream: extensions.Stream{Store: id, Spider: spider}, writing: make(chan struct{}, 1)}
 }
 
-// Stream implements batch.Store.
+// Stream implements store.Store.
 func (s *Store) Stream() extensions.Stream { return s.stream }
 
 // Close leaves the Cluster open.
@@ -65,13 +65,13 @@ func within(prefix, after string) bson.M {
 	return bson.M{"$gt": prefix + after, "$lt": prefix[:len(prefix)-1] + "0"}
 }
 
-// View implements batch.Store.
-func (s *Store) View(ctx context.Context, read func(batch.Reader) error) error {
+// View implements store.Store.
+func (s *Store) View(ctx context.Context, read func(store.Reader) error) error {
 	return s.patiently(ctx, func() error { return read(reader{s, ctx}) })
 }
 
-// Update implements batch.Store.
-func (s *Store) Update(ctx context.Context, write func(batch.Tx) error) error {
+// Update implements store.Store.
+func (s *Store) Update(ctx context.Context, write func(store.Tx) error) error {
 	select {
 	case s.writing <- struct{}{}:
 		defer func() { <-s.writing }()
@@ -96,7 +96,7 @@ var (
 	takeTurn           = bson.A{bson.M{"$set": bson.M{"turn": bson.M{"$add": bson.A{"$turn", 1}}, "now": "$$NOW"}}}
 )
 
-func (s *Store) transact(ctx context.Context, write func(batch.Tx) error) error {
+func (s *Store) transact(ctx context.Context, write func(store.Tx) error) error {
 	if err := s.session.StartTransaction(transactionOptions); err != nil {
 		return err
 	}
@@ -129,7 +129,7 @@ func (s *Store) transact(ctx context.Context, write func(batch.Tx) error) error 
 	}
 }
 
-// DropBatch implements batch.Store.
+// DropBatch implements store.Store.
 func (s *Store) DropBatch(ctx context.Context, number int) error {
 	for _, collection := range []*mongo.Collection{s.tasks, s.items, s.values} {
 		if err := s.drop(ctx, collection, bson.M{"_id": within(s.prefix(number), "")}); err != nil {

@@ -8,14 +8,14 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
-	"github.com/recrawl/recrawl/batch"
+	"github.com/recrawl/recrawl/batch/store"
 	"github.com/recrawl/recrawl/extensions"
 )
 
 // ticketsPerTurn is above the tasks that one transaction can add.
 const ticketsPerTurn = 1 << 24
 
-// A tx is a batch.Tx. One duplicate key would abort it, so it reads before it
+// A tx is a store.Tx. One duplicate key would abort it, so it reads before it
 // inserts; and many inserts at once cost far less than as many upserts.
 type tx struct {
 	reader
@@ -72,12 +72,12 @@ type dataDocument struct {
 }
 
 // PutValues updates in place: the same few are written by every commit.
-func (t *tx) PutValues(number int, values []batch.Value) error {
+func (t *tx) PutValues(number int, values []store.Value) error {
 	if len(values) == 0 {
 		return nil
 	}
 	prefix := t.prefix(number)
-	_, err := t.values.BulkWrite(t.ctx, mapped(values, func(value batch.Value) mongo.WriteModel {
+	_, err := t.values.BulkWrite(t.ctx, mapped(values, func(value store.Value) mongo.WriteModel {
 		id := bson.M{"_id": prefix + value.Key}
 		if value.Data == nil {
 			return mongo.NewDeleteOneModel().SetFilter(id)
@@ -103,9 +103,9 @@ type finishedDocument struct {
 	Data    []byte             `bson:"data,omitempty"`
 }
 
-func (t *tx) taskDocument(prefix string, task batch.TaskRow) any {
+func (t *tx) taskDocument(prefix string, task store.TaskRow) any {
 	switch id := taskID(prefix, task.ID); {
-	case task.Unread():
+	case task.Unfetched():
 		return finishedDocument{id, task.Outcome, id, task.Data}
 	case task.Outcome != "":
 		return finishedDocument{ID: id, Outcome: task.Outcome}
@@ -115,25 +115,25 @@ func (t *tx) taskDocument(prefix string, task batch.TaskRow) any {
 	}
 }
 
-func (t *tx) AddTasks(number int, tasks []batch.TaskRow) (int, error) {
+func (t *tx) AddTasks(number int, tasks []store.TaskRow) (int, error) {
 	prefix := t.prefix(number)
 	return t.insertNew(t.tasks, taskIDs(prefix, tasks), func(i int) any { return t.taskDocument(prefix, tasks[i]) })
 }
 
-func (t *tx) replaceTasks(prefix string, tasks []batch.TaskRow) error {
-	return t.replace(t.tasks, taskIDs(prefix, tasks), mapped(tasks, func(task batch.TaskRow) any { return t.taskDocument(prefix, task) }))
+func (t *tx) replaceTasks(prefix string, tasks []store.TaskRow) error {
+	return t.replace(t.tasks, taskIDs(prefix, tasks), mapped(tasks, func(task store.TaskRow) any { return t.taskDocument(prefix, task) }))
 }
 
-func (t *tx) RequeueTasks(number int, tasks []batch.TaskRow) error {
+func (t *tx) RequeueTasks(number int, tasks []store.TaskRow) error {
 	return t.replaceTasks(t.prefix(number), tasks)
 }
 
-func (t *tx) FinishTasks(number int, tasks []batch.TaskRow) error {
+func (t *tx) FinishTasks(number int, tasks []store.TaskRow) error {
 	held := t.claimedIn.Load()
 	if held == nil && len(tasks) > 0 {
-		return batch.ErrLost
+		return store.ErrLost
 	}
-	prefix, byOutcome := t.prefix(number), map[extensions.Outcome][]batch.TaskRow{}
+	prefix, byOutcome := t.prefix(number), map[extensions.Outcome][]store.TaskRow{}
 	for _, task := range tasks {
 		byOutcome[task.Outcome] = append(byOutcome[task.Outcome], task)
 	}
@@ -143,8 +143,8 @@ func (t *tx) FinishTasks(number int, tasks []batch.TaskRow) error {
 			options.UpdateMany().SetHint(idIndex))
 		switch {
 		case err == nil && int(result.MatchedCount) != len(tasks):
-			err = batch.ErrLost
-		case err == nil && tasks[0].Unread():
+			err = store.ErrLost
+		case err == nil && tasks[0].Unfetched():
 			err = t.replaceTasks(prefix, tasks)
 		}
 		if err != nil {
@@ -168,8 +168,8 @@ type itemDocument struct {
 	Size     int               `bson:"size"`
 }
 
-func (t *tx) AddItems(number int, items []batch.ItemRow) ([]bool, error) {
-	ids := t.itemIDs(number, mapped(items, func(item batch.ItemRow) batch.ItemID { return item.ID }))
+func (t *tx) AddItems(number int, items []store.ItemRow) ([]bool, error) {
+	ids := t.itemIDs(number, mapped(items, func(item store.ItemRow) store.ItemID { return item.ID }))
 	stored, err := lookup(t.reader, t.items, ids, bson.M{"change": 1}, func(document bson.Raw) *extensions.Change {
 		return new(extensions.Change(document.Lookup("change").StringValue()))
 	})
@@ -194,11 +194,11 @@ func (t *tx) AddItems(number int, items []batch.ItemRow) ([]bool, error) {
 	return added, t.replace(t.items, givingWay, documents)
 }
 
-func (t *tx) DeleteItems(number int, ids []batch.ItemID) error {
+func (t *tx) DeleteItems(number int, ids []store.ItemID) error {
 	return t.delete(t.items, t.itemIDs(number, ids))
 }
 
-func (t *tx) PutVersions(versions []batch.Version) error {
+func (t *tx) PutVersions(versions []store.Version) error {
 	var deleted, ids, fields []string
 	for _, version := range versions {
 		if version.Fields == "" {
@@ -214,8 +214,8 @@ func (t *tx) PutVersions(versions []batch.Version) error {
 	return err
 }
 
-func (t *tx) PutPages(pages []batch.PageRow) error {
-	ids := mapped(pages, func(page batch.PageRow) string { return t.pageID(page.Request) })
+func (t *tx) PutPages(pages []store.PageRow) error {
+	ids := mapped(pages, func(page store.PageRow) string { return t.pageID(page.Request) })
 	var documents []any
 	for i, page := range pages {
 		if page.Data != nil {
@@ -225,8 +225,8 @@ func (t *tx) PutPages(pages []batch.PageRow) error {
 	return t.replace(t.pages, ids, documents)
 }
 
-func (t *tx) Append(entries []batch.Entry) error {
-	_, err := t.journal.BulkWrite(t.ctx, mapped(entries, func(entry batch.Entry) mongo.WriteModel {
+func (t *tx) Append(entries []store.Entry) error {
+	_, err := t.journal.BulkWrite(t.ctx, mapped(entries, func(entry store.Entry) mongo.WriteModel {
 		return mongo.NewReplaceOneModel().SetFilter(bson.M{"_id": t.entryID(entry.Last)}).SetUpsert(true).
 			SetReplacement(bson.M{"batch": t.prefix(entry.Batch), "number": entry.Batch, "data": entry.Data})
 	}))

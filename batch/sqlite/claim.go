@@ -4,7 +4,7 @@ import (
 	"context"
 	"math"
 
-	"github.com/recrawl/recrawl/batch"
+	"github.com/recrawl/recrawl/batch/store"
 )
 
 // claims live in memory: only the leader claims, and when it dies they are all
@@ -49,8 +49,8 @@ func (c *claims) finish(tickets []int64) {
 	}
 }
 
-// Claim implements batch.Store.
-func (s *Store) Claim(ctx context.Context, number int, host string, minPriority, limit int) (tasks []batch.TaskRow, err error) {
+// Claim implements store.Store.
+func (s *Store) Claim(ctx context.Context, number int, host string, minPriority, limit int) (tasks []store.TaskRow, err error) {
 	err = s.with(ctx, s.writer, func(c *conn) error {
 		in, at, size := lane{number, host}, cursor{position: position{rank: math.MinInt64}}, 0
 		if known := s.claims.cursors[in]; known != nil {
@@ -61,10 +61,10 @@ func (s *Store) Claim(ctx context.Context, number int, host string, minPriority,
 			[]any{int64(number), host, at.rank, at.ticket, rank(minPriority)}, func(row []any) bool {
 				at.position = position{integer(row[0]), integer(row[1])}
 				if _, held := s.claims.held[at.ticket]; !held {
-					task := batch.TaskRow{ID: batch.TaskID(blob(row[2])), Host: host, Priority: int(^at.rank), Data: blob(row[3]), Ticket: at.ticket}
+					task := store.TaskRow{ID: store.TaskID(blob(row[2])), Host: host, Priority: int(^at.rank), Data: blob(row[3]), Ticket: at.ticket}
 					tasks, size = append(tasks, task), size+len(task.Data)
 				}
-				return len(tasks) < limit && size < batch.ScanBytes
+				return len(tasks) < limit && size < store.ScanBytes
 			})
 		if err != nil {
 			return err
@@ -80,7 +80,7 @@ func (s *Store) Claim(ctx context.Context, number int, host string, minPriority,
 	return tasks, err
 }
 
-// Release implements batch.Store.
+// Release implements store.Store.
 func (s *Store) Release(ctx context.Context) error {
 	return s.with(ctx, s.writer, func(*conn) error {
 		s.claims.reset()

@@ -10,8 +10,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/recrawl/recrawl/batch"
-	"github.com/recrawl/recrawl/internal/sqlitefile"
+	"github.com/recrawl/recrawl/batch/store"
+	"github.com/recrawl/recrawl/internal/base/sqlitefile"
 )
 
 // Lead takes a file lock, which the system frees the moment its holder dies.
@@ -25,7 +25,7 @@ func (s *Store) Lead(ctx context.Context) (context.Context, func(), error) {
 		err := s.with(ctx, s.readers, func(c *conn) error {
 			return c.query("SELECT leader FROM meta", nil, func(row []any) { leader = text(row[0]) })
 		})
-		return nil, nil, cmp.Or(err, error(&batch.LedError{Spider: s.stream.Spider, Leader: cmp.Or(leader, "another process")}))
+		return nil, nil, cmp.Or(err, error(&store.LedError{Spider: s.stream.Spider, Leader: cmp.Or(leader, "another process")}))
 	}
 
 	host, _ := os.Hostname() // only for the message

@@ -12,9 +12,9 @@ import (
 	"sync"
 	"unicode/utf8"
 
-	"github.com/recrawl/recrawl/batch"
+	"github.com/recrawl/recrawl/batch/store"
 	"github.com/recrawl/recrawl/extensions"
-	"github.com/recrawl/recrawl/internal/sqlitefile"
+	"github.com/recrawl/recrawl/internal/base/sqlitefile"
 )
 
 const format = 1
@@ -51,7 +51,7 @@ const (
 	minLogPages, maxLogPages = 1 << 10, 1 << 15
 )
 
-// A Store is a batch.Store in one file. Only its leader may claim tasks.
+// A Store is a store.Store in one file. Only its leader may claim tasks.
 type Store struct {
 	path   string
 	stream extensions.Stream
@@ -66,7 +66,7 @@ type Store struct {
 	leading  sync.Mutex // the lock of a store in memory
 }
 
-var _ batch.Store = (*Store)(nil)
+var _ store.Store = (*Store)(nil)
 
 var spiderName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]*$`)
 
@@ -135,18 +135,18 @@ func (s *Store) Close() error {
 	return errors.Join(err, s.db.Close())
 }
 
-// Stream implements batch.Store.
+// Stream implements store.Store.
 func (s *Store) Stream() extensions.Stream { return s.stream }
 
-// View implements batch.Store.
-func (s *Store) View(ctx context.Context, read func(batch.Reader) error) error {
+// View implements store.Store.
+func (s *Store) View(ctx context.Context, read func(store.Reader) error) error {
 	return s.with(ctx, s.readers, func(c *conn) error {
 		return c.transact("BEGIN", func() error { return read(reader{c}) })
 	})
 }
 
-// Update implements batch.Store.
-func (s *Store) Update(ctx context.Context, write func(batch.Tx) error) error {
+// Update implements store.Store.
+func (s *Store) Update(ctx context.Context, write func(store.Tx) error) error {
 	return s.with(ctx, s.writer, func(c *conn) error {
 		if err := s.sizeLog(c); err != nil {
 			return err
@@ -201,7 +201,7 @@ func (s *Store) wrap(err error) error {
 	return fmt.Errorf("store %s: %w", s.path, err)
 }
 
-// DropBatch implements batch.Store.
+// DropBatch implements store.Store.
 func (s *Store) DropBatch(ctx context.Context, number int) error {
 	for _, table := range [][2]string{
 		{"queue", "host, rank, ticket"}, {"tasks", "id"}, {"items", "id"}, {"journal", "last"}, {"vals", "key"},

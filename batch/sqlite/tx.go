@@ -3,10 +3,10 @@ package sqlite
 import (
 	"time"
 
-	"github.com/recrawl/recrawl/batch"
+	"github.com/recrawl/recrawl/batch/store"
 )
 
-// A tx is a batch.Tx.
+// A tx is a store.Tx.
 type tx struct {
 	reader
 	claims   *claims
@@ -25,8 +25,8 @@ func each[T any](rows []T, write func(*T) (int, error)) error {
 
 func (t *tx) Now() time.Time { return time.Now() }
 
-func (t *tx) PutValues(number int, values []batch.Value) error {
-	return each(values, func(v *batch.Value) (int, error) {
+func (t *tx) PutValues(number int, values []store.Value) error {
+	return each(values, func(v *store.Value) (int, error) {
 		if v.Data == nil {
 			return t.exec("DELETE FROM vals WHERE batch = ? AND key = ?", int64(number), v.Key)
 		}
@@ -34,17 +34,17 @@ func (t *tx) PutValues(number int, values []batch.Value) error {
 	})
 }
 
-func (t *tx) AddTasks(number int, tasks []batch.TaskRow) (int, error) {
+func (t *tx) AddTasks(number int, tasks []store.TaskRow) (int, error) {
 	return t.enqueue("INSERT OR IGNORE INTO tasks VALUES (?, ?, '', NULL)", number, tasks)
 }
 
-func (t *tx) RequeueTasks(number int, tasks []batch.TaskRow) error {
+func (t *tx) RequeueTasks(number int, tasks []store.TaskRow) error {
 	_, err := t.enqueue("UPDATE tasks SET outcome = '', data = NULL WHERE batch = ? AND id = ? AND outcome != ''", number, tasks)
 	return err
 }
 
 // enqueue queues each task for which admit changes a row.
-func (t *tx) enqueue(admit string, number int, tasks []batch.TaskRow) (queued int, err error) {
+func (t *tx) enqueue(admit string, number int, tasks []store.TaskRow) (queued int, err error) {
 	if len(tasks) == 0 {
 		return 0, nil
 	}
@@ -52,7 +52,7 @@ func (t *tx) enqueue(admit string, number int, tasks []batch.TaskRow) (queued in
 	if err := t.query("SELECT next_ticket FROM meta", nil, func(row []any) { ticket = integer(row[0]) }); err != nil {
 		return 0, err
 	}
-	err = each(tasks, func(task *batch.TaskRow) (int, error) {
+	err = each(tasks, func(task *store.TaskRow) (int, error) {
 		if admitted, err := t.exec(admit, int64(number), task.ID[:]); admitted == 0 {
 			return 0, err
 		}
@@ -69,32 +69,32 @@ func (t *tx) enqueue(admit string, number int, tasks []batch.TaskRow) (queued in
 	return queued, err
 }
 
-func (t *tx) FinishTasks(number int, tasks []batch.TaskRow) error {
-	return each(tasks, func(task *batch.TaskRow) (int, error) {
+func (t *tx) FinishTasks(number int, tasks []store.TaskRow) error {
+	return each(tasks, func(task *store.TaskRow) (int, error) {
 		deleted, err := t.exec("DELETE FROM queue WHERE batch = ? AND host = ? AND rank = ? AND ticket = ?",
 			int64(number), task.Host, rank(task.Priority), task.Ticket)
 		if err != nil {
 			return 0, err
 		}
 		if _, held := t.claims.held[task.Ticket]; !held || deleted == 0 {
-			return 0, batch.ErrLost
+			return 0, store.ErrLost
 		}
 		t.finished = append(t.finished, task.Ticket)
 		return t.putOutcome(number, task)
 	})
 }
 
-func (t *tx) putOutcome(number int, task *batch.TaskRow) (int, error) {
+func (t *tx) putOutcome(number int, task *store.TaskRow) (int, error) {
 	var data any
-	if task.Unread() {
+	if task.Unfetched() {
 		data = task.Data
 	}
 	return t.exec("UPDATE tasks SET outcome = ?, data = ? WHERE batch = ? AND id = ?", string(task.Outcome), data, int64(number), task.ID[:])
 }
 
-func (t *tx) AddItems(number int, items []batch.ItemRow) ([]bool, error) {
+func (t *tx) AddItems(number int, items []store.ItemRow) ([]bool, error) {
 	added := make([]bool, 0, len(items))
-	err := each(items, func(item *batch.ItemRow) (int, error) {
+	err := each(items, func(item *store.ItemRow) (int, error) {
 		changed, err := t.exec(`INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
 			version = excluded.version, compare = excluded.compare, previous = excluded.previous, change = excluded.change,
 			scraped_in = excluded.scraped_in, request = excluded.request, page = excluded.page, url = excluded.url,
@@ -107,14 +107,14 @@ func (t *tx) AddItems(number int, items []batch.ItemRow) ([]bool, error) {
 	return added, err
 }
 
-func (t *tx) DeleteItems(number int, ids []batch.ItemID) error {
-	return each(ids, func(id *batch.ItemID) (int, error) {
+func (t *tx) DeleteItems(number int, ids []store.ItemID) error {
+	return each(ids, func(id *store.ItemID) (int, error) {
 		return t.exec("DELETE FROM items WHERE batch = ? AND id = ?", int64(number), []byte(*id))
 	})
 }
 
-func (t *tx) PutVersions(versions []batch.Version) error {
-	return each(versions, func(v *batch.Version) (int, error) {
+func (t *tx) PutVersions(versions []store.Version) error {
+	return each(versions, func(v *store.Version) (int, error) {
 		if v.Fields == "" {
 			return t.exec("DELETE FROM versions WHERE id = ? AND version = ?", []byte(v.ID), int64(v.Version))
 		}
@@ -122,8 +122,8 @@ func (t *tx) PutVersions(versions []batch.Version) error {
 	})
 }
 
-func (t *tx) PutPages(pages []batch.PageRow) error {
-	return each(pages, func(page *batch.PageRow) (int, error) {
+func (t *tx) PutPages(pages []store.PageRow) error {
+	return each(pages, func(page *store.PageRow) (int, error) {
 		if page.Data == nil {
 			return t.exec("DELETE FROM pages WHERE request = ?", page.Request[:])
 		}
@@ -131,8 +131,8 @@ func (t *tx) PutPages(pages []batch.PageRow) error {
 	})
 }
 
-func (t *tx) Append(entries []batch.Entry) error {
-	return each(entries, func(entry *batch.Entry) (int, error) {
+func (t *tx) Append(entries []store.Entry) error {
+	return each(entries, func(entry *store.Entry) (int, error) {
 		return t.exec("INSERT OR REPLACE INTO journal VALUES (?, ?, ?)", entry.Last, int64(entry.Batch), entry.Data)
 	})
 }

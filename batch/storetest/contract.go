@@ -127,7 +127,7 @@ var contract = map[string]func(*suite){
 		})
 		testenv.Equal(s, outcomes, [][]extensions.Outcome{{"done"}, {"failed"}, {""}, nil})
 		unread := func() []batch.TaskRow {
-			return get(s, func(r batch.Reader) ([]batch.TaskRow, error) { return r.ScanUnread(1, batch.TaskID{}, 9) })
+			return get(s, func(r batch.Reader) ([]batch.TaskRow, error) { return r.ScanUnfetched(1, batch.TaskID{}, 9) })
 		}
 		testenv.Equal(s, unread(), []batch.TaskRow{{ID: batch.TaskID{2}, Outcome: extensions.OutcomeFailed, Data: []byte{2}}})
 		s.update(func(tx batch.Tx) error { return tx.RequeueTasks(1, []batch.TaskRow{taskRow(2, "h", 0)}) })

@@ -11,6 +11,7 @@ import (
 	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/extensions"
 	"github.com/recrawl/recrawl/internal/crawltest"
+	"github.com/recrawl/recrawl/internal/engine/delivery"
 	"github.com/recrawl/recrawl/internal/testenv"
 )
 
@@ -53,8 +54,8 @@ var deliveries = map[string]func(*suite){
 			}
 			return nil
 		}}
-		feed := extensions.Feed{Name: "picky", Subscriber: picky, Journal: batch.NewJournal(s.store)}
-		steps := func() extensions.Cursor {
+		feed := delivery.Feed{Name: "picky", Subscriber: picky, Journal: batch.NewJournal(s.store)}
+		steps := func() delivery.Cursor {
 			for range 40 {
 				_, _ = feed.Step(s.Context()) // the cursor keeps the failure
 			}
@@ -69,7 +70,7 @@ var deliveries = map[string]func(*suite){
 		skipping := stuck
 		skipping.Skip = stuck.Stuck
 		testenv.Check(s, feed.Journal.MoveCursor(s.Context(), "picky", stuck, skipping))
-		testenv.Equal(s, steps(), extensions.Cursor{Position: last})
+		testenv.Equal(s, steps(), delivery.Cursor{Position: last})
 		testenv.Equal(s, len(picky.Signals(extensions.ItemScraped)), 8)
 	},
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/recrawl/recrawl/internal/shop"
+	"github.com/recrawl/recrawl/internal/command/shop"
 	"github.com/recrawl/recrawl/internal/testenv"
 )
 

@@ -18,7 +18,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"golang.org/x/text/encoding/simplifiedchinese"
 
-	"github.com/recrawl/recrawl/internal/shop"
+	"github.com/recrawl/recrawl/internal/command/shop"
 	"github.com/recrawl/recrawl/internal/testenv"
 )
 

@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/recrawl/recrawl/internal/cli"
+	"github.com/recrawl/recrawl/internal/command/cli"
 )
 
 func main() { os.Exit(cli.Main(os.Args[1:])) }

@@ -14,8 +14,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/recrawl/recrawl/internal/command/shop"
 	"github.com/recrawl/recrawl/internal/crawltest"
-	"github.com/recrawl/recrawl/internal/shop"
 	"github.com/recrawl/recrawl/internal/testenv"
 )
 

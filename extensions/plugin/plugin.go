@@ -31,7 +31,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/recrawl/recrawl/extensions/plugin/protocol"
-	"github.com/recrawl/recrawl/internal/procgroup"
+	"github.com/recrawl/recrawl/internal/base/procgroup"
 )
 
 // A Configurer takes the plugin's own keys from config.toml, before any other

@@ -15,8 +15,8 @@ import (
 	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/batch/sqlite"
 	"github.com/recrawl/recrawl/extensions"
-	"github.com/recrawl/recrawl/internal/app"
-	"github.com/recrawl/recrawl/internal/config"
+	"github.com/recrawl/recrawl/internal/command/app"
+	"github.com/recrawl/recrawl/internal/command/config"
 	"github.com/recrawl/recrawl/internal/testenv"
 )
 

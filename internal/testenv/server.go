@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/recrawl/recrawl/internal/procgroup"
+	"github.com/recrawl/recrawl/internal/base/procgroup"
 )
 
 // A Server is a process that ends with its test.

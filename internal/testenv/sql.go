@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/recrawl/recrawl/internal/sqldb"
+	"github.com/recrawl/recrawl/internal/base/sqldb"
 )
 
 // PostgreSQL starts a PostgreSQL server, and returns its DSN.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/recrawl/recrawl/extensions"
 	"github.com/recrawl/recrawl/extensions/plugin"
-	"github.com/recrawl/recrawl/internal/mongodb"
+	"github.com/recrawl/recrawl/internal/base/mongodb"
 	"github.com/recrawl/recrawl/plugins/internal/sink"
 )
 

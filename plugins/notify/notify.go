@@ -12,7 +12,7 @@ import (
 
 	"github.com/recrawl/recrawl/extensions"
 	"github.com/recrawl/recrawl/extensions/plugin"
-	"github.com/recrawl/recrawl/internal/duration"
+	"github.com/recrawl/recrawl/internal/base/duration"
 )
 
 type settings struct {

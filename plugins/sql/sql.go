@@ -17,7 +17,7 @@ import (
 
 	"github.com/recrawl/recrawl/extensions"
 	"github.com/recrawl/recrawl/extensions/plugin"
-	"github.com/recrawl/recrawl/internal/sqldb"
+	"github.com/recrawl/recrawl/internal/base/sqldb"
 	"github.com/recrawl/recrawl/plugins/internal/sink"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/recrawl/recrawl/internal/sqldb"
+	"github.com/recrawl/recrawl/internal/base/sqldb"
 	"github.com/recrawl/recrawl/plugins/internal/sink"
 )
 

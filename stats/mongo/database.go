@@ -13,7 +13,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"github.com/recrawl/recrawl/extensions"
-	"github.com/recrawl/recrawl/internal/mongodb"
+	"github.com/recrawl/recrawl/internal/base/mongodb"
 	"github.com/recrawl/recrawl/stats"
 )
 

@@ -10,7 +10,7 @@ import (
 	"fmt"
 
 	"github.com/recrawl/recrawl/extensions"
-	"github.com/recrawl/recrawl/internal/sqlitefile"
+	"github.com/recrawl/recrawl/internal/base/sqlitefile"
 	"github.com/recrawl/recrawl/stats"
 )
 

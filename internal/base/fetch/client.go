@@ -1,0 +1,203 @@
+// Package fetch makes HTTP requests as a careful browser would, and keeps the
+// per-host gates that make them polite.
+package fetch
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/cookiejar"
+	"net/url"
+	"strings"
+	"time"
+
+	"golang.org/x/net/publicsuffix"
+
+	"github.com/recrawl/recrawl/extensions"
+	"github.com/recrawl/recrawl/internal/base/secret"
+	"github.com/recrawl/recrawl/spider"
+)
+
+// Defaults for Options.
+const (
+	DefaultTimeout = 30 * time.Second
+	DefaultMaxBody = 32 << 20
+)
+
+// Options configure a Client.
+type Options struct {
+	Timeout time.Duration // for one request, body included
+	MaxBody int64         // before and after decompression
+
+	// Headers go to hosts that are trusted with secrets, and the harmless ones
+	// such as User-Agent to all. HostHeaders go to their host.
+	Headers     map[string]string
+	HostHeaders map[string]map[string]string
+
+	Proxies []string
+	// Named hosts may be private addresses, whoever links to them.
+	Named HostPatterns
+	// Secrets are masked in requests as given, and revealed as they are sent.
+	Secrets *secret.Set
+}
+
+// A Client has one cookie jar and one pool of connections.
+type Client struct {
+	options    Options
+	jar        *cookiejar.Jar
+	proxies    *proxyRing
+	transports transports
+}
+
+// NewClient returns a client, or an error that names a bad proxy.
+func NewClient(options Options) (*Client, error) {
+	options.Timeout = cmp.Or(options.Timeout, DefaultTimeout)
+	options.MaxBody = cmp.Or(options.MaxBody, DefaultMaxBody)
+	proxies, err := newProxyRing(options.Proxies)
+	if err != nil {
+		return nil, err
+	}
+	jar, err := cookiejar.New(&cookiejar.Options{PublicSuffixList: publicsuffix.List})
+	if err != nil {
+		return nil, err
+	}
+	return &Client{options: options, jar: jar, proxies: proxies, transports: transports{dial: dialTCP, timeout: options.Timeout}}, nil
+}
+
+// Close drops the idle connections.
+func (c *Client) Close() { c.transports.closeIdle() }
+
+// Jar returns the client's cookies.
+func (c *Client) Jar() http.CookieJar { return c.jar }
+
+// A Request is one hop.
+type Request struct {
+	Method string
+	URL    string // normalized
+	Body   string
+	Header map[string]string
+	Trust  Trust
+
+	// IfNoneMatch and IfModifiedSince hold for this hop alone.
+	IfNoneMatch, IfModifiedSince string
+	// MaxBody replaces the client's limit.
+	MaxBody int64
+	// Edit may change what is sent, last of all.
+	Edit func(context.Context, *extensions.Request) error
+
+	hops int
+}
+
+// Do sends one request and reads its answer, whatever the status. It moves on
+// to the next proxy when one cannot be reached.
+func (c *Client) Do(ctx context.Context, request *Request) (*Response, error) {
+	out := extensions.Request{Method: cmp.Or(request.Method, http.MethodGet), URL: request.URL, Body: []byte(request.Body)}
+	if request.Trust&TrustSecrets != 0 && c.options.Secrets != nil {
+		out.URL, out.Body = c.options.Secrets.Reveal(out.URL), []byte(c.options.Secrets.Reveal(request.Body))
+	}
+	address, err := parseURL(out.URL)
+	if err != nil {
+		return nil, Permanent(err)
+	}
+	out.Header = c.header(request, address)
+
+	target, trust := address, request.Trust
+	if request.Edit != nil {
+		unedited := out.URL
+		if err := request.Edit(ctx, &out); err != nil {
+			return nil, err
+		}
+		if out.URL != unedited {
+			if out.URL, err = spider.NormalizeURL(out.URL); err == nil {
+				target, err = parseURL(out.URL)
+			}
+			if err != nil {
+				return nil, Permanent(err)
+			}
+			if target.Host != address.Host {
+				trust |= TrustAddress // the user's own code chose it
+			}
+		}
+	}
+
+	for tries := c.proxies.len(); ; tries-- {
+		response, err := c.send(ctx, &out, target, trust, cmp.Or(request.MaxBody, c.options.MaxBody))
+		if errors.Is(err, errProxy) && tries > 1 && out.Proxy == "" && ctx.Err() == nil {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		if len(response.Header["Set-Cookie"]) > 0 {
+			c.jar.SetCookies(address, (&http.Response{Header: response.Header}).Cookies())
+		}
+		response.URL, response.secrets = request.URL, c.options.Secrets
+		return response, nil
+	}
+}
+
+func (c *Client) send(ctx context.Context, out *extensions.Request, target *url.URL, trust Trust, maxBody int64) (*Response, error) {
+	proxy, err := c.proxies.pick(out.Proxy, target)
+	if err != nil {
+		return nil, Permanent(err)
+	}
+	guarded := trust&TrustAddress == 0 && !c.options.Named.NamesHostname(target.Hostname())
+	if guarded && proxy != nil {
+		if err := refusePrivateName(target.Hostname()); err != nil {
+			return nil, err
+		}
+	}
+	if proxy != nil && target.Opaque != "" && target.Scheme == "http" && strings.HasPrefix(proxy.url.Scheme, "http") {
+		absolute := *target
+		absolute.Opaque = "//" + target.Host + target.Opaque
+		target = &absolute
+	}
+
+	attempt, cancel := context.WithTimeout(ctx, c.options.Timeout)
+	defer cancel()
+	request := http.Request{Method: out.Method, URL: target, Header: out.Header, Host: out.Header.Get("Host")}
+	if len(out.Body) > 0 {
+		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(out.Body)), nil }
+		request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(out.Body)), int64(len(out.Body))
+	}
+
+	response := &Response{Started: time.Now(), maxBody: maxBody}
+	answer, err := c.transports.get(proxy, guarded).RoundTrip(request.WithContext(attempt)) //nolint:bodyclose // read closes it
+	if err == nil {
+		err = response.read(answer)
+	}
+	response.Duration = time.Since(response.Started)
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	if err != nil {
+		err = classify(err, answer != nil, attempt.Err() != nil, c.options.Timeout)
+	}
+	if proxy != nil {
+		err = c.proxies.report(proxy, response.Status, err)
+	}
+	return response, err
+}
+
+// parseURL keeps the path byte for byte, where net/url would escape it anew or
+// refuse a stray percent sign.
+func parseURL(normalized string) (*url.URL, error) {
+	scheme, rest, ok := strings.Cut(normalized, "://")
+	slash := strings.IndexByte(rest, '/')
+	if !ok || slash <= 0 {
+		return nil, fmt.Errorf("%q is not an http or https URL", normalized)
+	}
+	path, query, hasQuery := strings.Cut(rest[slash:], "?")
+	u := &url.URL{Scheme: scheme, Host: rest[:slash], Path: path, RawPath: path, RawQuery: query, ForceQuery: hasQuery}
+	if unescaped, err := url.PathUnescape(path); err == nil {
+		u.Path = unescaped
+	}
+	if u.EscapedPath() != path && !strings.HasPrefix(path, "//") {
+		u.Opaque = path
+	}
+	return u, nil
+}

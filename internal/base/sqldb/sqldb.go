@@ -1,0 +1,157 @@
+// Package sqldb opens a user's PostgreSQL, MySQL or SQLite database from one DSN.
+package sqldb
+
+import (
+	"cmp"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/tidwall/gjson"
+
+	"github.com/recrawl/recrawl/internal/base/secret"
+	"github.com/recrawl/recrawl/internal/base/sqlitefile"
+	"github.com/recrawl/recrawl/spider"
+)
+
+// A Dialect is one kind of server.
+type Dialect int
+
+// The dialects.
+const (
+	PostgreSQL Dialect = iota
+	MySQL
+	SQLite
+)
+
+const connectTimeout = 8 * time.Second
+
+// A DB is a pool of connections, none of which is made before it is needed.
+type DB struct {
+	*sql.DB
+	Dialect Dialect
+	dsn     string
+}
+
+var (
+	driverDSN  = regexp.MustCompile(`(?:^|@)(?:tcp|unix)\(`)
+	sqliteFile = regexp.MustCompile(`^(?:sqlite3?|file):(?://)?(.+)$|^(.+\.(?:db|sqlite3?))$`)
+)
+
+// Open takes postgres://…, mysql://…, MySQL's user:password@tcp(host)/db, or
+// sqlite:PATH with a relative path starting at dir. Create allows a new file.
+func Open(dsn, dir string, create bool) (*DB, error) {
+	db := &DB{dsn: dsn}
+	var err error
+	switch scheme, _, _ := strings.Cut(dsn, "://"); {
+	case scheme == "postgres" || scheme == "postgresql":
+		db.DB, err = openPostgreSQL(dsn)
+	case scheme == "mysql" || scheme == "mariadb" || driverDSN.MatchString(dsn):
+		db.Dialect = MySQL
+		db.DB, err = openMySQL(dsn)
+	case sqliteFile.MatchString(dsn):
+		db.Dialect = SQLite
+		db.DB, err = openSQLite(sqliteFile.ReplaceAllString(dsn, "$1$2"), dir, create)
+	default:
+		err = errors.New("a DSN is like postgres://user:password@host/db, mysql://user:password@host/db or sqlite:tasks.db")
+	}
+	if err != nil {
+		return nil, db.Explain(err)
+	}
+	return db, nil
+}
+
+var errBadDSN = errors.New("the DSN is malformed; escape special characters in the password, as %40 for @")
+
+func openPostgreSQL(dsn string) (*sql.DB, error) {
+	config, err := pgx.ParseConfig(dsn)
+	if err != nil {
+		return nil, errBadDSN
+	}
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
+	return stdlib.OpenDB(*config), nil
+}
+
+func openMySQL(dsn string) (*sql.DB, error) {
+	if !driverDSN.MatchString(dsn) {
+		u, err := url.Parse(dsn)
+		if err != nil {
+			return nil, errBadDSN
+		}
+		password, _ := u.User.Password()
+		dsn = fmt.Sprintf("%s:%s@tcp(%s)/%s?%s", u.User.Username(), password, u.Host, strings.TrimPrefix(u.Path, "/"), u.RawQuery)
+	}
+	config, err := mysql.ParseDSN(strings.TrimPrefix(dsn, "mysql://"))
+	if err != nil {
+		return nil, err
+	}
+	config.Timeout, config.Logger = cmp.Or(config.Timeout, connectTimeout), &mysql.NopLogger{}
+	connector, err := mysql.NewConnector(config)
+	if err != nil {
+		return nil, err
+	}
+	return sql.OpenDB(connector), nil
+}
+
+func openSQLite(path, dir string, create bool) (*sql.DB, error) {
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
+	}
+	uri, err := sqlitefile.URI(path)
+	if err != nil {
+		return nil, err
+	}
+	if uri += "?_txlock=immediate&_pragma=busy_timeout(5000)"; !create {
+		uri += "&mode=rw"
+	}
+	return sql.Open("sqlite", uri)
+}
+
+// Explain names the database in an error, without its password.
+func (db *DB) Explain(err error) error {
+	return secret.Explain("database", db.dsn, err)
+}
+
+// Placeholder spells the nth parameter, from 1.
+func (db *DB) Placeholder(n int) string {
+	if db.Dialect == PostgreSQL {
+		return "$" + strconv.Itoa(n)
+	}
+	return "?"
+}
+
+// Quote makes any name an identifier.
+func (db *DB) Quote(name string) string {
+	mark := `"`
+	if db.Dialect == MySQL {
+		mark = "`"
+	}
+	return mark + strings.ReplaceAll(name, mark, mark+mark) + mark
+}
+
+// Argument binds a JSON value. PostgreSQL gets text, which it casts to whatever
+// the column is, and without NUL, which it cannot store.
+func (db *DB) Argument(value gjson.Result) any {
+	whole, notWhole := strconv.ParseInt(value.Raw, 10, 64)
+	switch {
+	case value.Type == gjson.Null:
+		return nil
+	case db.Dialect == PostgreSQL:
+		return strings.ReplaceAll(spider.TextOf(value), "\x00", "")
+	case value.IsBool():
+		return value.Bool()
+	case notWhole == nil:
+		return whole
+	default:
+		return spider.TextOf(value)
+	}
+}

@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/recrawl/recrawl/batch/mongo"
+	"github.com/recrawl/recrawl/batch/sqlite"
+	"github.com/recrawl/recrawl/internal/base/mongodb"
+	"github.com/recrawl/recrawl/internal/base/secret"
+	statsmongo "github.com/recrawl/recrawl/stats/mongo"
+	statssqlite "github.com/recrawl/recrawl/stats/sqlite"
+)
+
+func (s *session) copyStoreCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "copy-store URI", Short: "Copy the store in a folder, with its history and stats, into MongoDB", Args: cobra.ExactArgs(1),
+		RunE: s.configured(func(ctx context.Context, args []string) error { return s.copyStore(ctx, args[0]) }),
+	}
+}
+
+func (s *session) copyStore(ctx context.Context, uri string) (err error) {
+	c := s.app.Config
+	if mongodb.IsURI(c.Store) {
+		return usagef("the config's store is MongoDB already; copy while it still names the folder")
+	}
+	cluster, err := mongo.Connect(ctx, uri)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, cluster.Close()) }()
+	for _, name := range c.SpiderNames() {
+		if !sqlite.Exists(c.Store, name) {
+			continue
+		}
+		from, err := s.app.Store(ctx, name)
+		if err != nil {
+			return err
+		}
+		copied, err := cluster.Import(ctx, from)
+		if err != nil {
+			return err
+		}
+		s.printf("%s: %s", name, map[bool]string{true: "copied", false: "copied before, and left as it is"}[copied])
+	}
+	if _, missing := os.Stat(c.Stats.File); missing == nil {
+		if err := copyStats(ctx, c.Stats.File, uri); err != nil {
+			return err
+		}
+		s.printf("stats: copied")
+	}
+	s.printf("The folder is as it was. Now set store in %s to the URI of %s.", c.Path, secret.Address(uri))
+	return nil
+}
+
+func copyStats(ctx context.Context, file, uri string) error {
+	from, err := statssqlite.Open(ctx, file)
+	if err != nil {
+		return err
+	}
+	to, err := statsmongo.Open(uri)
+	if err == nil {
+		err = errors.Join(from.CopyTo(ctx, to), to.Close(ctx))
+	}
+	return errors.Join(err, from.Close(ctx))
+}

@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/recrawl/recrawl/batch"
+	"github.com/recrawl/recrawl/internal/command/values"
+	"github.com/recrawl/recrawl/spider"
+)
+
+const maxSlots = 10_000
+
+func (s *session) scheduleCommand() *cobra.Command {
+	var format *choice
+	var from string
+	var count int
+	command := s.spiderCommand("schedule [SPIDER]", "List the next slots", func(ctx context.Context, args []string) error {
+		after := time.Now().In(s.app.Config.Zone)
+		if from != "" {
+			var err error
+			if after, _, err = values.Time(from, after); err != nil {
+				return usagef("--from %q is not a time such as %s", from, time.Now().Format(time.RFC3339))
+			}
+		}
+		if count < 1 || count > maxSlots {
+			return usagef("--count must be from 1 to %d", maxSlots)
+		}
+		slots, err := s.nextSlots(ctx, args, after, count)
+		if err != nil {
+			return err
+		}
+		return s.list(format.value, []string{"spider", "slot"}, "No schedule is in force, so only `recrawl run` starts a batch.", func(add func(spider.Fields) error) error {
+			for _, slot := range slots {
+				if err := add(spider.NewFields("spider", slot.spider, "slot", s.timeValue(slot.at))); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	})
+	command.Flags().StringVar(&from, "from", "", "list the slots after this `time` (default: now)")
+	command.Flags().IntVar(&count, "count", 5, "how many for each spider")
+	format = listingFlag(command)
+	return command
+}
+
+func (s *session) pauseCommand() *cobra.Command {
+	return s.spiderCommand("pause SPIDER", "Open no batch on the schedule until resume", func(ctx context.Context, args []string) error {
+		return s.setPaused(ctx, args[0], true, "The schedule of %s is paused. A batch that is running goes on.")
+	})
+}
+
+func (s *session) resumeCommand() *cobra.Command {
+	return s.spiderCommand("resume SPIDER", "Follow the schedule again, from its next slot", func(ctx context.Context, args []string) error {
+		return s.setPaused(ctx, args[0], false, "The schedule of %s goes on from its next slot.")
+	})
+}
+
+func (s *session) setPaused(ctx context.Context, name string, paused bool, done string) error {
+	store, err := s.app.Store(ctx, name)
+	if err == nil {
+		err = batch.SetPaused(ctx, store, paused)
+	}
+	if err == nil {
+		s.printf(done, name)
+	}
+	return err
+}
+
+type slot struct {
+	spider string
+	at     time.Time
+}
+
+func (s *session) nextSlots(ctx context.Context, args []string, after time.Time, count int) (slots []slot, err error) {
+	spiders, err := s.spiders(args)
+	if err != nil {
+		return nil, err
+	}
+	for _, spider := range spiders {
+		schedule := spider.Job.Schedule
+		if schedule == nil {
+			continue
+		}
+		store, err := s.app.Look(ctx, spider.Name)
+		if err != nil {
+			return nil, err
+		}
+		calendar, err := batch.ReadCalendar(ctx, store, schedule, after)
+		if err != nil {
+			return nil, err
+		}
+		if calendar.Paused() {
+			s.tellf("The schedule of %s is paused; `%s` lets it go on.", spider.Name, s.suggest("resume %s", spider.Name))
+			continue
+		}
+		for i, at := 0, schedule.Next(calendar.Anchor, after); i < count && !at.IsZero(); i, at = i+1, schedule.Next(calendar.Anchor, at) {
+			slots = append(slots, slot{spider.Name, at})
+		}
+	}
+	slices.SortStableFunc(slots, func(a, b slot) int { return a.at.Compare(b.at) })
+	return slots, nil
+}

@@ -1,0 +1,154 @@
+// Package config reads config.toml.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+	_ "time/tzdata" // for machines without a zone database
+
+	"github.com/recrawl/recrawl/internal/base/mongodb"
+	"github.com/recrawl/recrawl/internal/base/secret"
+	"github.com/recrawl/recrawl/internal/command/strict"
+	"github.com/recrawl/recrawl/plugins/stats"
+)
+
+// Error is a fault in the config.
+type Error = strict.Error
+
+// maxSize is far above a config of a thousand spiders.
+const maxSize = 16 << 20
+
+// A Config is a valid config file.
+type Config struct {
+	Path string
+	Dir  string // absolute; relative paths start here
+
+	Zone *time.Location
+	// Store is an absolute folder, or a MongoDB URI.
+	Store string
+	// Data is where this machine keeps files: Store, if that is a folder.
+	Data    string
+	Browser string // the path of Chromium, if it is not on PATH
+	Stats   stats.Location
+	// Listen is the dashboard's address, or empty if the config names none.
+	Listen, Token string
+
+	Plugins []*Plugin // in config order, after stats
+	Spiders []*Spider
+
+	// Secrets are kept out of all output.
+	Secrets  *secret.Set
+	Warnings []string
+}
+
+// Load reads a file. Any fault in it, or its absence, is an *Error.
+func Load(path string) (*Config, error) {
+	info, err := os.Stat(path)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, &Error{Problems: []string{path + " does not exist; `recrawl init` writes one, and --config names another"}}
+	}
+	if err == nil && info.Size() > maxSize {
+		err = fmt.Errorf("%s is larger than the limit of %d MiB", path, maxSize>>20)
+	}
+	var text []byte
+	if err == nil {
+		text, err = os.ReadFile(path)
+	}
+	if err != nil {
+		return nil, &Error{Problems: []string{err.Error()}}
+	}
+	return Parse(path, text)
+}
+
+// Parse reads text as if it were the file at path.
+func Parse(path string, text []byte) (*Config, error) {
+	document, root, err := strict.Parse(path, text)
+	if err != nil {
+		return nil, err
+	}
+	c := &Config{Path: path, Zone: time.Local}
+	if c.Dir, err = filepath.Abs(filepath.Dir(path)); err != nil {
+		return nil, err
+	}
+	if zone := root.Get("timezone"); zone.Exists() {
+		if loaded, err := time.LoadLocation(zone.Text("Local")); err == nil {
+			c.Zone = loaded
+		} else {
+			zone.Errorf(`%q is not a zone such as "Asia/Shanghai" or "UTC"`, zone.Text(""))
+		}
+	}
+	switch c.Store = root.Get("store").Text("data"); {
+	case mongodb.IsURI(c.Store):
+		c.Data = c.path("data")
+	case strings.Contains(c.Store, "://"):
+		root.Get("store").Errorf("it must be a folder, or a URI such as mongodb://host/database?replicaSet=rs0")
+	default:
+		c.Store = c.path(c.Store)
+		c.Data = c.Store
+	}
+	if c.Browser = root.Get("browser").Text(""); strings.ContainsAny(c.Browser, `/\`) {
+		c.Browser = c.path(c.Browser)
+	}
+	c.readListen(root.Get("listen"), root.Get("token"))
+
+	spiders := root.Get("spiders").Table()
+	c.readPlugins(root.Get("plugins").Table(), spiders.Keys())
+	for name, value := range spiders.Rest() {
+		c.Spiders = append(c.Spiders, c.readSpider(name, value.Table()))
+	}
+	c.linkSpiders(spiders)
+	c.findSecrets(document.Strings())
+	if err := document.Err(); err != nil {
+		problems, _ := errors.AsType[*Error](err)
+		for i, problem := range problems.Problems {
+			problems.Problems[i] = c.Secrets.Mask(problem)
+		}
+		return nil, problems
+	}
+	return c, nil
+}
+
+func (c *Config) readListen(listen, token strict.Value) {
+	if c.Listen, c.Token = listen.Text(""), token.Text(""); token.Exists() && c.Token == "" {
+		token.Errorf("it is empty")
+	}
+	if host, _, err := net.SplitHostPort(c.Listen); err != nil && listen.Exists() {
+		listen.Errorf(`%q is not an address such as "127.0.0.1:8780"`, c.Listen)
+	} else if err == nil && !IsLoopback(host) && !token.Exists() {
+		listen.Errorf(`other machines can reach %s, so it needs a token, as token = "${RECRAWL_TOKEN}"`, c.Listen)
+	}
+}
+
+// IsLoopback reports whether a host without a port can only mean this machine.
+func IsLoopback(host string) bool {
+	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
+}
+
+func (c *Config) path(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(c.Dir, path)
+}
+
+// Spider returns a spider by name, or an *Error that suggests one.
+func (c *Config) Spider(name string) (*Spider, error) {
+	if at := slices.Index(c.SpiderNames(), name); at >= 0 {
+		return c.Spiders[at], nil
+	}
+	return nil, &Error{Problems: []string{fmt.Sprintf("%s has no spider %q; %s", c.Path, name, strict.Suggest(name, c.SpiderNames()))}}
+}
+
+// SpiderNames lists the spiders in config order.
+func (c *Config) SpiderNames() (names []string) {
+	for _, s := range c.Spiders {
+		names = append(names, s.Name)
+	}
+	return names
+}

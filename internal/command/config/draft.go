@@ -1,0 +1,38 @@
+package config
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/recrawl/recrawl/internal/command/rules"
+	"github.com/recrawl/recrawl/internal/command/strict"
+)
+
+// RuleTexts returns each page rule as TOML, with no secret in it.
+func (c *Config) RuleTexts(s *Spider) map[string]string {
+	texts := map[string]string{}
+	for name, page := range s.pages.Unread().Table().Rest() {
+		texts[name] = c.Secrets.Mask(page.TOML("spiders", s.Name, "pages", name))
+	}
+	return texts
+}
+
+// Draft returns a copy of a spider with one of its RuleTexts replaced. The draft
+// cannot read the environment.
+func (c *Config) Draft(s *Spider, page, text string) (*Spider, error) {
+	others := c.RuleTexts(s)
+	delete(others, page)
+	for _, name := range slices.Sorted(maps.Keys(others)) {
+		text += "\n" + others[name]
+	}
+	document, root, err := strict.Parse("rule", []byte(text))
+	if err != nil {
+		return nil, err
+	}
+	document.KeepVariables = true
+	pages := root.Get("spiders").Table().Get(s.Name).Table().Get("pages")
+	draft := *s
+	draft.Rules = rules.Compile(pages, c.Zone, s.charset)
+	pages.Table().Require(page)
+	return &draft, document.Err()
+}

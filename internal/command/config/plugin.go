@@ -1,0 +1,104 @@
+package config
+
+import (
+	"encoding/json"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/recrawl/recrawl/internal/base/mongodb"
+	"github.com/recrawl/recrawl/internal/command/strict"
+	"github.com/recrawl/recrawl/plugins"
+	"github.com/recrawl/recrawl/plugins/stats"
+	"github.com/recrawl/recrawl/spider"
+)
+
+// StatsPlugin is the plugin that is always on.
+const StatsPlugin = "stats"
+
+// A Plugin is one table under [plugins]. It has Use or Command.
+type Plugin struct {
+	Name        string
+	Line        int
+	Use         string
+	Command     []string
+	Spiders     []string // nil for all
+	CallTimeout time.Duration
+	Settings    spider.Fields
+
+	// spidersSet says that the config, not a default, gave Spiders.
+	spidersSet bool
+}
+
+// Serves reports whether the plugin's signals, items and requests roles apply to a spider.
+func (p *Plugin) Serves(name string) bool {
+	return p.Spiders == nil || slices.Contains(p.Spiders, name)
+}
+
+func (c *Config) readPlugins(tables *strict.Table, spiders []string) {
+	c.Plugins = []*Plugin{c.readStats(tables.Get(StatsPlugin).Table())}
+	for name, value := range tables.Rest() {
+		t := value.Table()
+		p := &Plugin{Name: name, Line: value.Line(), CallTimeout: t.Get("call_timeout").Duration(0, time.Millisecond)}
+		switch t.OneOf("command", "use") {
+		case "command":
+			if p.Command = t.Get("command").Texts(); t.Get("command").IsText() {
+				p.Command = strings.Fields(p.Command[0])
+			}
+			if len(p.Command) == 0 {
+				t.Get("command").Errorf("it is empty")
+			}
+		case "use":
+			p.Use = t.Get("use").Choice("", plugins.Optional()...)
+		default:
+			if p.Use = name; !slices.Contains(plugins.Optional(), name) {
+				t.Errorf("it needs command, or use with one of %s", strings.Join(plugins.Optional(), ", "))
+			}
+		}
+		if p.spidersSet = t.Get("spiders").Exists(); p.spidersSet {
+			p.Spiders = []string{}
+		}
+		for _, value := range t.Get("spiders").List() {
+			p.Spiders = append(p.Spiders, value.Choice("", spiders...))
+		}
+		var settings spider.Builder
+		for key, value := range t.Rest() {
+			settings.Add(key, spider.RawJSON(value.JSON()))
+		}
+		if p.Settings = settings.Fields(); p.Use == "notify" && !p.Settings.Get("folder").Exists() {
+			p.Settings = p.Settings.With("folder", filepath.Join(c.Data, "plugins", name))
+		}
+		c.Plugins = append(c.Plugins, p)
+	}
+}
+
+func (c *Config) readStats(t *strict.Table) *Plugin {
+	if uri := t.Get("mongo"); uri.Exists() {
+		if c.Stats.Mongo = uri.Text(""); !mongodb.IsURI(c.Stats.Mongo) {
+			uri.Errorf("it must be a URI such as mongodb://host/database")
+		}
+	} else if mongodb.IsURI(c.Store) {
+		c.Stats.Mongo = c.Store
+	} else {
+		c.Stats = stats.Location{File: filepath.Join(c.Store, "stats.db")}
+	}
+	settings, _ := json.Marshal(c.Stats) // two strings
+	return &Plugin{Name: StatsPlugin, Line: t.Line(), Use: StatsPlugin, Settings: spider.Fields(settings)}
+}
+
+// Plugin returns a plugin by name, or nil.
+func (c *Config) Plugin(name string) *Plugin {
+	if at := slices.Index(c.PluginNames(), name); at >= 0 {
+		return c.Plugins[at]
+	}
+	return nil
+}
+
+// PluginNames lists the plugins in config order, after stats.
+func (c *Config) PluginNames() (names []string) {
+	for _, p := range c.Plugins {
+		names = append(names, p.Name)
+	}
+	return names
+}

@@ -1,0 +1,190 @@
+package config
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+	"golang.org/x/text/encoding"
+
+	"github.com/recrawl/recrawl/batch"
+	"github.com/recrawl/recrawl/batch/sqlite"
+	"github.com/recrawl/recrawl/internal/base/fetch"
+	"github.com/recrawl/recrawl/internal/command/rules"
+	"github.com/recrawl/recrawl/internal/command/source"
+	"github.com/recrawl/recrawl/internal/command/strict"
+	"github.com/recrawl/recrawl/spider"
+)
+
+const (
+	maxConcurrency = 10_000
+	maxBodyLimit   = 512 << 20
+)
+
+// A Spider is one table under [spiders].
+type Spider struct {
+	Name string
+	// Job has every setting, but neither its Spider nor its extensions.
+	Job *batch.Job
+
+	Rules  *rules.Rules // without pages if Plugin is set
+	Plugin string
+	Tasks  *source.Tasks // nil if the plugin gives them
+	Login  *rules.Login
+
+	pages   strict.Value
+	charset encoding.Encoding
+}
+
+func (c *Config) readSpider(name string, t *strict.Table) *Spider {
+	t.Check(sqlite.CheckName(name))
+	if slices.ContainsFunc(c.Spiders, func(s *Spider) bool { return strings.EqualFold(s.Name, name) }) {
+		t.Errorf("another spider's name differs only in case, and some file systems would give both one file")
+	}
+	s := &Spider{Name: name, Job: batch.NewJob(nil)}
+	job := s.Job
+	job.Source, job.Key = t.Get("source").TemplateText(""), t.Get("key").Texts()
+	c.readCalendar(job, t)
+	charset := readFetching(job, t)
+	readChecks(&job.Checks, t.Get("checks"))
+	job.MaxDepth = t.Get("max_depth").Int(0, 1, math.MaxInt32)
+	job.MaxPages = int64(t.Get("max_pages").Int(0, 1, math.MaxInt))
+	job.MaxDuration = t.Get("max_duration").Duration(0, time.Millisecond)
+	job.Incremental = t.Get("mode").Choice("full", "full", "incremental") == "incremental"
+	job.Keep = t.Get("keep").Int(0, 1, math.MaxInt32)
+
+	s.pages, s.charset = t.Get("pages"), charset
+	s.Rules = rules.Compile(s.pages, c.Zone, charset)
+	c.Warnings = append(c.Warnings, s.Rules.Warnings...)
+	if t.OneOf("pages", "plugin") == "plugin" {
+		s.Plugin = t.Get("plugin").Choice("", c.PluginNames()[1:]...)
+	} else if job.Checks.NullsKept = true; len(s.Rules.Names()) == 0 {
+		t.Errorf("it needs page rules, as [%s.pages.NAME.fields], or a plugin", t.Path)
+	} else if !slices.ContainsFunc(c.Plugins, func(p *Plugin) bool { return p.Command != nil && p.Serves(name) }) {
+		s.Rules.CheckKeys(t.Get("key"), t.Get("pages"))
+	}
+	if tasks := t.Get("tasks"); tasks.Exists() {
+		s.Tasks = source.Compile(tasks, c.Dir, charset)
+		s.Tasks.Page = s.Rules.Page(tasks.Table().Get("page"))
+		job.NamedHosts = slices.Clone(s.Tasks.Named)
+	} else if !t.Get("plugin").Exists() {
+		t.Errorf(`it needs its first tasks, as urls = ["https://…"] under [%s.tasks]`, t.Path)
+	}
+	if login := t.Get("login"); login.Exists() {
+		s.Login = s.Rules.CompileLogin(login, job.AllowHosts)
+		job.NamedHosts = append(job.NamedHosts, spider.Host(s.Login.URL))
+	}
+	return s
+}
+
+func (c *Config) readCalendar(job *batch.Job, t *strict.Table) {
+	if schedule := t.Get("schedule"); schedule.Exists() {
+		var err error
+		job.Schedule, err = batch.ParseSchedule(schedule.Text("@weekly"), c.Zone)
+		schedule.Check(err)
+	}
+	job.Zone = c.Zone
+	job.SkipOverlap = t.Get("overlap").Choice("queue", "queue", "skip") == "skip"
+	job.CatchUp = t.Get("catch_up").Bool(job.CatchUp)
+}
+
+// readFetching returns the spider's encoding, or nil.
+func readFetching(job *batch.Job, t *strict.Table) (charset encoding.Encoding) {
+	job.Concurrency = t.Get("concurrency").Int(job.Concurrency, 1, maxConcurrency)
+	readLimits(&job.Limits, t)
+	job.Timeout = t.Get("timeout").Duration(job.Timeout, time.Millisecond)
+	job.Retries = t.Get("retries").Int(job.Retries, 0, 1000)
+	job.RetryDelay = t.Get("retry_delay").Duration(job.RetryDelay, 0)
+	job.GiveUpAfter = t.Get("give_up_after").Duration(job.GiveUpAfter, time.Millisecond)
+	job.MaxBody = int64(t.Get("max_body").Size(int(job.MaxBody), maxBodyLimit))
+	job.IgnoreRobots = !t.Get("robots").Bool(true)
+	job.Headers = readHeaders(t.Get("headers"))
+	for _, value := range t.Get("proxies").List() {
+		job.Proxies = append(job.Proxies, value.Text(""))
+		value.Check(fetch.CheckProxy(value.Text("")))
+	}
+	for _, value := range t.Get("allow_hosts").List() {
+		host, err := fetch.NormalizeHost(value.Text("*"))
+		value.Check(err)
+		job.AllowHosts = append(job.AllowHosts, host)
+	}
+	job.Hosts = map[string]batch.Host{}
+	for name, value := range t.Get("hosts").Table().Rest() {
+		host, err := fetch.NormalizeHost(name)
+		if value.Check(err) && strings.Contains(host, "*") {
+			value.Errorf("it must be one host, without *")
+		}
+		own := batch.Host{Headers: readHeaders(value.Table().Get("headers"))}
+		readLimits(&own.Limits, value.Table())
+		job.Hosts[host] = own
+	}
+	if job.Encoding = t.Get("encoding").Text(""); job.Encoding != "" {
+		var err error
+		charset, err = spider.LookupEncoding(job.Encoding)
+		t.Get("encoding").Check(err)
+	}
+	return charset
+}
+
+func readLimits(limits *batch.Limits, t *strict.Table) {
+	limits.PerHost = t.Get("per_host").Int(limits.PerHost, 1, maxConcurrency)
+	limits.Rate = t.Get("rate").Float(limits.Rate, 0.00001, 1_000_000)
+	limits.Burst = t.Get("burst").Int(limits.Burst, 1, maxConcurrency)
+}
+
+func readHeaders(value strict.Value) map[string]string {
+	headers := map[string]string{}
+	for name, value := range value.Table().Rest() {
+		headers[name] = strings.TrimSpace(value.Text(""))
+		if !httpguts.ValidHeaderFieldName(name) {
+			value.Errorf("it is not the name of a header")
+		} else if !httpguts.ValidHeaderFieldValue(headers[name]) {
+			value.Errorf("a header cannot hold a line break or control character")
+		}
+	}
+	return headers
+}
+
+func readChecks(checks *batch.Checks, value strict.Value) {
+	if value.Exists() && !value.IsTable() {
+		if !value.Bool(true) {
+			*checks = batch.Checks{MaxDrop: 1, MaxFillDrop: 1, MaxFailed: 1}
+		}
+		return
+	}
+	t := value.Table()
+	checks.MinItems = int64(t.Get("min_items").Int(int(checks.MinItems), 0, math.MaxInt))
+	checks.MaxDrop = t.Get("max_drop").Float(checks.MaxDrop, 0, 1)
+	checks.MaxFillDrop = t.Get("max_fill_drop").Float(checks.MaxFillDrop, 0, 1)
+	checks.MaxFailed = t.Get("max_failed").Float(checks.MaxFailed, 0, 1)
+}
+
+// linkSpiders settles what depends on other spiders.
+func (c *Config) linkSpiders(tables *strict.Table) {
+	for _, s := range c.Spiders {
+		// A plugin that is some spiders' code serves those alone, unless it says otherwise.
+		if p := c.Plugin(s.Plugin); p != nil && !p.spidersSet {
+			p.Spiders = append(p.Spiders, s.Name)
+		}
+		if s.Tasks == nil || s.Tasks.Upstream == "" {
+			continue
+		}
+		at := tables.Get(s.Name).Table().Get("tasks").Table().Get("spider")
+		path := []string{s.Name}
+		for from := s; from.Tasks != nil && from.Tasks.Upstream != ""; {
+			name := from.Tasks.Upstream
+			if from, _ = c.Spider(name); from == nil {
+				at.Choice("", c.SpiderNames()...)
+				break
+			}
+			if slices.Contains(path, name) {
+				at.Errorf("the spiders take their tasks from each other in a cycle: %s", strings.Join(append(path, name), " → "))
+				break
+			}
+			// What the user named for that spider is where its items point.
+			path, s.Tasks.Named = append(path, name), append(s.Tasks.Named, from.Job.NamedHosts...)
+		}
+	}
+}

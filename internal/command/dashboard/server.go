@@ -1,0 +1,83 @@
+// Package dashboard serves the pages, the JSON API and the metrics of `serve`.
+// Each page has a twin under /api/ that gives the same view as JSON.
+package dashboard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"html/template"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/recrawl/recrawl/internal/command/app"
+	"github.com/recrawl/recrawl/internal/command/assets"
+	"github.com/recrawl/recrawl/internal/command/config"
+)
+
+const defaultAddress = "127.0.0.1:8780"
+
+// Listen binds the config's address. Without one it takes the default, or any
+// free port if that is in use, as it is beside another `serve`.
+func Listen(c *config.Config) (net.Listener, error) {
+	if c.Listen != "" {
+		listener, err := net.Listen("tcp", c.Listen)
+		if err != nil {
+			return nil, fmt.Errorf("the dashboard cannot start; set listen to another address: %w", err)
+		}
+		return listener, nil
+	}
+	if listener, err := net.Listen("tcp", defaultAddress); err == nil {
+		return listener, nil
+	}
+	return net.Listen("tcp", "127.0.0.1:0")
+}
+
+type server struct {
+	*app.App
+	templates *template.Template
+}
+
+// Serve answers until ctx ends.
+func Serve(ctx context.Context, listener net.Listener, a *app.App) error {
+	s := &server{App: a}
+	s.templates = s.parseTemplates()
+	web := &http.Server{
+		Handler: s.guard(s.routes(), listener.Addr()), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
+		BaseContext: func(net.Listener) context.Context { return ctx },
+	}
+	defer context.AfterFunc(ctx, func() { _ = web.Close() })()
+	if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+func (s *server) routes() http.Handler {
+	const spider, batch = "/spiders/{spider}", "/spiders/{spider}/batches/{batch}"
+	mux := http.NewServeMux()
+	both := func(method, path string, handler http.HandlerFunc) {
+		mux.Handle(method+" "+path, handler)
+		mux.Handle(method+" /api"+path, handler)
+	}
+	both("GET", "/{$}", page(s, "home", s.home))
+	both("GET", "/report", page(s, "report page", s.report))
+	both("GET", spider, page(s, "spider", s.spider))
+	both("GET", batch, page(s, "batch", s.batch))
+	both("GET", batch+"/items", page(s, "items", s.items))
+	both("GET", batch+"/diff", page(s, "diff", s.diff))
+	both("GET", spider+"/workbench", page(s, "workbench", s.workbench))
+	both("POST", spider+"/workbench", page(s, "workbench", s.try))
+	both("POST", spider+"/{action}", s.act)
+	both("GET", "/report/download", s.download(s.reportFile))
+	both("GET", batch+"/items/download", s.download(s.itemsFile))
+	both("GET", batch+"/diff/download", s.download(s.diffFile))
+	both("GET", batch+"/failures/download", s.download(s.failuresFile))
+	mux.Handle("GET /metrics", s.metrics())
+	mux.Handle("GET /files/{name}", http.FileServerFS(assets.Files))
+	return mux
+}
+
+func isAPI(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, "/api/") }

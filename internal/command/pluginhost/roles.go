@@ -1,0 +1,156 @@
+package pluginhost
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/recrawl/recrawl/extensions"
+	"github.com/recrawl/recrawl/extensions/plugin/protocol"
+	"github.com/recrawl/recrawl/spider"
+)
+
+// The roles that a plugin can play. It has the methods of all, but call only
+// those of its own.
+const (
+	Signals  = "signals"
+	Items    = "items"
+	Requests = "requests"
+	Spider   = "spider"
+)
+
+// Roles lists what the plugin plays.
+func (p *Plugin) Roles() (roles []string) {
+	for role, plays := range map[string]bool{Signals: p.roles.Signals, Items: p.roles.Items, Requests: p.roles.Requests, Spider: p.roles.Spider} {
+		if plays {
+			roles = append(roles, role)
+		}
+	}
+	slices.Sort(roles)
+	return roles
+}
+
+// Plays reports whether the plugin has a role.
+func (p *Plugin) Plays(role string) bool { return slices.Contains(p.Roles(), role) }
+
+// Subscribe implements extensions.Selective.
+func (p *Plugin) Subscribe(ctx context.Context, stream extensions.Stream) (subscription extensions.Subscription, err error) {
+	err = p.call(ctx, func(ctx context.Context, process *process) error {
+		answer, err := process.Subscribe(ctx, protocol.NewStream(stream))
+		if err == nil {
+			subscription = answer.Native()
+		}
+		return err
+	})
+	return subscription, err
+}
+
+// Receive implements extensions.Subscriber.
+func (p *Plugin) Receive(ctx context.Context, delivery *extensions.Delivery) error {
+	return p.call(ctx, func(ctx context.Context, process *process) error {
+		receipt, err := process.Receive(ctx, protocol.NewDelivery(delivery))
+		if err == nil {
+			delivery.Stops = receipt.Native()
+		}
+		return err
+	})
+}
+
+// ProcessItem implements extensions.ItemProcessor.
+func (p *Plugin) ProcessItem(ctx context.Context, origin extensions.Origin, item *spider.Item) error {
+	items := []spider.Item{*item}
+	err := p.ProcessItems(ctx, origin, items)
+	*item = items[0]
+	return err
+}
+
+// ProcessItems implements extensions.PageProcessor.
+func (p *Plugin) ProcessItems(ctx context.Context, origin extensions.Origin, items []spider.Item) error {
+	reply, err := p.calls.call(ctx, &protocol.Call{Origin: protocol.NewOrigin(origin), Items: protocol.Map(items, protocol.NewItem)})
+	if err != nil {
+		return err
+	}
+	if len(reply.Items) != len(items) {
+		return p.named(fmt.Errorf("it gave back %d of %d items", len(reply.Items), len(items)))
+	}
+	for i, item := range reply.Items {
+		items[i] = item.Native()
+	}
+	return nil
+}
+
+// ProcessRequest implements extensions.RequestProcessor.
+func (p *Plugin) ProcessRequest(ctx context.Context, origin extensions.Origin, request *extensions.Request) error {
+	reply, err := p.calls.call(ctx, &protocol.Call{Origin: protocol.NewOrigin(origin), Request: protocol.NewRequest(request)})
+	if err == nil && reply.Request != nil {
+		*request = reply.Request.Native()
+	}
+	return err
+}
+
+// Parse implements spider.Spider.
+func (p *Plugin) Parse(ctx context.Context, page *spider.Response) (spider.Result, error) {
+	return p.result(ctx, &protocol.Call{Page: protocol.NewPage(page, p.roles.WantsText)})
+}
+
+// Failed implements spider.FailureHandler.
+func (p *Plugin) Failed(ctx context.Context, task spider.Task, cause string) (spider.Result, error) {
+	if !p.roles.FailureHook {
+		return spider.Result{}, nil
+	}
+	return p.result(ctx, &protocol.Call{Failure: protocol.NewFailure(task, cause)})
+}
+
+func (p *Plugin) result(ctx context.Context, call *protocol.Call) (spider.Result, error) {
+	reply, err := p.calls.call(ctx, call)
+	if err != nil {
+		return spider.Result{}, err
+	}
+	return reply.Result(), nil
+}
+
+// Version implements spider.Versioned. It covers the plugin's settings too.
+func (p *Plugin) Version(string) string {
+	version := p.current.Load().roles.Version
+	if version == "" {
+		return ""
+	}
+	return version + "\x00" + string(p.spec.Settings)
+}
+
+// chunkTimeouts is how many call timeouts a spider may take over its next tasks.
+const chunkTimeouts = 10
+
+// Start implements spider.Spider.
+func (p *Plugin) Start(ctx context.Context, queue spider.Queue) error {
+	process, err := p.running(ctx)
+	if err != nil {
+		return err
+	}
+	streaming, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := process.Start(streaming)
+	for err == nil {
+		var chunk *protocol.TaskChunk
+		idle := time.AfterFunc(chunkTimeouts*p.spec.CallTimeout, cancel)
+		chunk, err = stream.Recv()
+		if idle.Stop(); errors.Is(err, io.EOF) {
+			return nil
+		}
+		for _, task := range chunk.GetTasks() {
+			if err := queue.Add(task.Native()); err != nil {
+				return err
+			}
+		}
+		if chunk.GetFlush() {
+			if err := queue.Flush(); err != nil {
+				return err
+			}
+			_ = stream.Send(&protocol.Nothing{}) // the next Recv gives the cause of a failure
+		}
+	}
+	return p.judge(ctx, process, err, streaming.Err() != nil)
+}

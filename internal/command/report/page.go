@@ -1,0 +1,52 @@
+package report
+
+import (
+	"bufio"
+	"cmp"
+	"crypto/sha256"
+	_ "embed" // the template
+	"encoding/base64"
+	"fmt"
+	"html/template"
+	"io"
+	"slices"
+
+	"github.com/recrawl/recrawl/internal/command/assets"
+	"github.com/recrawl/recrawl/stats"
+)
+
+// Template defines "report", which shows a View, and "report file".
+//
+//go:embed report.html
+var Template string
+
+// fileRows is about as many as a browser lays out without a wait.
+const fileRows = 5000
+
+// A View is a report with only so many of its sources and newest rows listed.
+type View struct {
+	*Report
+	Largest []*Source
+	Newest  []stats.Row
+}
+
+// View lists up to limit of each.
+func (r *Report) View(limit int) View {
+	newest := slices.Clone(r.Rows[max(0, len(r.Rows)-limit):])
+	slices.SortStableFunc(newest, func(a, b stats.Row) int { return cmp.Compare(b.Day, a.Day) })
+	return View{r, r.Sources[:min(limit, len(r.Sources))], newest}
+}
+
+func (r *Report) writePage(to io.Writer) error {
+	style, script := assets.Text("style.css"), assets.Text("chart.min.js")+assets.Text("charts.js")
+	hash := func(text string) string {
+		sum := sha256.Sum256([]byte(text))
+		return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+	}
+	buffered := bufio.NewWriter(to)
+	err := template.Must(assets.Templates().Parse(Template)).ExecuteTemplate(buffered, "report file", map[string]any{
+		"View": r.View(fileRows), "Style": template.CSS(style), "Script": template.JS(script),
+		"Policy": fmt.Sprintf("default-src 'none'; style-src %s; script-src %s", hash(style), hash(script)),
+	})
+	return cmp.Or(err, buffered.Flush())
+}

@@ -1,0 +1,90 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/recrawl/recrawl/extensions"
+	"github.com/recrawl/recrawl/internal/base/sqldb"
+	"github.com/recrawl/recrawl/spider"
+)
+
+// Hooks run the on_done and on_failed of an SQL source. As a subscriber they
+// run only after the commit, and at least once.
+type Hooks struct {
+	// AwaitSource returns once the query is not being read. A statement that
+	// changed a row before then would make it a new task after a kill.
+	AwaitSource func(context.Context) error
+
+	open             func() (*sqldb.DB, error)
+	onDone, onFailed string
+}
+
+// A binding is {name}, '{name}' or :name, outside other quotes and not in a :: cast.
+var binding = regexp.MustCompile(`'\{([\pL\pN_]+)\}'|'(?:[^']|'')*'|::\w+|\{([\pL\pN_]+)\}|:([\pL_][\pL\pN_]*)`)
+
+// bind replaces each binding by what placeholder gives for it, counting from 1.
+func bind(statement string, placeholder func(n int) string) (query string, names []string) {
+	return binding.ReplaceAllStringFunc(statement, func(found string) string {
+		name := strings.Join(binding.FindStringSubmatch(found)[1:], "")
+		if name == "" {
+			return found
+		}
+		names = append(names, name)
+		return placeholder(len(names))
+	}), names
+}
+
+var ownBindings = []string{"error", "outcome", "batch", "attempts", "url"}
+
+// columns lists the bindings that only the query can give.
+func (h *Hooks) columns() []string {
+	_, names := bind(h.onDone+"\n"+h.onFailed, strconv.Itoa)
+	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(ownBindings, name) })
+}
+
+// Subscribe implements extensions.Selective.
+func (h *Hooks) Subscribe(context.Context, extensions.Stream) (extensions.Subscription, error) {
+	return extensions.Subscription{Kinds: []extensions.Kind{extensions.TaskDone, extensions.TaskFailed}}, nil
+}
+
+// Receive runs the statements of a delivery in one transaction.
+func (h *Hooks) Receive(ctx context.Context, delivery *extensions.Delivery) error {
+	if err := h.AwaitSource(ctx); err != nil {
+		return err
+	}
+	db, err := h.open()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = db.Close() }()
+	tx, err := db.BeginTx(ctx, nil)
+	if err != nil {
+		return fmt.Errorf("%w: %w", extensions.ErrUnavailable, db.Explain(err))
+	}
+	defer func() { _ = tx.Rollback() }()
+
+	queries, names := map[extensions.Kind]string{}, map[extensions.Kind][]string{}
+	for kind, statement := range map[extensions.Kind]string{extensions.TaskDone: h.onDone, extensions.TaskFailed: h.onFailed} {
+		queries[kind], names[kind] = bind(statement, db.Placeholder)
+	}
+	for _, s := range delivery.Signals {
+		if !s.Task.First || queries[s.Kind] == "" {
+			continue
+		}
+		fields := spider.NewFields("url", s.Task.URL, "batch", s.Batch, "attempts", s.Task.Attempts).Merge(s.Task.Fields).
+			Merge(spider.NewFields("error", s.Task.Error, "outcome", s.Task.Outcome))
+		var arguments []any
+		for _, name := range names[s.Kind] {
+			arguments = append(arguments, db.Argument(fields.Get(name)))
+		}
+		if _, err := tx.ExecContext(ctx, queries[s.Kind], arguments...); err != nil {
+			return db.Explain(err)
+		}
+	}
+	return db.Explain(tx.Commit())
+}

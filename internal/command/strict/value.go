@@ -1,0 +1,259 @@
+package strict
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/recrawl/recrawl/internal/base/duration"
+	"github.com/recrawl/recrawl/spider"
+)
+
+// A Value is a place in the file. Its readers return the fallback if it does not
+// exist, and also, after noting the problem, if it is wrong.
+type Value struct {
+	Path     string // as shown: spiders.books.follow[0].page
+	document *Document
+	id       string
+	raw      any
+}
+
+func (v Value) child(key, path string, raw any) Value {
+	return Value{Path: path, document: v.document, id: v.id + "\x00" + key, raw: raw}
+}
+
+// Exists reports whether the file sets the value.
+func (v Value) Exists() bool { return v.raw != nil }
+
+// IsText reports whether the value is a string.
+func (v Value) IsText() bool { return is[string](v) }
+
+// IsTable reports whether the value is a table.
+func (v Value) IsTable() bool { return is[map[string]any](v) }
+
+// IsList reports whether the value is an array.
+func (v Value) IsList() bool { return is[[]any](v) }
+
+func is[T any](v Value) bool {
+	_, ok := v.raw.(T)
+	return ok
+}
+
+// Line is where the value, or its nearest parent, stands.
+func (v Value) Line() int {
+	return 1 + bytes.Count(v.document.text[:v.document.offset(v.id)], []byte("\n"))
+}
+
+// Errorf notes a problem at the value.
+func (v Value) Errorf(format string, args ...any) {
+	message := strings.TrimPrefix(v.Path+": "+fmt.Sprintf(format, args...), ": ")
+	v.document.problems = append(v.document.problems, problem{v.Line(), message})
+}
+
+// Check notes err if there is one, and reports whether there is none.
+func (v Value) Check(err error) bool {
+	if err != nil {
+		v.Errorf("%v", err)
+	}
+	return err == nil
+}
+
+func as[T any](v Value, wanted string) (T, bool) {
+	typed, ok := v.raw.(T)
+	if !ok && v.Exists() {
+		v.Errorf("it must be %s", wanted)
+	}
+	return typed, ok
+}
+
+// Table returns an empty table for a value that does not exist.
+func (v Value) Table() *Table {
+	if v.document.tables[v.id] == nil {
+		values, _ := as[map[string]any](v, "a table")
+		v.document.tables[v.id] = &Table{Value: v, values: values}
+	}
+	return v.document.tables[v.id]
+}
+
+// List takes a single value for a list of one.
+func (v Value) List() (list []Value) {
+	if v.Exists() && !v.IsList() {
+		return []Value{v}
+	}
+	elements, _ := v.raw.([]any)
+	for i, raw := range elements {
+		list = append(list, v.child(strconv.Itoa(i), fmt.Sprintf("%s[%d]", v.Path, i), raw))
+	}
+	return list
+}
+
+// An Expansion is a string that was read, and the variables in it.
+type Expansion struct {
+	Path, Text string
+	Variables  map[string]string
+}
+
+// Strings returns every string that was read, to look for secrets in.
+func (d *Document) Strings() []Expansion { return d.strings }
+
+var variable = regexp.MustCompile(`\$?\$\{[A-Za-z_]\w*\}`)
+
+func (v Value) expand(fallback string, escape *strings.Replacer) string {
+	text, ok := as[string](v, "a string, in quotes")
+	if !ok {
+		return fallback
+	}
+	used := map[string]string{}
+	text = variable.ReplaceAllStringFunc(text, func(reference string) string {
+		if strings.HasPrefix(reference, "$$") {
+			return reference[1:]
+		}
+		if v.document.KeepVariables {
+			return escape.Replace(reference)
+		}
+		name := reference[2 : len(reference)-1]
+		value, set := os.LookupEnv(name)
+		if !set {
+			v.Errorf("the environment variable %s is not set", name)
+		}
+		used[name] = value
+		return escape.Replace(value)
+	})
+	v.document.strings = append(v.document.strings, Expansion{v.Path, text, used})
+	return text
+}
+
+var (
+	asItIs       = strings.NewReplacer()
+	doubleBraces = strings.NewReplacer("{", "{{", "}", "}}")
+)
+
+// Text reads a string, with ${NAME} from the environment. $${ stands for ${.
+func (v Value) Text(fallback string) string { return v.expand(fallback, asItIs) }
+
+// TemplateText is Text for a template: no variable can bring in a placeholder.
+func (v Value) TemplateText(fallback string) string { return v.expand(fallback, doubleBraces) }
+
+// Texts reads a list of strings.
+func (v Value) Texts() (texts []string) {
+	for _, element := range v.List() {
+		texts = append(texts, element.Text(""))
+	}
+	return texts
+}
+
+// Choice reads one of the options.
+func (v Value) Choice(fallback string, options ...string) string {
+	text := v.Text(fallback)
+	if v.IsText() && !slices.Contains(options, text) {
+		v.Errorf("%q is not known; %s", text, Suggest(text, options))
+		return fallback
+	}
+	return text
+}
+
+// Bool reads true or false.
+func (v Value) Bool(fallback bool) bool {
+	if value, ok := as[bool](v, "true or false, without quotes"); ok {
+		return value
+	}
+	return fallback
+}
+
+// Int reads a whole number within bounds.
+func (v Value) Int(fallback, least, most int) int {
+	value, ok := as[int64](v, "a whole number, without quotes")
+	if ok && (value < int64(least) || value > int64(most)) {
+		v.Errorf("it must be from %d to %d", least, most)
+	} else if ok {
+		return int(value)
+	}
+	return fallback
+}
+
+// Float reads a number within bounds.
+func (v Value) Float(fallback, least, most float64) float64 {
+	if whole, ok := v.raw.(int64); ok {
+		v.raw = float64(whole)
+	}
+	value, ok := as[float64](v, "a number, without quotes")
+	if ok && (math.IsNaN(value) || value < least || value > most) {
+		v.Errorf("it must be from %v to %v", least, most)
+	} else if ok {
+		return value
+	}
+	return fallback
+}
+
+// Duration reads a string such as "30s" that is at least least.
+func (v Value) Duration(fallback, least time.Duration) time.Duration {
+	if _, ok := as[string](v, `a duration in quotes, such as "30s"`); !ok {
+		return fallback
+	}
+	d, err := duration.Parse(v.Text(""))
+	if err == nil && d < least {
+		err = fmt.Errorf("it must be at least %s", least)
+	}
+	if !v.Check(err) {
+		return fallback
+	}
+	return d
+}
+
+// Size reads a number of bytes, or a string such as "32MiB".
+func (v Value) Size(fallback, most int) int {
+	if !v.IsText() {
+		return v.Int(fallback, 1, most)
+	}
+	size, err := humanize.ParseBytes(v.Text(""))
+	if err != nil || size == 0 || size > uint64(most) {
+		v.Errorf(`it must be a size such as "32MiB", up to %s`, humanize.IBytes(uint64(most)))
+		return fallback
+	}
+	return int(size)
+}
+
+// JSON reads any value, keeping the order of keys.
+func (v Value) JSON() []byte {
+	switch raw := v.raw.(type) {
+	case string:
+		return spider.AppendJSON(nil, v.Text(""))
+	case map[string]any:
+		var object spider.Builder
+		for _, key := range v.Table().Keys() {
+			object.Add(key, spider.RawJSON(v.Table().Get(key).JSON()))
+		}
+		return []byte(object.Fields().JSON())
+	case []any:
+		var elements [][]byte
+		for _, element := range v.List() {
+			elements = append(elements, element.JSON())
+		}
+		return slices.Concat([]byte("["), bytes.Join(elements, []byte(",")), []byte("]"))
+	case float64:
+		if math.IsNaN(raw) || math.IsInf(raw, 0) {
+			v.Errorf("it must be a finite number")
+			return []byte("null")
+		}
+	}
+	return spider.AppendJSON(nil, v.raw)
+}
+
+// Digest changes whenever the value does. It does not count as reading it.
+func (v Value) Digest() string { return string(v.Unread().JSON()) }
+
+// Unread returns the value in a copy of its document, where reading leaves no mark.
+func (v Value) Unread() Value {
+	scratch := *v.document
+	scratch.tables, scratch.problems, scratch.strings = map[string]*Table{}, nil, nil
+	v.document = &scratch
+	return v
+}

@@ -1,0 +1,157 @@
+package delivery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/recrawl/recrawl/extensions"
+)
+
+const (
+	pollInterval = 200 * time.Millisecond
+	firstBackoff = 40 * time.Millisecond
+	maxBackoff   = 3 * time.Second
+	// A subscriber that stays down is logged this often.
+	complaintInterval = time.Minute
+)
+
+// A Relay runs a Feed for each subscriber in the background, so that none can
+// hold up the crawl or another.
+type Relay struct {
+	journal Journal
+	cancel  context.CancelFunc
+	closing chan struct{}
+	feeds   []*relayedFeed
+	running sync.WaitGroup
+}
+
+type relayedFeed struct {
+	Feed
+	progress chan struct{}
+	finished chan struct{}
+	failure  atomic.Pointer[error]
+}
+
+// A Lag names a subscriber that is not up to date.
+type Lag struct {
+	Name   string
+	Behind int64 // signals
+	Cause  error
+}
+
+// StartRelay places new subscribers at the head of the journal and starts
+// delivering. Delivery outlives ctx, until Close.
+func StartRelay(ctx context.Context, journal Journal, subscribers map[string]extensions.Subscriber, log zerolog.Logger) (*Relay, error) {
+	relay := &Relay{journal: journal, closing: make(chan struct{})}
+	for _, name := range slices.Sorted(maps.Keys(subscribers)) {
+		if _, err := journal.Cursor(ctx, name); err != nil {
+			return nil, fmt.Errorf("place subscriber %s: %w", name, err)
+		}
+		relay.feeds = append(relay.feeds, &relayedFeed{
+			Feed:     Feed{Name: name, Subscriber: subscribers[name], Journal: journal},
+			progress: make(chan struct{}, 1),
+			finished: make(chan struct{}),
+		})
+	}
+	ctx, relay.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	for _, feed := range relay.feeds {
+		relay.running.Go(func() { feed.run(ctx, relay.closing, log.With().Str("plugin", feed.Name).Logger()) })
+	}
+	return relay, nil
+}
+
+func (f *relayedFeed) run(ctx context.Context, closing <-chan struct{}, log zerolog.Logger) {
+	defer close(f.finished)
+	backoff := firstBackoff
+	var complained time.Time
+	for ctx.Err() == nil {
+		last := isClosed(closing)
+		more, err := f.Step(ctx)
+		wait, wake := pollInterval, closing
+		switch {
+		case ctx.Err() != nil:
+			return
+		case err != nil:
+			f.failure.Store(&err)
+			if time.Since(complained) > complaintInterval {
+				complained = time.Now()
+				log.Warn().Err(err).Msg("signals were not delivered; they are kept and will be sent again")
+			}
+			wait, wake, backoff = backoff, nil, min(maxBackoff, backoff*3/2)
+		case more:
+			f.failure.Store(nil)
+			backoff = firstBackoff
+			select {
+			case f.progress <- struct{}{}:
+			default:
+			}
+			continue
+		case last:
+			return
+		}
+		select {
+		case <-ctx.Done():
+		case <-wake:
+		case <-time.After(wait):
+		}
+	}
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+// Close waits for each subscriber to catch up, until it has made no progress
+// for patience or ctx ends, and returns those that have not.
+func (r *Relay) Close(ctx context.Context, patience time.Duration) []Lag {
+	close(r.closing)
+	caughtUp := make([]bool, len(r.feeds))
+	var waiting sync.WaitGroup
+	for i, feed := range r.feeds {
+		waiting.Go(func() { caughtUp[i] = feed.await(ctx, patience) })
+	}
+	waiting.Wait()
+	r.cancel()
+	r.running.Wait()
+
+	var lags []Lag
+	head, _ := r.journal.Head(context.WithoutCancel(ctx)) // only to say by how much
+	for i, feed := range r.feeds {
+		if caughtUp[i] {
+			continue
+		}
+		lag := Lag{Name: feed.Name, Behind: max(0, head-feed.after), Cause: errors.New("it did not answer in time")}
+		if failure := feed.failure.Load(); failure != nil {
+			lag.Cause = *failure
+		}
+		lags = append(lags, lag)
+	}
+	return lags
+}
+
+func (f *relayedFeed) await(ctx context.Context, patience time.Duration) (caughtUp bool) {
+	for {
+		select {
+		case <-f.finished:
+			return true
+		case <-f.progress:
+		case <-time.After(patience):
+			return false
+		case <-ctx.Done():
+			return false
+		}
+	}
+}
