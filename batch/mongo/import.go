@@ -9,9 +9,9 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 
-	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/batch/store"
 	"github.com/recrawl/recrawl/internal/base/mongodb"
+	"github.com/recrawl/recrawl/internal/engine/state"
 )
 
 // Import copies a spider's store in, under the same id, so that its stats go on.
@@ -25,8 +25,8 @@ func (c *Cluster) Import(ctx context.Context, from store.Store) (copied bool, er
 	}
 	to := c.open(stream.Spider, stream.Store)
 	defer func() { err = errors.Join(err, to.Close()) }()
-	original, originalErr := batch.NewJournal(from).Head(ctx)
-	head, err := batch.NewJournal(to).Head(ctx)
+	original, originalErr := state.NewJournal(from).Head(ctx)
+	head, err := state.NewJournal(to).Head(ctx)
 	switch err = cmp.Or(originalErr, err); {
 	case err != nil:
 		return false, err
@@ -51,10 +51,10 @@ func (c *Cluster) Import(ctx context.Context, from store.Store) (copied bool, er
 			return false, err
 		}
 	}
-	if err := batch.Copy(ctx, from, to); err != nil {
+	if err := state.Copy(ctx, from, to); err != nil {
 		return false, err
 	}
-	if head, err = batch.NewJournal(to).Head(ctx); err != nil {
+	if head, err = state.NewJournal(to).Head(ctx); err != nil {
 		return false, err
 	}
 	return true, mark(false)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/batch/mongo"
+	"github.com/recrawl/recrawl/batch/store"
 	"github.com/recrawl/recrawl/batch/storetest"
 	"github.com/recrawl/recrawl/internal/crawltest"
 	"github.com/recrawl/recrawl/internal/testenv"
@@ -70,15 +71,16 @@ func TestNoHotQueryScansACollection(t *testing.T) {
 	if os.Getenv("RECRAWL_LONG_TESTS") != "" {
 		tasks = 1_000_000
 	}
-	store, db := open(t, uri), testenv.OpenMongo(t, uri)
-	c := crawltest.On(t, store, site, "keep = 1\ntasks.urls = ['SITE/p/{1..300}']"+crawltest.Titles)
+	s := open(t, uri)
+	db := testenv.OpenMongo(t, uri)
+	c := crawltest.On(t, s, site, "keep = 1\ntasks.urls = ['SITE/p/{1..300}']"+crawltest.Titles)
 	// Another batch's queue stands in the same collection and index.
 	for start := 0; start < tasks; start += 10_000 {
-		rows := make([]batch.TaskRow, 10_000)
+		rows := make([]store.TaskRow, 10_000)
 		for i := range rows {
-			rows[i] = batch.TaskRow{ID: batch.TaskID(fmt.Appendf(nil, "%024d", start+i)), Host: site.Host, Data: []byte("x")}
+			rows[i] = store.TaskRow{ID: store.TaskID(fmt.Appendf(nil, "%024d", start+i)), Host: site.Host, Data: []byte("x")}
 		}
-		testenv.Check(t, store.Update(t.Context(), func(tx batch.Tx) error {
+		testenv.Check(t, s.Update(t.Context(), func(tx store.Tx) error {
 			_, err := tx.AddTasks(99, rows)
 			return err
 		}))
@@ -92,7 +94,7 @@ func TestNoHotQueryScansACollection(t *testing.T) {
 	}
 	c.Retry()
 	c.Diff()
-	hosts, err := store.Claim(t.Context(), 99, site.Host, 0, 100)
+	hosts, err := s.Claim(t.Context(), 99, site.Host, 0, 100)
 	testenv.Check(t, err)
 	testenv.Equal(t, len(hosts), 100)
 	profile := db.Collection("system.profile")

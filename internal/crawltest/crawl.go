@@ -23,6 +23,21 @@ import (
 // Titles is a page rule that makes an item of each page's h1.
 const Titles = "\npages.p.fields.title = 'h1'\n"
 
+// SKUs is a page rule that makes an item of each li.
+const SKUs = "pages.p.each = 'li'\npages.p.fields = { sku = '::attr(id)', shop = '::attr(class)', name = '::text' }\n"
+
+// ListAndBooks is a spider that lacks only the rule of its list page.
+const ListAndBooks = `tasks = { urls = ['SITE/'], page = 'list' }
+key = ['title']
+pages.book.fields.title = 'h1'
+`
+
+// Counted leaves out the bytes, which no test should have to add up.
+func Counted(summary batch.Summary) extensions.Counts {
+	summary.Counts.Bytes = 0
+	return summary.Counts
+}
+
 // A Crawl is one spider, named s, on one store.
 type Crawl struct {
 	T     testing.TB

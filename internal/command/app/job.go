@@ -23,7 +23,7 @@ func (a *App) Job(ctx context.Context, name string) (*batch.Job, error) {
 	return a.job(ctx, s, true)
 }
 
-// TrialJob is Job for batch.Try, without the shipped plugins: those only observe.
+// TrialJob is Job for engine.Try, without the shipped plugins: those only observe.
 func (a *App) TrialJob(ctx context.Context, s *config.Spider) (*batch.Job, error) {
 	return a.job(ctx, s, false)
 }

@@ -5,9 +5,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/internal/command/config"
 	"github.com/recrawl/recrawl/internal/engine/delivery"
+	"github.com/recrawl/recrawl/internal/engine/state"
 )
 
 // A Place is where one subscriber stands in one spider's signals.
@@ -38,11 +38,11 @@ func (a *App) Places(ctx context.Context) (places []Place, err error) {
 		if err != nil {
 			return nil, err
 		}
-		cursors, err := batch.Cursors(ctx, store)
+		cursors, err := state.Cursors(ctx, store)
 		if err != nil {
 			return nil, err
 		}
-		head, err := batch.NewJournal(store).Head(ctx)
+		head, err := state.NewJournal(store).Head(ctx)
 		if err != nil {
 			return nil, err
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/internal/command/export"
+	"github.com/recrawl/recrawl/internal/engine/state"
 	"github.com/recrawl/recrawl/spider"
 )
 
@@ -33,7 +34,7 @@ func (s *session) batchesCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			own, err := batch.List(ctx, store)
+			own, err := state.List(ctx, store)
 			if err != nil {
 				return err
 			}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/recrawl/recrawl/batch"
+	"github.com/recrawl/recrawl/internal/engine"
 )
 
 func (s *session) retryCommand() *cobra.Command {
@@ -29,7 +30,7 @@ func (s *session) retryCommand() *cobra.Command {
 		}
 		// While another process leads, such as serve, it does the work.
 		for told := false; ; told = true {
-			summary, err := batch.Resume(ctx, store, job)
+			summary, err := engine.Resume(ctx, store, job)
 			led, isLed := errors.AsType[*batch.LedError](err)
 			if !isLed {
 				return s.conclude(ctx, store, summary, err)
@@ -80,7 +81,7 @@ func (s *session) deliver(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	summary, err := batch.Deliver(ctx, store, job)
+	summary, err := engine.Deliver(ctx, store, job)
 	if errors.As(err, new(*batch.LedError)) {
 		return nil
 	}

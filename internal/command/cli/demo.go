@@ -16,6 +16,7 @@ import (
 
 	"github.com/recrawl/recrawl"
 	"github.com/recrawl/recrawl/batch"
+	"github.com/recrawl/recrawl/batch/store"
 	"github.com/recrawl/recrawl/internal/command/config"
 	"github.com/recrawl/recrawl/internal/command/export"
 	"github.com/recrawl/recrawl/internal/command/report"
@@ -120,10 +121,10 @@ func (s *session) twoWeeks(ctx context.Context, site *shop.Shop, name string) er
 // lastWeek is a store whose clock is a week behind.
 type lastWeek struct{ batch.Store }
 
-type lastWeekTx struct{ batch.Tx }
+type lastWeekTx struct{ store.Tx }
 
-func (s lastWeek) Update(ctx context.Context, write func(batch.Tx) error) error {
-	return s.Store.Update(ctx, func(tx batch.Tx) error { return write(lastWeekTx{tx}) })
+func (s lastWeek) Update(ctx context.Context, write func(store.Tx) error) error {
+	return s.Store.Update(ctx, func(tx store.Tx) error { return write(lastWeekTx{tx}) })
 }
 
 func (tx lastWeekTx) Now() time.Time { return tx.Tx.Now().Add(-week) }

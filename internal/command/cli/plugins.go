@@ -14,6 +14,7 @@ import (
 	"github.com/recrawl/recrawl/internal/command/app"
 	"github.com/recrawl/recrawl/internal/command/strict"
 	"github.com/recrawl/recrawl/internal/engine/delivery"
+	"github.com/recrawl/recrawl/internal/engine/state"
 	"github.com/recrawl/recrawl/spider"
 )
 
@@ -76,7 +77,7 @@ func (s *session) replayCommand() *cobra.Command {
 		Use: "replay NAME", Short: "Deliver past batches to a plugin again", Args: cobra.ExactArgs(1),
 		RunE: s.configured(func(ctx context.Context, args []string) error {
 			return s.moveCursors(ctx, args[0], only, "it serves no spider that has run", func(store batch.Store, cursor *delivery.Cursor) (string, error) {
-				records, err := batch.List(ctx, store)
+				records, err := state.List(ctx, store)
 				*cursor = delivery.Cursor{}
 				for _, record := range records {
 					if record.Number >= from {
@@ -146,10 +147,10 @@ func (s *session) moveCursors(ctx context.Context, name, only, whenNone string, 
 }
 
 func moveCursor(ctx context.Context, store batch.Store, name string, move func(batch.Store, *delivery.Cursor) (string, error)) (how string, err error) {
-	journal := batch.NewJournal(store)
+	journal := state.NewJournal(store)
 	for err = delivery.ErrCursorMoved; errors.Is(err, delivery.ErrCursorMoved); {
 		var old delivery.Cursor
-		if old, err = journal.Cursor(ctx, name); err != nil {
+		if old, err = journal.OpenCursor(ctx, name); err != nil {
 			break
 		}
 		moved := old

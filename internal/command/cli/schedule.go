@@ -7,8 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/internal/command/values"
+	"github.com/recrawl/recrawl/internal/engine/schedule"
+	"github.com/recrawl/recrawl/internal/engine/state"
 	"github.com/recrawl/recrawl/spider"
 )
 
@@ -63,7 +64,7 @@ func (s *session) resumeCommand() *cobra.Command {
 func (s *session) setPaused(ctx context.Context, name string, paused bool, done string) error {
 	store, err := s.app.Store(ctx, name)
 	if err == nil {
-		err = batch.SetPaused(ctx, store, paused)
+		err = state.SetPaused(ctx, store, paused)
 	}
 	if err == nil {
 		s.printf(done, name)
@@ -82,15 +83,15 @@ func (s *session) nextSlots(ctx context.Context, args []string, after time.Time,
 		return nil, err
 	}
 	for _, spider := range spiders {
-		schedule := spider.Job.Schedule
-		if schedule == nil {
+		cron := spider.Job.Schedule
+		if cron == nil {
 			continue
 		}
 		store, err := s.app.Look(ctx, spider.Name)
 		if err != nil {
 			return nil, err
 		}
-		calendar, err := batch.ReadCalendar(ctx, store, schedule, after)
+		calendar, err := schedule.ReadCalendar(ctx, store, cron, after)
 		if err != nil {
 			return nil, err
 		}
@@ -98,7 +99,7 @@ func (s *session) nextSlots(ctx context.Context, args []string, after time.Time,
 			s.tellf("The schedule of %s is paused; `%s` lets it go on.", spider.Name, s.suggest("resume %s", spider.Name))
 			continue
 		}
-		for i, at := 0, schedule.Next(calendar.Anchor, after); i < count && !at.IsZero(); i, at = i+1, schedule.Next(calendar.Anchor, at) {
+		for i, at := 0, cron.Next(calendar.Anchor, after); i < count && !at.IsZero(); i, at = i+1, cron.Next(calendar.Anchor, at) {
 			slots = append(slots, slot{spider.Name, at})
 		}
 	}

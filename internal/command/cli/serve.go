@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/recrawl/recrawl/batch"
+	"github.com/recrawl/recrawl/batch/store"
 	"github.com/recrawl/recrawl/internal/base/duration"
 	"github.com/recrawl/recrawl/internal/command/app"
 	"github.com/recrawl/recrawl/internal/command/config"
@@ -72,11 +73,11 @@ func (v *service) run(ctx context.Context) error {
 }
 
 // serveSpider waits, after a reload, for the other machines to reload too.
-func (v *service) serveSpider(ctx context.Context, store batch.Store, job *batch.Job) error {
+func (v *service) serveSpider(ctx context.Context, spiderStore batch.Store, job *batch.Job) error {
 	for ctx.Err() == nil {
-		switch err := batch.Serve(ctx, store, job); {
+		switch err := batch.Serve(ctx, spiderStore, job); {
 		case ctx.Err() != nil:
-		case v.reloaded && errors.As(err, new(*batch.MismatchError)):
+		case v.reloaded && errors.As(err, new(*store.MismatchError)):
 			job.Log.Warn().Err(err).Msg("waiting for the other workers to take the new config")
 			_ = duration.Sleep(ctx, time.Second+rand.N(4*time.Second)) // not in step with another that waits
 		default:

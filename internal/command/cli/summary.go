@@ -13,6 +13,7 @@ import (
 
 	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/internal/command/rules"
+	"github.com/recrawl/recrawl/internal/engine/state"
 )
 
 const (
@@ -24,11 +25,11 @@ const (
 
 func (s *session) summarize(ctx context.Context, store batch.Store, summary *batch.Summary) error {
 	r, c := &summary.Record, summary.Counts
-	bySource, total, err := batch.Tallies(ctx, store, r.Number)
+	bySource, total, err := state.Tallies(ctx, store, r.Number)
 	if err != nil {
 		return err
 	}
-	notes, err := batch.Notes(ctx, store, r.Number)
+	notes, err := state.Notes(ctx, store, r.Number)
 	if err != nil {
 		return err
 	}
@@ -125,7 +126,7 @@ func aside(counts ...count) string {
 	return ""
 }
 
-func topDrops(total *batch.Tally) (drops []count) {
+func topDrops(total *state.Tally) (drops []count) {
 	for reason, number := range total.Drops {
 		drops = append(drops, count{number, "× " + reason})
 	}
@@ -134,7 +135,7 @@ func topDrops(total *batch.Tally) (drops []count) {
 }
 
 // fieldLines names what was unreadable anywhere, and what was empty often.
-func fieldLines(r *batch.Record, total *batch.Tally, notes []batch.Note) (lines []string) {
+func fieldLines(r *batch.Record, total *state.Tally, notes []state.Note) (lines []string) {
 	why := map[string]string{}
 	for _, note := range notes {
 		where := fmt.Sprintf("%s.%s", note.Page, note.Field)

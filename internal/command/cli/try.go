@@ -13,10 +13,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/internal/command/config"
 	"github.com/recrawl/recrawl/internal/command/export"
 	"github.com/recrawl/recrawl/internal/command/strict"
+	"github.com/recrawl/recrawl/internal/engine"
 	"github.com/recrawl/recrawl/spider"
 )
 
@@ -55,7 +55,7 @@ func (s *session) try(ctx context.Context, name, target string, flags *tryFlags)
 	if err != nil {
 		return err
 	}
-	trial, err := batch.Try(ctx, name, job, task, saved)
+	trial, err := engine.Try(ctx, name, job, task, saved)
 	if flags.save != "" && trial.Text != "" {
 		// The mark says UTF-8, whatever the page's own label says.
 		err = errors.Join(err, os.WriteFile(flags.save, []byte("\uFEFF"+trial.Text), 0o666))
@@ -116,7 +116,7 @@ func readSaved(path string, limit int64) ([]byte, error) {
 	return os.ReadFile(path)
 }
 
-func (s *session) printTrial(trial *batch.Trial, where string) {
+func (s *session) printTrial(trial *engine.Trial, where string) {
 	if strings.Contains(where, "://") {
 		where = fmt.Sprintf("%s (HTTP %d)", trial.URL, trial.Status)
 	}
@@ -131,8 +131,8 @@ func (s *session) printTrial(trial *batch.Trial, where string) {
 		}
 	}
 
-	followed := slices.DeleteFunc(slices.Clone(trial.Links), func(link batch.TrialLink) bool { return link.Left != "" })
-	left := slices.DeleteFunc(slices.Clone(trial.Links), func(link batch.TrialLink) bool { return link.Left == "" })
+	followed := slices.DeleteFunc(slices.Clone(trial.Links), func(link engine.TrialLink) bool { return link.Left != "" })
+	left := slices.DeleteFunc(slices.Clone(trial.Links), func(link engine.TrialLink) bool { return link.Left == "" })
 	s.printLinks("Links followed", followed)
 	if len(left) > 0 {
 		s.printLinks("Links left", left)
@@ -146,7 +146,7 @@ func (s *session) printTrial(trial *batch.Trial, where string) {
 	}
 }
 
-func (s *session) printLinks(title string, links []batch.TrialLink) {
+func (s *session) printLinks(title string, links []engine.TrialLink) {
 	s.printf("")
 	s.printf("%s: %d", title, len(links))
 	for _, link := range links[:min(len(links), shownLinks)] {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/internal/command/config"
+	"github.com/recrawl/recrawl/internal/engine/state"
 )
 
 const (
@@ -85,11 +86,11 @@ func (s *server) batch(r *http.Request) (v batchView, err error) {
 		return v, err
 	}
 	ctx, store, number := r.Context(), v.Spider.store, v.Batch.Number
-	bySource, total, err := batch.Tallies(ctx, store, number)
+	bySource, total, err := state.Tallies(ctx, store, number)
 	if err != nil {
 		return v, err
 	}
-	notes, err := batch.Notes(ctx, store, number)
+	notes, err := state.Notes(ctx, store, number)
 	if err != nil {
 		return v, err
 	}
@@ -108,12 +109,12 @@ func (s *server) batch(r *http.Request) (v batchView, err error) {
 	return v, s.groupFailures(ctx, &v)
 }
 
-func (s *server) fills(total *batch.Tally, notes []batch.Note) []fill {
+func (s *server) fills(total *state.Tally, notes []state.Note) []fill {
 	fills := []fill{}
 	for _, page := range slices.Sorted(maps.Keys(total.Pages)) {
 		for _, field := range slices.Sorted(maps.Keys(total.Pages[page].Filled)) {
 			f := fill{Page: page, Field: field, Filled: total.Pages[page].Filled[field], Items: total.Pages[page].Items}
-			if at := slices.IndexFunc(notes, func(n batch.Note) bool { return n.Page == page && n.Field == field }); at >= 0 {
+			if at := slices.IndexFunc(notes, func(n state.Note) bool { return n.Page == page && n.Field == field }); at >= 0 {
 				f.Hint = s.Config.Secrets.Mask(notes[at].Problem + ": " + notes[at].Detail)
 			}
 			fills = append(fills, f)

@@ -12,6 +12,8 @@ import (
 	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/internal/command/export"
 	"github.com/recrawl/recrawl/internal/command/report"
+	"github.com/recrawl/recrawl/internal/engine/schedule"
+	"github.com/recrawl/recrawl/internal/engine/state"
 	"github.com/recrawl/recrawl/stats"
 )
 
@@ -51,7 +53,7 @@ func (s *server) home(r *http.Request) (v homeView, err error) {
 		case now.Newest.State == batch.Held || now.Newest.State == batch.Stopped:
 			warn(c.Name, batchURL(c.Name, now.Newest.Number), "Batch %d is %s (%s)", now.Newest.Number, now.Newest.State, export.Reason(&now.Newest.Record))
 		}
-		missed := slices.DeleteFunc(now.missed, func(m batch.MissedSlot) bool { return m.Why == batch.WhyPaused || time.Since(m.Slot) > missShownFor })
+		missed := slices.DeleteFunc(now.missed, func(m state.MissedSlot) bool { return m.Why == schedule.WhyPaused || time.Since(m.Slot) > missShownFor })
 		if last := len(missed) - 1; last >= 0 {
 			warn(c.Name, spiderURL(c.Name), "The slot at %s was missed: %s", s.when(missed[last].Slot), missed[last].Why)
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/internal/command/export"
+	"github.com/recrawl/recrawl/internal/engine/state"
 	"github.com/recrawl/recrawl/spider"
 )
 
@@ -74,7 +75,7 @@ func (s *server) diff(r *http.Request) (listing, error) {
 	if err := checkBaseline(r, v.chosen); err != nil {
 		return v, err
 	}
-	v.Differences, after, err = batch.DiffPage(r.Context(), v.Spider.store, v.Batch.Baseline, v.Batch.Record, after, pageRows, scanPatience)
+	v.Differences, after, err = state.DiffPage(r.Context(), v.Spider.store, v.Batch.Baseline, v.Batch.Record, after, pageRows, scanPatience)
 	for _, d := range v.Differences {
 		v.Rows = append(v.Rows, export.DifferenceRow(&d))
 	}

@@ -13,6 +13,9 @@ import (
 	"github.com/recrawl/recrawl/internal/command/assets"
 	"github.com/recrawl/recrawl/internal/command/config"
 	"github.com/recrawl/recrawl/internal/command/export"
+	"github.com/recrawl/recrawl/internal/engine"
+	"github.com/recrawl/recrawl/internal/engine/schedule"
+	"github.com/recrawl/recrawl/internal/engine/state"
 	"github.com/recrawl/recrawl/spider"
 )
 
@@ -43,7 +46,7 @@ type Status struct {
 	Newest   *record   `json:"newest_batch"`
 
 	store  batch.Store
-	missed []batch.MissedSlot
+	missed []state.MissedSlot
 }
 
 func (s *server) status(ctx context.Context, c *config.Spider) (v *Status, err error) {
@@ -51,14 +54,14 @@ func (s *server) status(ctx context.Context, c *config.Spider) (v *Status, err e
 	if v.store, err = s.Look(ctx, c.Name); err != nil {
 		return nil, err
 	}
-	now, schedule := time.Now(), c.Job.Schedule
-	calendar, err := batch.ReadCalendar(ctx, v.store, schedule, now)
+	now, slots := time.Now(), c.Job.Schedule
+	calendar, err := schedule.ReadCalendar(ctx, v.store, slots, now)
 	if err != nil {
 		return nil, err
 	}
-	if v.Paused, v.missed = calendar.Paused(), calendar.Missed; schedule != nil {
-		if v.Schedule = schedule.String(); !v.Paused {
-			v.Next = schedule.Next(calendar.Anchor, now).In(s.Config.Zone)
+	if v.Paused, v.missed = calendar.Paused(), calendar.Missed; slots != nil {
+		if v.Schedule = slots.String(); !v.Paused {
+			v.Next = slots.Next(calendar.Anchor, now).In(s.Config.Zone)
 		}
 	}
 	newest, err := batch.Find(ctx, v.store, batch.Newest)
@@ -90,7 +93,7 @@ func (s *server) spider(r *http.Request) (v spiderView, err error) {
 	if _, v.Status, err = s.named(r); err != nil {
 		return v, err
 	}
-	records, err := batch.List(r.Context(), v.store)
+	records, err := state.List(r.Context(), v.store)
 	before, _ := strconv.Atoi(r.FormValue("before"))
 	v.Batches = []*record{}
 	for _, found := range slices.Backward(records) {
@@ -146,9 +149,9 @@ func change(r *http.Request, c *config.Spider, v *Status) (err error) {
 	}
 	switch action {
 	case "run":
-		_, err = batch.Open(ctx, v.store, c.Job)
+		_, err = state.Open(ctx, v.store, engine.Plan(c.Job))
 	case "pause", "resume":
-		err = batch.SetPaused(ctx, v.store, action == "pause")
+		err = state.SetPaused(ctx, v.store, action == "pause")
 	case "cancel":
 		_, err = batch.Cancel(ctx, v.store)
 	case "retry":

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/internal/command/config"
 	"github.com/recrawl/recrawl/internal/command/export"
+	"github.com/recrawl/recrawl/internal/engine"
 	"github.com/recrawl/recrawl/spider"
 )
 
@@ -29,7 +29,7 @@ type workbenchView struct {
 	Error  string        `json:"error,omitempty"`
 	Result spider.Fields `json:"result,omitempty"`
 	Source string        `json:"source,omitempty"`
-	Trial  *batch.Trial  `json:"-"`
+	Trial  *engine.Trial `json:"-"`
 
 	config *config.Spider
 }
@@ -64,7 +64,7 @@ func (s *server) try(r *http.Request) (workbenchView, error) {
 	return v, nil
 }
 
-func (s *server) tryDraft(r *http.Request, v *workbenchView) (trial batch.Trial, err error) {
+func (s *server) tryDraft(r *http.Request, v *workbenchView) (trial engine.Trial, err error) {
 	draft := v.config
 	if len(v.Pages) > 0 {
 		if draft, err = s.Config.Draft(v.config, v.Page, v.Rule); err != nil {
@@ -78,10 +78,10 @@ func (s *server) tryDraft(r *http.Request, v *workbenchView) (trial batch.Trial,
 	job, err := s.TrialJob(r.Context(), draft)
 	var task spider.Task
 	if err == nil && v.URL != "" {
-		task, err = batch.ScopedTask(r.Context(), v.Spider.store, job, v.URL)
+		task, err = engine.ScopedTask(r.Context(), v.Spider.store, job, v.URL)
 	}
 	if task.Page, task.Fields = v.Page, fields; err != nil {
 		return trial, err
 	}
-	return batch.Try(r.Context(), draft.Name, job, task, nil)
+	return engine.Try(r.Context(), draft.Name, job, task, nil)
 }

@@ -24,7 +24,7 @@ var ownColumns = []string{"_key", "_source", "_url", "_batch", "_scraped_at"}
 // Items selects items of a batch.
 type Items struct {
 	Store batch.Store
-	Batch int       // or batch.SoFar
+	Batch int       // or state.Cumulative
 	Page  string    // only those of this page rule
 	Since time.Time // only those scraped from then on
 	// Order lists the fields whose columns come first.

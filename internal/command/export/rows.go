@@ -7,6 +7,7 @@ import (
 
 	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/internal/base/secret"
+	"github.com/recrawl/recrawl/internal/engine"
 	"github.com/recrawl/recrawl/spider"
 )
 
@@ -62,7 +63,7 @@ func FailureRow(f *batch.Failure, secrets *secret.Set) spider.Fields {
 }
 
 // TrialRow is what `try` prints as JSON.
-func TrialRow(trial *batch.Trial) spider.Fields {
+func TrialRow(trial *engine.Trial) spider.Fields {
 	items, links, notes := []spider.Fields{}, []spider.Fields{}, []spider.Fields{}
 	for _, item := range trial.Items {
 		items = append(items, spider.NewFields("source", item.Source, "key", item.Key, "fields", item.Fields, "dropped", item.Drop))

@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/internal/crawltest"
+	"github.com/recrawl/recrawl/internal/engine"
 	"github.com/recrawl/recrawl/internal/testenv"
 	"github.com/recrawl/recrawl/spider"
 )
@@ -18,10 +18,10 @@ const product = `<title>Shop</title><article data-sku=7><h1>Tea <b>pot</b></h1><
 <time>2027年1月2日</time><a href=/more#top>more</a><img src=a.png><i></i><table><tr><th>S<td>1<tr><th>M<td>none</table></article>
 <script id=ld>{"offers": {"id": 9007199254740993, "note": "ships in 2 days", "new": false}}</script><script>var state = {"n": [1, 2]};</script>`
 
-func try(t *testing.T, rule, page string) batch.Trial {
+func try(t *testing.T, rule, page string) engine.Trial {
 	c := crawltest.New(t, crawltest.NewSite(t, nil), "tasks.urls = ['SITE']\n[spiders.s.pages.p]\n"+rule)
 	task := spider.Task{URL: "http://shop.example/p/7", Page: "p", Fields: spider.NewFields("row", 12)}
-	trial, err := batch.Try(t.Context(), "s", c.Job, task, []byte(page))
+	trial, err := engine.Try(t.Context(), "s", c.Job, task, []byte(page))
 	testenv.Check(t, err)
 	return trial
 }

@@ -17,11 +17,16 @@ import (
 	"github.com/recrawl/recrawl/internal/base/template"
 	"github.com/recrawl/recrawl/internal/command/rules"
 	"github.com/recrawl/recrawl/internal/command/strict"
+	"github.com/recrawl/recrawl/internal/engine/download"
 	"github.com/recrawl/recrawl/spider"
 )
 
 const (
-	apiRetries = 2
+	apiRetries     = 2
+	apiRetryDelay  = 200 * time.Millisecond
+	apiGiveUpAfter = 15 * time.Minute
+	// apiPerHost is no limit, since the source makes one request at a time anyway.
+	apiPerHost = math.MaxInt32
 	apiMaxBody = 256 << 20
 )
 
@@ -65,18 +70,33 @@ func (a *api) pageURL(page int, cursor string) (string, error) {
 }
 
 func (a *api) read(ctx context.Context, to *sink) error {
-	client, err := fetch.NewClient(fetch.Options{Headers: a.headers, MaxBody: apiMaxBody})
+	downloader, err := download.New(download.Options{
+		Client: fetch.Options{Headers: a.headers, MaxBody: apiMaxBody}, Limits: download.Limits{PerHost: apiPerHost},
+		IgnoreRobots: true, Retries: apiRetries, RetryDelay: apiRetryDelay, GiveUpAfter: apiGiveUpAfter,
+	})
 	if err != nil {
 		return err
 	}
-	defer client.Close()
+	defer downloader.Close()
+	err = a.readPages(ctx, downloader, to)
+	if fetch.IsPermanent(err) {
+		return fatal("%v", err)
+	}
+	return err
+}
+
+func (a *api) readPages(ctx context.Context, downloader *download.Downloader, to *sink) error {
 	first, err := a.pageURL(a.firstPage, "")
-	seen, count := map[uint64]bool{}, 0
-	for url, number := first, a.firstPage; err == nil && url != ""; number++ {
-		var page *spider.Response
-		var rows gjson.Result
-		if page, rows, err = a.get(ctx, client, &fetch.Request{URL: url, Trust: fetch.Own.Across(first, url)}); err != nil {
-			break
+	if err != nil {
+		return err
+	}
+	seen := map[uint64]bool{}
+	count := 0
+	url := first
+	for number := a.firstPage; url != ""; number++ {
+		page, rows, err := a.get(ctx, downloader, &fetch.Request{URL: url, Trust: fetch.Own.Across(first, url)})
+		if err != nil {
+			return err
 		}
 		elements := rows.Array()
 		// An API that ignores a page past the end gives the same rows again.
@@ -91,19 +111,16 @@ func (a *api) read(ctx context.Context, to *sink) error {
 				return err
 			}
 		}
-		url, err = a.following(page, number+1)
+		if url, err = a.following(page, number+1); err != nil {
+			return err
+		}
 	}
-	if fetch.IsPermanent(err) {
-		return fatal("%v", err)
-	}
-	return err
+	return nil
 }
 
 // get never takes an error inside a 200 for an empty page.
-func (a *api) get(ctx context.Context, client *fetch.Client, request *fetch.Request) (page *spider.Response, rows gjson.Result, err error) {
-	response, err := fetch.Get(ctx, request, client.Do, apiRetries, func(failures int) time.Duration {
-		return time.Duration(failures) * 200 * time.Millisecond
-	})
+func (a *api) get(ctx context.Context, from *download.Downloader, request *fetch.Request) (page *spider.Response, rows gjson.Result, err error) {
+	response, err := from.Get(ctx, request)
 	if err != nil {
 		return nil, rows, err
 	}
@@ -116,8 +133,10 @@ func (a *api) get(ctx context.Context, client *fetch.Client, request *fetch.Requ
 	} else if a.expect != nil {
 		err = a.expect(page)
 	}
-	if ended := a.expect != nil && rows.Type == gjson.Null; err == nil && !rows.IsArray() && !ended {
-		err = fmt.Errorf("there is no list at each = %q in %.200s; if that is how this API ends, set expect to what a good answer has", a.each, page.Text())
+	ended := a.expect != nil && rows.Type == gjson.Null
+	if err == nil && !rows.IsArray() && !ended {
+		err = fmt.Errorf("there is no list at each = %q in %.200s; if that is how this API ends, set expect to what a good answer has",
+			a.each, page.Text())
 	}
 	if err != nil {
 		return nil, rows, fmt.Errorf("%s: %w", secret.Address(request.URL), err)

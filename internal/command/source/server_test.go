@@ -14,6 +14,7 @@ import (
 	"github.com/recrawl/recrawl/internal/command/app"
 	"github.com/recrawl/recrawl/internal/command/source"
 	"github.com/recrawl/recrawl/internal/crawltest"
+	"github.com/recrawl/recrawl/internal/engine"
 	"github.com/recrawl/recrawl/internal/testenv"
 	"github.com/recrawl/recrawl/spider"
 )
@@ -41,7 +42,7 @@ sql.on_failed = "UPDATE later SET state = :error WHERE code = '{code}'"`, dsn))
 			testenv.Equal(t, c.Items(), []string{`{"id":9007199254740993,"code":"00123","price":1.5}`})
 			testenv.OpenSQL(t, dsn, "CREATE TABLE later AS SELECT * FROM pending")
 			c.Job.Patience = time.Minute
-			_, err := batch.Deliver(t.Context(), c.Store, c.Job)
+			_, err := engine.Deliver(t.Context(), c.Store, c.Job)
 			testenv.Check(t, err)
 			testenv.Equal(t, testenv.Column(t, db, "SELECT state FROM pending ORDER BY id"), []string{"", "done", "at 10:30"})
 			testenv.Equal(t, testenv.Column(t, db, "SELECT id FROM later WHERE state = 'HTTP 403 Forbidden'"), []string{"2"})
@@ -87,7 +88,7 @@ func TestRedisEntriesAreRemovedOnlyOnceStored(t *testing.T) {
 		crawltest.Writef(w, "<h1>1</h1>")
 	})
 	c := crawltest.New(t, site, "tasks.redis = { url = '"+server.URI+"', list = 'pending', wait = '1s' }"+crawltest.Titles)
-	_, err := batch.Try(t.Context(), "s", c.Job, spider.Task{}, []byte("<h1>saved</h1>"))
+	_, err := engine.Try(t.Context(), "s", c.Job, spider.Task{}, []byte("<h1>saved</h1>"))
 	testenv.Check(t, err)
 	testenv.Equal(t, client.LLen(t.Context(), "pending").Val(), 3)
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/internal/base/duration"
+	"github.com/recrawl/recrawl/internal/engine/schedule"
 )
 
 const (
@@ -59,7 +60,7 @@ func (u *upstream) read(ctx context.Context, to *sink) error {
 func (u *upstream) await(ctx context.Context) error {
 	for started := time.Now(); ; {
 		now := time.Now()
-		calendar, err := batch.ReadCalendar(ctx, u.store, u.schedule, now)
+		calendar, err := schedule.ReadCalendar(ctx, u.store, u.schedule, now)
 		if err != nil {
 			return err
 		}
@@ -67,7 +68,7 @@ func (u *upstream) await(ctx context.Context) error {
 		if err != nil && !errors.Is(err, batch.ErrNoBatch) {
 			return err
 		}
-		if opening := calendar.Due(u.schedule, now) && now.Sub(started) < upstreamGrace; !opening && newest.State != batch.Running {
+		if opening := schedule.IsDue(&calendar, u.schedule, now) && now.Sub(started) < upstreamGrace; !opening && newest.State != batch.Running {
 			return nil
 		}
 		if newest.State == batch.Running && min(now.Sub(newest.WorkedUntil), now.Sub(newest.StartedAt)) > upstreamIdle {

@@ -35,7 +35,7 @@ type Feed struct {
 // Step delivers one group. It reports false once the subscriber is up to date.
 // A failure is also kept in the cursor.
 func (f *Feed) Step(ctx context.Context) (more bool, err error) {
-	cursor, err := f.Journal.Cursor(ctx, f.Name)
+	cursor, err := f.Journal.OpenCursor(ctx, f.Name)
 	if err != nil {
 		return false, err
 	}

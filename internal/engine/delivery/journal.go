@@ -24,8 +24,8 @@ type Journal interface {
 	// put before a signal that Publishes. Pass next as from until it is empty.
 	Published(ctx context.Context, by *extensions.Signal, from string, want *extensions.Subscription) (signals []extensions.Signal, next string, err error)
 
-	// Cursor returns a subscriber's place. A new one is placed at the head.
-	Cursor(ctx context.Context, name string) (Cursor, error)
+	// OpenCursor returns a subscriber's cursor. It starts a new one at the head.
+	OpenCursor(ctx context.Context, name string) (Cursor, error)
 
 	// MoveCursor replaces old, or returns ErrCursorMoved if it has changed.
 	MoveCursor(ctx context.Context, name string, old, moved Cursor) error

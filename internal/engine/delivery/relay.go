@@ -52,7 +52,7 @@ type Lag struct {
 func StartRelay(ctx context.Context, journal Journal, subscribers map[string]extensions.Subscriber, log zerolog.Logger) (*Relay, error) {
 	relay := &Relay{journal: journal, closing: make(chan struct{})}
 	for _, name := range slices.Sorted(maps.Keys(subscribers)) {
-		if _, err := journal.Cursor(ctx, name); err != nil {
+		if _, err := journal.OpenCursor(ctx, name); err != nil {
 			return nil, fmt.Errorf("place subscriber %s: %w", name, err)
 		}
 		relay.feeds = append(relay.feeds, &relayedFeed{

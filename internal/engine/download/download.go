@@ -1,0 +1,129 @@
+// Package download is the one way to fetch. Every request, whether of a batch, a
+// trial, a task source, a login or a rendered page, is admitted here under robots.txt
+// and its host's limits, and then sent.
+package download
+
+import (
+	"context"
+	"runtime"
+	"time"
+
+	"github.com/recrawl/recrawl/extensions"
+	"github.com/recrawl/recrawl/internal/base/backoff"
+	"github.com/recrawl/recrawl/internal/base/fetch"
+	"github.com/recrawl/recrawl/internal/engine/usercode"
+	"github.com/recrawl/recrawl/spider"
+)
+
+// gates is shared by every job of the process, so that two spiders on one host
+// stay within that host's limits together.
+var gates fetch.Gates
+
+// Options configure a Downloader.
+type Options struct {
+	Client fetch.Options
+	// Encoding replaces the one that pages declare.
+	Encoding string
+
+	Limits       Limits
+	HostLimits   map[string]Limits // by host name, with or without a port
+	IgnoreRobots bool
+	// RobotsAtOnce bounds the robots.txt files that are fetched at once.
+	RobotsAtOnce int
+
+	Retries    int
+	RetryDelay time.Duration
+	// GiveUpAfter bounds the wait for a host or for the middleware.
+	GiveUpAfter time.Duration
+
+	// Spider and Batch are for the middleware's extensions.Origin.
+	Spider     string
+	Batch      int
+	Middleware []extensions.RequestProcessor
+	Browser    Browser
+	// Authenticator is nil for a spider that does not log in.
+	Authenticator spider.Authenticator
+
+	// SharePause, if set, tells the other workers that a host has asked for a pause.
+	SharePause func(ctx context.Context, host string, wait time.Duration) error
+}
+
+// A Downloader has one session: its cookies, connections, login and robots.txt files.
+// Its methods are safe for concurrent use.
+type Downloader struct {
+	// Shares is this worker's part of each host's limits.
+	Shares Shares
+
+	options Options
+	client  *fetch.Client
+	robots  robotsCache
+	session session
+	// robotsSlots are not the tasks' slots: a task that renders may be waiting for the very file.
+	robotsSlots Slots
+	// decompressing keeps more pages from being inflated at once than can be parsed.
+	decompressing Slots
+}
+
+// New returns a downloader, or an error that names a bad proxy.
+func New(options Options) (*Downloader, error) {
+	client, err := fetch.NewClient(options.Client)
+	if err != nil {
+		return nil, err
+	}
+	return &Downloader{
+		options: options, client: client,
+		robotsSlots:   make(Slots, max(options.RobotsAtOnce, 1)),
+		decompressing: make(Slots, runtime.GOMAXPROCS(0)),
+	}, nil
+}
+
+// Close drops the idle connections.
+func (d *Downloader) Close() { d.client.Close() }
+
+// A SkipError ends a task as skipped.
+type SkipError string
+
+func (e SkipError) Error() string { return string(e) }
+
+// NewRequest returns the first request of a task. Attempt counts from 1.
+func (d *Downloader) NewRequest(task *spider.Task, trust fetch.Trust, attempt int) *fetch.Request {
+	return &fetch.Request{
+		Method: task.Method, URL: task.URL, Body: task.Body, Header: task.Header,
+		Trust: trust, Edit: d.middleware(task, attempt),
+	}
+}
+
+// middleware returns the Edit of a task's requests, or nil.
+func (d *Downloader) middleware(task *spider.Task, attempt int) func(context.Context, *extensions.Request) error {
+	if len(d.options.Middleware) == 0 {
+		return nil
+	}
+	origin := extensions.Origin{Spider: d.options.Spider, Batch: d.options.Batch, URL: task.URL, Page: task.Page, Fields: task.Fields}
+	return func(ctx context.Context, request *extensions.Request) error {
+		request.Attempt = attempt
+		for _, processor := range d.options.Middleware {
+			err := usercode.Call(ctx, d.options.GiveUpAfter, func() error { return processor.ProcessRequest(ctx, origin, request) })
+			if err != nil {
+				return fetch.Permanent(err)
+			}
+			if request.Skip != "" {
+				return fetch.Permanent(SkipError(request.Skip))
+			}
+		}
+		return nil
+	}
+}
+
+// Page returns an answer as a spider reads it. The page is valid until the answer is released.
+func (d *Downloader) Page(ctx context.Context, task *spider.Task, response *fetch.Response) (*spider.Response, error) {
+	if err := d.decompressing.Acquire(ctx); err != nil {
+		return nil, err
+	}
+	defer d.decompressing.Release()
+	return response.Page(*task, d.options.Encoding)
+}
+
+// RetryDelay is the wait before another attempt, after a number of failures.
+func (d *Downloader) RetryDelay(failures int) time.Duration {
+	return backoff.Policy{First: d.options.RetryDelay, Limit: d.options.GiveUpAfter}.Wait(failures)
+}

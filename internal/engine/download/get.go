@@ -1,0 +1,107 @@
+package download
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/recrawl/recrawl/internal/base/duration"
+	"github.com/recrawl/recrawl/internal/base/fetch"
+	"github.com/recrawl/recrawl/internal/base/secret"
+	"github.com/recrawl/recrawl/internal/engine/state"
+	"github.com/recrawl/recrawl/spider"
+)
+
+const (
+	// maxDocumentBody is above the 50 MB that a sitemap may have.
+	maxDocumentBody = 64 << 20
+	// maxRetryAfter bounds the wait for a Retry-After between the attempts of Get.
+	maxRetryAfter = time.Minute
+)
+
+// StatusError returns nil for a success, and else what the status means for a task.
+// For a 404 or 410 that is spider.ErrGone.
+func StatusError(response *fetch.Response) error {
+	switch {
+	case response.OK():
+		return nil
+	case response.Status == http.StatusNotFound || response.Status == http.StatusGone:
+		return fetch.Permanent(goneError{fetch.StatusError(response.Status)})
+	default:
+		return fetch.StatusError(response.Status)
+	}
+}
+
+type goneError struct{ error }
+
+func (e goneError) Unwrap() []error { return []error{e.error, spider.ErrGone} }
+
+// send makes one request outside the queue.
+func (d *Downloader) send(ctx context.Context, request *fetch.Request, purpose Purpose) (*fetch.Response, error) {
+	permit, err := d.Admit(ctx, request, purpose, nil)
+	if err != nil {
+		return nil, err
+	}
+	return permit.Send(ctx, false)
+}
+
+// Follow makes a request and follows its redirects. It returns the last answer, whatever its status.
+func (d *Downloader) Follow(ctx context.Context, request *fetch.Request, purpose Purpose) (*fetch.Response, error) {
+	for {
+		response, err := d.send(ctx, request, purpose)
+		if err != nil {
+			return nil, err
+		}
+		next, err := response.Redirect(request)
+		if next == nil {
+			return response, err
+		}
+		response.Release()
+		request = next
+	}
+}
+
+// Get is Follow for a document that the user named. It returns only a success, and
+// waits and tries again after a failure that may pass.
+func (d *Downloader) Get(ctx context.Context, request *fetch.Request) (*fetch.Response, error) {
+	for failures := 1; ; failures++ {
+		response, err := d.Follow(ctx, request, Setup)
+		wait := d.RetryDelay(failures)
+		if err == nil {
+			err = StatusError(response)
+			wait = max(wait, min(response.RetryAfter(), maxRetryAfter))
+		}
+		switch {
+		case err == nil:
+			return response, nil
+		case fetch.IsPermanent(err) || failures > d.options.Retries:
+			return nil, fmt.Errorf("%s: %w", secret.Address(request.URL), err)
+		}
+		if err := duration.Sleep(ctx, wait); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// Fetch implements spider.Fetcher.
+func (d *Downloader) Fetch(ctx context.Context, task spider.Task) (*spider.Response, error) {
+	// A task that is not stored keeps its secrets as they are.
+	first, _ := state.NewFirstTask(task, nil)
+	if first.Invalid != "" {
+		return nil, fetch.Permanent(errors.New(first.Invalid))
+	}
+	request := d.NewRequest(&first.Task, first.Trust, 1)
+	request.MaxBody = max(d.options.Client.MaxBody, maxDocumentBody)
+	response, err := d.Get(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	page, err := d.Page(ctx, &first.Task, response)
+	if err != nil {
+		return nil, err
+	}
+	page.Body, err = response.Gunzip(page.Body)
+	return page, err
+}

@@ -1,0 +1,153 @@
+// Package extract turns a task and its page into items and links. It needs no
+// network and no store, so a saved page serves as well as a fetched one.
+//
+// Its errors are final: the same page would fail again. The exceptions are
+// spider.ErrRetry and a usercode.StopError.
+package extract
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/recrawl/recrawl/extensions"
+	"github.com/recrawl/recrawl/internal/base/secret"
+	"github.com/recrawl/recrawl/internal/base/template"
+	"github.com/recrawl/recrawl/internal/engine/state"
+	"github.com/recrawl/recrawl/internal/engine/usercode"
+	"github.com/recrawl/recrawl/spider"
+)
+
+// parseBudget bounds the bytes being parsed at once. A tree takes about ten
+// times the memory of its page.
+const parseBudget = 8 << 20
+
+// Options configure an Extractor.
+type Options struct {
+	Spider spider.Spider
+	// Name and Batch are those of the spider, and of the batch that the items are for.
+	Name  string
+	Batch int
+
+	// Source is the template for the label of items and tasks, and Key names the
+	// fields that identify an item.
+	Source   string
+	Key      []string
+	Pipeline []extensions.ItemProcessor
+
+	// Secrets are masked in links, and ItemSecrets where a site echoes them into an item.
+	Secrets, ItemSecrets *secret.Set
+	// GiveUpAfter bounds the wait for a spider or a pipeline that is unavailable.
+	GiveUpAfter time.Duration
+
+	// Encoding and Headers, by host, are those of the requests. A cached result is
+	// reused only while they stay the same.
+	Encoding string
+	Headers  map[string]map[string]string
+}
+
+// An Extractor reads the pages of one batch. Its methods are safe for concurrent use.
+type Extractor struct {
+	options  Options
+	source   *template.Template
+	settings string
+	parsing  *semaphore.Weighted
+}
+
+// New returns an extractor.
+func New(options Options) *Extractor {
+	return &Extractor{
+		options: options, source: template.Parse(options.Source),
+		settings: hashSettings(&options), parsing: semaphore.NewWeighted(parseBudget),
+	}
+}
+
+// A ParseError is the spider's or the page's, and is signalled as spider_error.
+type ParseError struct{ error }
+
+func (e ParseError) Unwrap() error { return e.error }
+
+// Parse returns the spider's result for a page, with its links normalized.
+func (e *Extractor) Parse(ctx context.Context, task *state.Task, page *spider.Response) (result spider.Result, err error) {
+	weight := int64(min(len(page.Body), parseBudget))
+	if err := e.parsing.Acquire(ctx, weight); err != nil {
+		return result, err
+	}
+	defer e.parsing.Release(weight)
+
+	err = usercode.Call(ctx, e.options.GiveUpAfter, func() (err error) {
+		result, err = e.options.Spider.Parse(ctx, page)
+		return err
+	})
+	switch {
+	case errors.Is(err, spider.ErrRetry) || errors.Is(err, spider.ErrGone):
+		return result, err
+	case page.Err() != nil:
+		return result, ParseError{page.Err()}
+	case err != nil:
+		return result, ParseError{err}
+	}
+	return e.normalize(task, page.URL, result), nil
+}
+
+// HandleFailure returns what the spider's failure hook gives for a task. Handled is
+// false if there is no hook, or the task is not one that the spider would know.
+func (e *Extractor) HandleFailure(ctx context.Context, task *state.Task, url, cause string) (result spider.Result, handled bool, err error) {
+	handler, ok := e.options.Spider.(spider.FailureHandler)
+	if !ok || task.Links != nil || task.Invalid != "" {
+		return result, false, nil
+	}
+	err = usercode.Call(ctx, e.options.GiveUpAfter, func() (err error) {
+		result, err = handler.Failed(ctx, task.Task, cause)
+		return err
+	})
+	return e.normalize(task, url, result), true, err
+}
+
+// normalize gives items their page rule and place, and resolves links. It drops
+// those that are not http or https, as a browser's user would pass them by.
+func (e *Extractor) normalize(task *state.Task, pageURL string, result spider.Result) spider.Result {
+	for i := range result.Items {
+		item := &result.Items[i]
+		e.complete(task, item)
+		if len(e.options.Key) == 0 {
+			setPlace(task, item, i+1)
+		}
+	}
+	links := make([]spider.Task, 0, len(result.Tasks))
+	position := len(result.Items)
+	for _, link := range result.Tasks {
+		if link.Partial != nil {
+			position++
+			link.Partial = new(*link.Partial) // the spider may share one among links
+			e.complete(task, link.Partial)
+			setPlace(task, link.Partial, position)
+		}
+		if e.resolve(&link, pageURL) {
+			links = append(links, link)
+		} else if link.Partial != nil {
+			result.Items = append(result.Items, *link.Partial)
+		}
+	}
+	result.Tasks = links
+	return result
+}
+
+// resolve reports whether the link can be followed.
+func (e *Extractor) resolve(link *spider.Task, pageURL string) bool {
+	if strings.TrimSpace(link.URL) == "" {
+		return false
+	}
+	link.Invalid = ""
+	err := state.Normalize(link, pageURL, e.options.Secrets)
+	return err == nil
+}
+
+func (e *Extractor) complete(task *state.Task, item *spider.Item) {
+	item.Page = cmp.Or(item.Page, task.Page)
+	item.Fields = state.MaskFields(item.Fields, e.options.ItemSecrets)
+}

@@ -1,0 +1,54 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/recrawl/recrawl/batch/store"
+	"github.com/recrawl/recrawl/internal/engine/delivery"
+	"github.com/recrawl/recrawl/internal/engine/state"
+)
+
+// lead does a leader's work, and delivers signals meanwhile. It returns a
+// *store.LedError if another worker leads the spider.
+func lead(ctx context.Context, s store.Store, job *Job, work func(context.Context) error) (lagging []delivery.Lag, err error) {
+	led, resign, err := s.Lead(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer resign()
+	relay, err := delivery.StartRelay(led, state.NewJournal(s), job.Subscribers, job.Log)
+	if err != nil {
+		return nil, err
+	}
+	err = work(led)
+	if deposed := led.Err() != nil && ctx.Err() == nil; deposed {
+		relay.Close(led, 0) // the new leader delivers now
+		return nil, store.ErrLost
+	}
+	closing, cancel := withGrace(led, interruptGrace)
+	defer cancel()
+	lagging = relay.Close(closing, job.Patience)
+	if err == nil && led.Err() == nil {
+		err = state.Prune(led, s, job.Keep, job.subscriberNames())
+	}
+	return lagging, err
+}
+
+func isLedByAnother(err error) bool {
+	_, ok := errors.AsType[*store.LedError](err)
+	return ok
+}
+
+// leadBatch works on a batch as its leader, if it is running.
+func leadBatch(ctx context.Context, s store.Store, job *Job, number int) error {
+	writer, err := state.Resume(ctx, s, number)
+	if errors.Is(err, state.ErrEnded) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	job.Log.Info().Int("batch", number).Int64("finished", writer.Joined.Counts.Finished()).Msg("batch running")
+	return runCrawl(ctx, s, job, writer, asLeader)
+}

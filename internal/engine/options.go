@@ -1,0 +1,92 @@
+package engine
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/recrawl/recrawl/batch/store"
+	"github.com/recrawl/recrawl/internal/base/fetch"
+	"github.com/recrawl/recrawl/internal/base/secret"
+	"github.com/recrawl/recrawl/internal/engine/download"
+	"github.com/recrawl/recrawl/internal/engine/extract"
+	"github.com/recrawl/recrawl/internal/engine/schedule"
+	"github.com/recrawl/recrawl/internal/engine/state"
+	"github.com/recrawl/recrawl/spider"
+)
+
+// This file hands each package of the engine its own part of a Job.
+
+// Plan returns what a batch takes from the job when it opens.
+func Plan(job *Job) state.Plan { return state.Plan{Full: job.Full, Incremental: job.Incremental} }
+
+// NewKeeper returns the keeper of the job's calendar.
+func NewKeeper(s store.Store, job *Job, servingSince time.Time) *schedule.Keeper {
+	return &schedule.Keeper{
+		Store: s, Plan: Plan(job), ServingSince: servingSince, Log: job.Log,
+		Policy: schedule.Policy{Schedule: job.Schedule, SkipOverlap: job.SkipOverlap, CatchUp: job.CatchUp},
+	}
+}
+
+func (j *Job) subscriberNames() []string { return slices.Collect(maps.Keys(j.Subscribers)) }
+
+func (j *Job) hostHeaders() map[string]map[string]string {
+	headers := map[string]map[string]string{}
+	for name, host := range j.Hosts {
+		headers[name] = host.Headers
+	}
+	return headers
+}
+
+func (j *Job) hostLimits() map[string]download.Limits {
+	limits := map[string]download.Limits{}
+	for name, host := range j.Hosts {
+		limits[name] = host.Limits
+	}
+	return limits
+}
+
+// downloadOptions takes the spider's name and the batch's number, which is 0 for a trial.
+func (j *Job) downloadOptions(name string, batch int) download.Options {
+	authenticator, _ := j.Spider.(spider.Authenticator)
+	return download.Options{
+		Client: fetch.Options{
+			Timeout: j.Timeout, MaxBody: j.MaxBody, Headers: j.Headers, HostHeaders: j.hostHeaders(),
+			Proxies: j.Proxies, Secrets: secret.NewSet(j.Secrets),
+			Named: slices.Concat(j.NamedHosts, j.AllowHosts, slices.Collect(maps.Keys(j.Hosts))),
+		},
+		Encoding: j.Encoding, Limits: j.Limits, HostLimits: j.hostLimits(),
+		IgnoreRobots: j.IgnoreRobots, RobotsAtOnce: j.Concurrency,
+		Retries: j.Retries, RetryDelay: j.RetryDelay, GiveUpAfter: j.GiveUpAfter,
+		Spider: name, Batch: batch, Middleware: j.Middleware, Browser: j.Browser, Authenticator: authenticator,
+	}
+}
+
+func (j *Job) extractOptions(name string, batch int) extract.Options {
+	headers := j.hostHeaders()
+	headers[""] = j.Headers
+	return extract.Options{
+		Spider: j.Spider, Name: name, Batch: batch, Source: j.Source, Key: j.Key, Pipeline: j.Pipeline,
+		Secrets: secret.NewSet(j.Secrets), ItemSecrets: secret.NewSet(secret.Distinctive(j.Secrets, j.Credentials)),
+		GiveUpAfter: j.GiveUpAfter, Encoding: j.Encoding, Headers: headers,
+	}
+}
+
+// fleetRules covers all that the workers of one spider must agree on.
+func (j *Job) fleetRules() string {
+	version := ""
+	if versioned, ok := j.Spider.(spider.Versioned); ok {
+		version = versioned.Version("")
+	}
+	limits := j.hostLimits()
+	limits[""] = j.Limits
+	// Each machine calls its own zone Local, so the offsets in winter and in summer are compared.
+	winter := time.Date(2027, time.January, 1, 0, 0, 0, 0, j.Zone)
+	summer := winter.AddDate(0, 6, 0)
+	rules := fmt.Sprint(extract.Version, version, j.Key, j.Source, j.Encoding, j.Incremental, limits,
+		schedule.Identity(j.Schedule), winter.Unix(), summer.Unix())
+	return fmt.Sprintf("%x", xxh3.HashString(rules))
+}

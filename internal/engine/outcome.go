@@ -1,0 +1,132 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/recrawl/recrawl/extensions"
+	"github.com/recrawl/recrawl/internal/base/secret"
+	"github.com/recrawl/recrawl/internal/engine/download"
+	"github.com/recrawl/recrawl/internal/engine/extract"
+	"github.com/recrawl/recrawl/internal/engine/state"
+	"github.com/recrawl/recrawl/spider"
+)
+
+// maxOutcomeBytes bounds the links and items of one page.
+const maxOutcomeBytes = 2 * extract.MaxPageBytes
+
+// An outcomeBuilder turns a task's last visit into what a commit stores.
+type outcomeBuilder struct {
+	extractor *extract.Extractor
+	scope     *scope
+	secrets   *secret.Set
+	spider    string
+}
+
+// build takes the visit and what ended it, which is nil if it has a result. It
+// returns an error only if that ends the whole crawl.
+func (b *outcomeBuilder) build(ctx context.Context, v *visit, cause error) (o *state.Outcome, err error) {
+	o = newOutcome(v, extensions.OutcomeDone)
+	skip, skipped := errors.AsType[download.SkipError](cause)
+	switch {
+	case cause == nil:
+		o.Unchanged = v.unchanged
+		o.Cache = v.toCache
+		cause = b.addResult(ctx, o, v.result)
+	case skipped:
+		o.End = extensions.OutcomeSkipped
+		o.Cause = string(skip)
+		cause = b.addResult(ctx, o, partialResult(o.Task))
+	case errors.Is(cause, spider.ErrGone):
+		o.End = extensions.OutcomeGone
+		cause = b.addResult(ctx, o, partialResult(o.Task))
+	}
+	if crawlEnder(cause) != nil {
+		return nil, cause
+	}
+	if cause != nil {
+		if o, err = b.failure(ctx, v, cause); err != nil {
+			return nil, err
+		}
+	}
+	b.setSource(o)
+	o.Size += state.SignalBytes + len(o.Task.URL) + len(o.Task.Fields) + len(o.Cause)
+	return o, nil
+}
+
+func newOutcome(v *visit, end extensions.Outcome) *state.Outcome {
+	return &state.Outcome{Task: v.task.Task, End: end, Attempts: v.task.attempts + v.task.excused, URL: v.url, Response: v.response}
+}
+
+// partialResult is the result of a page that cannot be had: the item that it was to complete.
+func partialResult(task *state.Task) (result spider.Result) {
+	if task.Partial != nil {
+		result.Items = []spider.Item{*task.Partial}
+	}
+	return result
+}
+
+// addResult adds a result's links, items and notes to the outcome.
+func (b *outcomeBuilder) addResult(ctx context.Context, o *state.Outcome, result spider.Result) error {
+	unfollowed, err := b.scope.sortLinks(ctx, o, result.Tasks)
+	if err != nil {
+		return err
+	}
+	items := append(slices.Clip(result.Items), unfollowed...)
+	if o.Items, err = b.extractor.Items(ctx, o.Task, o.URL, items); err != nil {
+		return err
+	}
+	for i := range o.Items {
+		o.Size += state.SignalBytes + len(o.Items[i].Fields)
+	}
+	if o.Size > maxOutcomeBytes {
+		return state.TooLarge("the page's links and items", o.Size, maxOutcomeBytes)
+	}
+	o.Notes = result.Notes
+	return nil
+}
+
+// failure returns the outcome of a failed task, with what the spider's failure hook gives for it.
+func (b *outcomeBuilder) failure(ctx context.Context, v *visit, cause error) (*state.Outcome, error) {
+	failed := newOutcome(v, extensions.OutcomeFailed)
+	_, failed.SpiderError = errors.AsType[extract.ParseError](cause)
+	text := cause.Error()
+	if task := v.task; task.Row != "" && task.Invalid != "" {
+		text = task.Row + ": " + text
+	}
+	failed.Cause = b.storable(text)
+
+	result, handled, err := b.extractor.HandleFailure(ctx, failed.Task, failed.URL, failed.Cause)
+	if !handled {
+		return failed, nil
+	}
+	withResult := *failed
+	if err == nil {
+		err = b.addResult(ctx, &withResult, result)
+	}
+	switch {
+	case err == nil:
+		return &withResult, nil
+	case crawlEnder(err) != nil:
+		return nil, err
+	}
+	failed.Cause = b.storable(text + "; then the spider's failure hook failed: " + err.Error())
+	return failed, nil
+}
+
+func (b *outcomeBuilder) storable(text string) string {
+	return state.Clip(b.secrets.Mask(text), state.MaxErrorText)
+}
+
+// setSource labels the task by its own fields or, failing that, like its first item.
+func (b *outcomeBuilder) setSource(o *state.Outcome) {
+	o.Source = b.extractor.Source("", o.URL, o.Task.Fields)
+	if o.Source == b.spider && len(o.Items) > 0 {
+		o.Source = o.Items[0].Source
+	}
+	if o.Response != nil {
+		o.Response.Source = o.Source
+		o.Response.Unchanged = o.Unchanged
+	}
+}

@@ -1,0 +1,52 @@
+// Package usercode calls spiders and extensions, whose faults must not bring the crawl down.
+package usercode
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/recrawl/recrawl/extensions"
+	"github.com/recrawl/recrawl/internal/base/backoff"
+	"github.com/recrawl/recrawl/internal/base/duration"
+)
+
+var unavailableBackoff = backoff.Policy{First: 20 * time.Millisecond, Limit: time.Second}
+
+// A StopError stops the whole batch, for the reason that it gives.
+type StopError struct{ Reason error }
+
+func (e StopError) Error() string { return e.Reason.Error() }
+
+// Recover calls a function once, and turns a panic into an error.
+func Recover(call func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return call()
+}
+
+// Call is Recover that waits and calls again while the code is unavailable. When
+// that has lasted giveUpAfter, it returns a StopError.
+func Call(ctx context.Context, giveUpAfter time.Duration, call func() error) error {
+	var downSince time.Time
+	for failures := 1; ; failures++ {
+		err := Recover(call)
+		if !errors.Is(err, extensions.ErrUnavailable) {
+			return err
+		}
+		if downSince.IsZero() {
+			downSince = time.Now()
+		}
+		if time.Since(downSince) > giveUpAfter {
+			return StopError{fmt.Errorf("gave up after %s: %w", giveUpAfter, err)}
+		}
+		if err := duration.Sleep(ctx, unavailableBackoff.Wait(failures)); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,141 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/recrawl/recrawl/extensions"
+	"github.com/recrawl/recrawl/internal/base/fetch"
+	"github.com/recrawl/recrawl/internal/engine/download"
+	"github.com/recrawl/recrawl/internal/engine/extract"
+	"github.com/recrawl/recrawl/internal/engine/state"
+	"github.com/recrawl/recrawl/spider"
+)
+
+// errRedirected ends a visit whose task goes on with another request.
+var errRedirected = errors.New("redirected")
+
+// A visit is one turn of a task: at most one request, and what came of it.
+type visit struct {
+	task *claimedTask
+	url  string
+
+	// request is nil if the visit needs none. Session is the login that it was sent under.
+	request  *fetch.Request
+	session  int64
+	response *extensions.Response
+
+	result spider.Result
+	// unchanged says that the result is the cached one.
+	unchanged bool
+	// toCache is the entry to store, if there is a new one.
+	toCache *state.CachedPage
+}
+
+// takeLinks gives the visit the result of a task that stands for deferred links.
+func (v *visit) takeLinks() {
+	v.url = v.task.State
+	v.result.Tasks = v.task.Links
+}
+
+// replay gives the visit the cached result.
+func (v *visit) replay() {
+	v.url = v.task.cached.FinalURL(v.task.Task)
+	v.result = v.task.cached.Result()
+	v.unchanged = true
+}
+
+// prepareRequest sets the task's next request. That has validators if it is the one
+// that gave the cached result.
+func (v *visit) prepareRequest(downloader *download.Downloader) {
+	task := v.task
+	v.request = task.redirect
+	if v.request == nil {
+		v.request = downloader.NewRequest(&task.Task.Task, task.Trust, task.attempts+1)
+	}
+	v.url = v.request.URL
+	if cached := v.cachedForURL(); cached != nil && v.request.Method == http.MethodGet {
+		v.request.IfNoneMatch = cached.ETag
+		v.request.IfModifiedSince = cached.LastModified
+	}
+}
+
+// cachedForURL returns the task's cached page, if that came from the visit's URL.
+func (v *visit) cachedForURL() *state.CachedPage {
+	if cached := v.task.cached; cached != nil && cached.FinalURL(v.task.Task) == v.url {
+		return cached
+	}
+	return nil
+}
+
+// read gives the visit the result of an answer, or returns why that has none.
+func (v *visit) read(ctx context.Context, downloader *download.Downloader, extractor *extract.Extractor, response *fetch.Response) error {
+	v.response = &extensions.Response{URL: v.url, Status: response.Status, Bytes: int64(len(response.Raw)), Duration: response.Duration}
+	next, err := response.Redirect(v.request)
+	conditional := v.request.IfNoneMatch != "" || v.request.IfModifiedSince != ""
+	switch {
+	case err != nil:
+		return err
+	case next != nil:
+		v.task.redirect = next
+		return errRedirected
+	case response.Status == http.StatusNotModified && conditional:
+		v.confirm(false)
+		return nil
+	case !response.OK():
+		return download.StatusError(response)
+	}
+	return v.parseIfChanged(ctx, downloader, extractor, response)
+}
+
+// confirm replays a result that the site has just shown to be current. The entry is
+// stored again only if something in it has changed that a later batch will read.
+func (v *visit) confirm(validatorsChanged bool) {
+	v.replay()
+	task := v.task
+	if validatorsChanged || task.FreshFor > 0 || task.cached.Stamp != task.Stamp {
+		task.cached.FetchedAt = time.Now().UnixMilli()
+		task.cached.Stamp = task.Stamp
+		v.toCache = task.cached
+	}
+}
+
+func (v *visit) parseIfChanged(
+	ctx context.Context, downloader *download.Downloader, extractor *extract.Extractor, response *fetch.Response,
+) error {
+	task := v.task
+	old := v.cachedForURL()
+	fetched := state.CachedPage{Fingerprint: task.fingerprint, FetchedAt: time.Now().UnixMilli(), Stamp: task.Stamp}
+	fetched.RawHash = extract.HashBody(response.Raw, response.Header)
+	if old != nil && old.RawHash == fetched.RawHash {
+		v.confirm(extract.SetValidators(old, response.Header))
+		return nil
+	}
+	page, err := downloader.Page(ctx, &task.Task.Task, response)
+	if err != nil {
+		return err
+	}
+	fetched.BodyHash = extract.HashBody(page.Body, response.Header)
+	if old != nil && old.BodyHash == fetched.BodyHash {
+		v.confirm(extract.SetValidators(old, response.Header))
+		return nil
+	}
+
+	if task.Render {
+		if err := downloader.Render(ctx, v.request, page); err != nil {
+			return err
+		}
+	}
+	v.result, err = extractor.Parse(ctx, task.Task, page)
+	if _, unreadable := errors.AsType[extract.ParseError](err); unreadable {
+		return fetch.Permanent(err)
+	}
+	if err != nil {
+		return err
+	}
+	v.url = page.URL
+	v.toCache = extract.NewCachedPage(fetched, task.Task, page, v.result)
+	return nil
+}
