@@ -22,36 +22,57 @@ func CompileCSS(selector string) (Selector, error) {
 		}
 		parts = append(parts, part)
 	}
-	return func(from Node, yield func(Node) bool) {
-		scope := from.tree()
-		root, cut := scope.element, scope.page.cut
-		// Only a walk over the whole page can meet the open elements, or the cut.
-		var open []*html.Node
-		reachesCut := cut != nil && root == scope.page.tree
-		if reachesCut {
-			open = cut.open
-		}
-		for n := root; n != nil; n = nextWithin(n, root) {
-			if len(open) > 0 && n == open[0] {
-				open = open[1:]
-				cut.tooShort = cut.tooShort || parts.any(func(p *cssPart) bool { return p.looksInside || p.covers(root, n) })
-			}
-			if (n.Type == html.ElementNode || n.Type == html.TextNode) && !parts.yieldAt(scope, n, yield) {
-				reachesCut = false
-				break
-			}
-		}
-		if cut != nil && !cut.tooShort {
-			cut.tooShort = parts.any(func(p *cssPart) bool { return p.looksAtLater || reachesCut && p.mayBeIn(cut.rest) })
-		}
-	}, nil
+	return parts.find, nil
 }
 
+// cssParts is a selector list, such as "h1, h2".
 type cssParts []cssPart
 
-func (parts cssParts) any(test func(*cssPart) bool) bool {
+// find is the list's Selector. On a page that a Skimmer has cut, it also notes
+// whether the rest of the page could change the answer.
+func (parts cssParts) find(from Node, yield func(Node) bool) {
+	scope := from.tree()
+	root := scope.element
+	cut := scope.page.cut
+	// Only a walk over the whole page can meet the open elements, or the cut.
+	var open []*html.Node
+	reachesCut := cut != nil && root == scope.page.tree
+	if reachesCut {
+		open = cut.open
+	}
+	for n := root; n != nil; n = nextWithin(n, root) {
+		if len(open) > 0 && n == open[0] {
+			open = open[1:]
+			cut.tooShort = cut.tooShort || parts.needContentOf(root, n)
+		}
+		if n.Type != html.ElementNode && n.Type != html.TextNode {
+			continue
+		}
+		more := parts.yieldAt(scope, n, yield)
+		if !more {
+			reachesCut = false
+			break
+		}
+	}
+	if cut != nil && !cut.tooShort {
+		cut.tooShort = parts.needRest(cut.rest, reachesCut)
+	}
+}
+
+// needContentOf reports whether the answer may depend on what an element holds.
+func (parts cssParts) needContentOf(root, element *html.Node) bool {
 	for i := range parts {
-		if test(&parts[i]) {
+		if parts[i].looksInside || parts[i].covers(root, element) {
+			return true
+		}
+	}
+	return false
+}
+
+// needRest reports whether the answer may depend on the source after the cut.
+func (parts cssParts) needRest(rest []byte, reachesCut bool) bool {
+	for i := range parts {
+		if parts[i].looksAtLater || (reachesCut && parts[i].mayBeIn(rest)) {
 			return true
 		}
 	}
@@ -60,17 +81,26 @@ func (parts cssParts) any(test func(*cssPart) bool) bool {
 
 // yieldAt yields a node once however many parts match it, and reports whether to go on.
 func (parts cssParts) yieldAt(scope Node, n *html.Node, yield func(Node) bool) bool {
-	yielded := false
+	isText := n.Type == html.TextNode
+	yieldedNode := false
 	for i := range parts {
 		part := &parts[i]
-		isNode := part.take == "" || part.take == "text"
-		if (n.Type == html.TextNode) != (part.take == "text") || yielded && isNode {
+		wantsText := part.pseudo == "text"
+		if isText != wantsText {
 			continue
 		}
-		if match, ok := part.read(scope, n); ok {
-			if yielded = yielded || isNode; !yield(match) {
-				return false
-			}
+		// An attribute or the markup is a match apart from the node itself.
+		givesNode := wantsText || part.pseudo == ""
+		if givesNode && yieldedNode {
+			continue
+		}
+		match, ok := part.read(scope, n)
+		if !ok {
+			continue
+		}
+		yieldedNode = yieldedNode || givesNode
+		if !yield(match) {
+			return false
 		}
 	}
 	return true
@@ -78,16 +108,18 @@ func (parts cssParts) yieldAt(scope Node, n *html.Node, yield func(Node) bool) b
 
 // A cssPart is one of the selectors between commas.
 type cssPart struct {
-	elements cascadia.Sel // nil stands for the scope itself
-	below    bool         // also take from the descendants of those
-	take     string       // "", "text", "attr" or "html"
-	attr     string
+	elements    cascadia.Sel // nil stands for the scope itself
+	descendants bool         // the pseudo-element also applies to all below those elements
+	pseudo      string       // the pseudo-element: "", "text", "attr" or "html"
+	attr        string       // the name in ::attr(name)
 	footprint
 }
 
 var (
+	// pseudoElement captures the selector, the space after it, text or html, attr, and the attribute's name.
 	pseudoElement = regexp.MustCompile(`(?s)^(.*?)(\s+\*?)?::(?:(text|html)|(attr)\(\s*["']?([^"'()\s]+)["']?\s*\))$`)
-	containsText  = regexp.MustCompile(`:contains\(\s*(?:"([^"\\]*)"|'([^'\\]*)'|([^"'()\s\\]+))\s*\)`)
+	// containsText captures the argument of :contains, in double, single or no quotes.
+	containsText = regexp.MustCompile(`:contains\(\s*(?:"([^"\\]*)"|'([^'\\]*)'|([^"'()\s\\]+))\s*\)`)
 )
 
 func compileCSSPart(source string) (part cssPart, err error) {
@@ -96,12 +128,17 @@ func compileCSSPart(source string) (part cssPart, err error) {
 		return part, fmt.Errorf("it looks like XPath; write { xpath = %q }", source)
 	}
 	if match := pseudoElement.FindStringSubmatch(source); match != nil {
-		source, part.below, part.take, part.attr = match[1], match[2] != "", match[3]+match[4], match[5]
-		if strings.TrimRight(source, ">+~") != source {
-			source, part.below = source+" *", false
+		source = match[1]
+		part.descendants = match[2] != ""
+		part.pseudo = match[3] + match[4]
+		part.attr = match[5]
+		if endsInCombinator := strings.TrimRight(source, ">+~") != source; endsInCombinator {
+			// "div > ::text" means "div > *::text".
+			source += " *"
+			part.descendants = false
 		}
 		if source == "" {
-			part.below = true
+			part.descendants = true
 			return part, nil
 		}
 	}
@@ -127,43 +164,48 @@ func caseSensitiveContains(call string) string {
 	return ":matches(" + pattern + "))"
 }
 
+// splitGroup splits a selector list at its commas.
 func splitGroup(selector string) (parts []string) {
 	start := 0
 	scanOutside(selector, func(i int) {
 		if selector[i] == ',' {
-			parts, start = append(parts, selector[start:i]), i+1
+			parts = append(parts, selector[start:i])
+			start = i + 1
 		}
 	})
 	return append(parts, selector[start:])
 }
 
+// read returns the match that the part makes of a node, if any.
 func (p *cssPart) read(scope Node, n *html.Node) (Node, bool) {
-	switch p.take {
+	switch p.pseudo {
 	case "text":
 		if !p.covers(scope.element, n.Parent) {
 			return Node{}, false
 		}
 		text := strings.TrimSpace(n.Data)
-		return scope.at(n.Parent).Holding(text), text != ""
+		return scope.withElement(n.Parent).withText(text), text != ""
 	case "attr":
 		value, ok := attribute(n, p.attr)
-		return scope.at(n).Holding(value), ok && p.covers(scope.element, n)
+		return scope.withElement(n).withText(value), ok && p.covers(scope.element, n)
 	}
 	if !p.covers(scope.element, n) {
 		return Node{}, false
 	}
-	if p.take == "html" {
-		return scope.at(n).Holding(scope.at(n).HTML()), true
+	if p.pseudo == "html" {
+		return scope.withElement(n).withText(scope.withElement(n).HTML()), true
 	}
-	return scope.at(n), true
+	return scope.withElement(n), true
 }
 
+// covers reports whether the part applies to n: n matches, or the part takes in
+// descendants and an ancestor of n within root matches.
 func (p *cssPart) covers(root, n *html.Node) bool {
 	if p.elements == nil {
 		return true
 	}
 	for !p.matches(root, n) {
-		if !p.below || n == root {
+		if !p.descendants || n == root {
 			return false
 		}
 		n = n.Parent
@@ -171,9 +213,10 @@ func (p *cssPart) covers(root, n *html.Node) bool {
 	return true
 }
 
-// matches hides the ancestors of root from a second look at each match: in
-// Scrapy "div p" within an element needs the div to be within it too. The
-// stand-in parent keeps :nth-child working on root.
+// matches reports whether n matches without help from the ancestors of root. As
+// in Scrapy, "div p" within an element needs the div to be within it too. So each
+// match is tried again while root has a stand-in parent, which has no ancestors
+// but keeps root's siblings for :nth-child.
 func (p *cssPart) matches(root, n *html.Node) bool {
 	parent := root.Parent
 	if parent == nil {

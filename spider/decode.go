@@ -30,8 +30,10 @@ func LookupEncoding(label string) (encoding.Encoding, error) {
 	return nil, fmt.Errorf("unknown encoding %q", label)
 }
 
+// knownEncoding returns nil for an unknown label. Like browsers, it reads GBK as
+// its superset GB18030.
 func knownEncoding(label string) encoding.Encoding {
-	found, _ := htmlindex.Get(label) // nil says enough
+	found, _ := htmlindex.Get(label) // an unknown label gives nil
 	if found == simplifiedchinese.GBK {
 		return simplifiedchinese.GB18030
 	}
@@ -42,29 +44,46 @@ func knownEncoding(label string) encoding.Encoding {
 // order mark, the override, the content type, and the document's declaration.
 // Without one it must be UTF-8 already.
 func decode(body []byte, contentType, override string) ([]byte, encoding.Encoding, error) {
-	label := override
-	// A GBK site's API is often UTF-8, and says so.
-	if own := strings.ToLower(charsetIn(contentType)); label != "" && (own == "utf-8" || own == "" && strings.Contains(contentType, "json")) && utf8.Valid(body) {
-		label = "utf-8"
-	}
-	// No byte order mark starts below 0xEF, and the library is slow to say so.
-	if len(body) > 0 && body[0] >= 0xEF {
-		if _, name, certain := charset.DetermineEncoding(body[:min(len(body), 3)], ""); certain {
-			label = name
-		}
-	}
-	found := cmp.Or(knownEncoding(label), knownEncoding(charsetIn(contentType)))
-	if found == nil {
-		found = declaredEncoding(body)
-	}
+	found := findEncoding(body, contentType, override)
 	if (found == nil || found == unicode.UTF8) && utf8.Valid(body) {
-		return bytes.TrimPrefix(body, []byte("\uFEFF")), unicode.UTF8, nil
+		return bytes.TrimPrefix(body, []byte(byteOrderMark)), unicode.UTF8, nil
 	}
 	if found == nil {
 		return nil, unicode.UTF8, errors.New(`the page names no encoding and is not UTF-8: set the spider's encoding, such as encoding = "gbk"`)
 	}
 	text, err := found.NewDecoder().Bytes(body)
-	return bytes.TrimPrefix(text, []byte("\uFEFF")), found, err
+	return bytes.TrimPrefix(text, []byte(byteOrderMark)), found, err
+}
+
+const byteOrderMark = "\uFEFF"
+
+// findEncoding returns nil if nothing names a known encoding.
+func findEncoding(body []byte, contentType, override string) encoding.Encoding {
+	label := override
+	// The override is meant for a site's pages. A GBK site's API is often UTF-8, and says so.
+	if override != "" && claimsUTF8(contentType) && utf8.Valid(body) {
+		label = "utf-8"
+	}
+	// No byte order mark starts below 0xEF, and the library is slow to say so.
+	if len(body) > 0 && body[0] >= 0xEF {
+		start := body[:min(len(body), len(byteOrderMark))]
+		if _, name, certain := charset.DetermineEncoding(start, ""); certain {
+			label = name
+		}
+	}
+	if found := cmp.Or(knownEncoding(label), knownEncoding(charsetIn(contentType))); found != nil {
+		return found
+	}
+	return declaredEncoding(body)
+}
+
+// claimsUTF8 reports whether a content type names UTF-8, or is JSON and names no charset.
+func claimsUTF8(contentType string) bool {
+	label := strings.ToLower(charsetIn(contentType))
+	if label == "" {
+		return strings.Contains(contentType, "json")
+	}
+	return label == "utf-8"
 }
 
 func charsetIn(contentType string) string {
@@ -74,36 +93,52 @@ func charsetIn(contentType string) string {
 	return ""
 }
 
-// declaredEncoding finds a <meta> anywhere in the document, as a browser does
-// by parsing again, and then an XML declaration.
+// maxDeclarationBytes is how far into a document its XML declaration is sought.
+const maxDeclarationBytes = 256
+
+// declaredEncoding returns the encoding that a document names for itself, or nil.
+// In HTML a <meta> counts before an XML declaration. JSON names none.
 func declaredEncoding(body []byte) encoding.Encoding {
 	if start := bytes.TrimSpace(body); len(start) > 0 && (start[0] == '{' || start[0] == '[') {
 		return nil
 	}
-	if match := xmlDeclaration.FindSubmatch(body[:min(len(body), 256)]); match != nil && looksLikeXML(body, "") {
-		return inlineEncoding(string(match[1]))
+	declaration := xmlDeclaration.FindSubmatch(body[:min(len(body), maxDeclarationBytes)])
+	if declaration == nil {
+		return metaEncoding(body)
 	}
-	for tokens := html.NewTokenizer(bytes.NewReader(body)); ; {
+	if !looksLikeXML(body, "") {
+		if found := metaEncoding(body); found != nil {
+			return found
+		}
+	}
+	return inlineEncoding(string(declaration[1]))
+}
+
+// metaEncoding returns the first known encoding that a <meta> names, or nil. It
+// reads the whole document, since a browser also honours a late <meta>.
+func metaEncoding(body []byte) encoding.Encoding {
+	tokens := html.NewTokenizer(bytes.NewReader(body))
+	for {
 		switch tokens.Next() {
 		case html.ErrorToken:
-			if match := xmlDeclaration.FindSubmatch(body[:min(len(body), 256)]); match != nil {
-				return inlineEncoding(string(match[1]))
-			}
 			return nil
 		case html.StartTagToken, html.SelfClosingTagToken:
-			if name, more := tokens.TagName(); more && string(name) == "meta" {
-				if found := inlineEncoding(metaCharset(tokens)); found != nil {
-					return found
-				}
+			name, hasAttributes := tokens.TagName()
+			if !hasAttributes || string(name) != "meta" {
+				continue
+			}
+			if found := inlineEncoding(metaCharset(tokens)); found != nil {
+				return found
 			}
 		default:
 		}
 	}
 }
 
+// metaCharset returns the label in <meta charset> or <meta http-equiv="content-type">, or "".
 func metaCharset(tag *html.Tokenizer) string {
 	var content string
-	var pragma bool
+	var isContentType bool
 	for more := true; more; {
 		var name, value []byte
 		name, value, more = tag.TagAttr()
@@ -113,15 +148,16 @@ func metaCharset(tag *html.Tokenizer) string {
 		case "content":
 			content = string(value)
 		case "http-equiv":
-			pragma = strings.EqualFold(string(value), "content-type")
+			isContentType = strings.EqualFold(string(value), "content-type")
 		}
 	}
-	if !pragma {
+	if !isContentType {
 		return ""
 	}
 	return charsetIn(content)
 }
 
+// inlineEncoding is knownEncoding for a label that was found in the document itself.
 func inlineEncoding(label string) encoding.Encoding {
 	if found := knownEncoding(label); found != nil {
 		return asciiCompatible(found)

@@ -6,9 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"strconv"
+	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 )
@@ -101,14 +100,10 @@ func (f Fields) Without(names ...string) Fields {
 		return f
 	}
 	var b Builder
-next:
 	for name, value := range f.All() {
-		for _, unwanted := range names {
-			if name == unwanted {
-				continue next
-			}
+		if !slices.Contains(names, name) {
+			b.Add(name, value)
 		}
-		b.Add(name, value)
 	}
 	return b.Fields()
 }
@@ -127,41 +122,19 @@ func (f Fields) JSON() string {
 // MarshalJSON writes the object itself, not a string.
 func (f Fields) MarshalJSON() ([]byte, error) { return []byte(f.JSON()), nil }
 
-// TextOf returns a JSON value as text: a string unquoted, null as "", and
-// anything else as written.
-func TextOf(value gjson.Result) string {
-	switch value.Type {
-	case gjson.String:
-		return value.Str
-	case gjson.Null:
-		return ""
-	default:
-		return value.Raw
-	}
-}
-
-// Blank reports whether a value is missing, null, "" or an empty list.
-func Blank(value gjson.Result) bool {
-	return value.Type == gjson.Null || value.Raw == `""` || value.Raw == "[]"
-}
-
-// RawJSON is a value that is valid JSON already, such as a number with its digits.
-type RawJSON string
-
-// MarshalJSON writes the value itself, not a string.
-func (r RawJSON) MarshalJSON() ([]byte, error) { return []byte(r), nil }
-
 // A Builder makes Fields one name at a time. Names must differ.
 type Builder struct{ text []byte }
 
 // Add appends a name and its value. It panics if JSON cannot hold the value.
 func (b *Builder) Add(name string, value any) {
 	if len(b.text) == 0 {
-		b.text = append(make([]byte, 0, 128), '{')
+		const typicalBytes = 128
+		b.text = append(make([]byte, 0, typicalBytes), '{')
 	} else {
 		b.text = append(b.text, ',')
 	}
-	b.text = append(appendString(b.text, name), ':')
+	b.text = appendString(b.text, name)
+	b.text = append(b.text, ':')
 	b.text = AppendJSON(b.text, value)
 }
 
@@ -171,42 +144,4 @@ func (b *Builder) Fields() Fields {
 		return ""
 	}
 	return Fields(append(b.text, '}'))
-}
-
-// AppendJSON appends a value as JSON, leaving <, > and & as they are. It panics
-// if JSON cannot hold the value.
-func AppendJSON(dst []byte, value any) []byte {
-	switch v := value.(type) {
-	case string:
-		return appendString(dst, v)
-	case int:
-		return strconv.AppendInt(dst, int64(v), 10)
-	case RawJSON:
-		return append(dst, v...)
-	case Fields:
-		return append(dst, v.JSON()...)
-	case gjson.Result:
-		if v.Raw == "" {
-			return append(dst, "null"...)
-		}
-		return append(dst, v.Raw...)
-	}
-	buffer := bytes.NewBuffer(dst)
-	encoder := json.NewEncoder(buffer)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		panic(fmt.Sprintf("a field cannot hold %T: %v", value, err))
-	}
-	return bytes.TrimSuffix(buffer.Bytes(), []byte("\n"))
-}
-
-func appendString(dst []byte, s string) []byte {
-	plain := utf8.ValidString(s)
-	for i := 0; plain && i < len(s); i++ {
-		plain = s[i] >= ' ' && s[i] != '"' && s[i] != '\\'
-	}
-	if plain {
-		return append(append(append(dst, '"'), s...), '"')
-	}
-	return AppendJSON(dst, &s)
 }

@@ -30,6 +30,7 @@ func (n *navigator) NodeType() xpath.NodeType {
 	}
 }
 
+// name returns the name with its prefix. In XML, Namespace holds it as written (see xml.go).
 func (n *navigator) name() string {
 	switch {
 	case n.attr >= 0 && n.xml:
@@ -83,7 +84,8 @@ func (n *navigator) Copy() xpath.NodeNavigator {
 }
 
 func (n *navigator) MoveToRoot() {
-	for n.attr = -1; n.node.Parent != nil; {
+	n.attr = -1
+	for n.node.Parent != nil {
 		n.node = n.node.Parent
 	}
 }
@@ -128,6 +130,7 @@ func (n *navigator) MoveTo(other xpath.NodeNavigator) bool {
 	return ok
 }
 
+// moveTo reports false, and stays, if there is no such node or the navigator is on an attribute.
 func (n *navigator) moveTo(node *html.Node) bool {
 	if node == nil || n.attr >= 0 {
 		return false

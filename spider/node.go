@@ -11,11 +11,11 @@ import (
 type nodeKind uint8
 
 const (
-	pageNode nodeKind = iota + 1
-	htmlNode
-	xmlNode
-	jsonNode
-	textNode
+	pageNode nodeKind = iota + 1 // the whole page, which may not be parsed yet
+	htmlNode                     // element is in an HTML tree
+	xmlNode                      // element is in an XML tree
+	jsonNode                     // value is JSON
+	textNode                     // value is plain text
 )
 
 // A Node is one match of a selector: an element, a JSON value or a text.
@@ -50,16 +50,16 @@ func (ns Nodes) Texts() []string {
 }
 
 // CSS selects within the node, and may match the node itself.
-func (n Node) CSS(selector string) Nodes { return n.cached("css", selector, CompileCSS) }
+func (n Node) CSS(selector string) Nodes { return n.selectAll("css", selector, CompileCSS) }
 
 // XPath selects from the node. A path that starts with / starts at the page.
-func (n Node) XPath(expression string) Nodes { return n.cached("xpath", expression, CompileXPath) }
+func (n Node) XPath(expression string) Nodes { return n.selectAll("xpath", expression, CompileXPath) }
 
 // JSON selects from the JSON that the node is or holds.
-func (n Node) JSON(path string) Nodes { return n.cached("json", path, CompileJSON) }
+func (n Node) JSON(path string) Nodes { return n.selectAll("json", path, CompileJSON) }
 
 // Re selects from the node's text.
-func (n Node) Re(pattern string) Nodes { return n.cached("re", pattern, CompileRe) }
+func (n Node) Re(pattern string) Nodes { return n.selectAll("re", pattern, CompileRe) }
 
 // Text returns an element's text as it reads: with descendants, without
 // scripts and styles, white space collapsed. For the page it returns the source.
@@ -123,7 +123,8 @@ func (n Node) HTML() string {
 // Href returns what the node stands for as a link, unresolved: an element's
 // href, else its text. An <a> without href stands for nothing.
 func (n Node) Href() string {
-	if href, ok := attribute(n.element, "href"); ok || n.kind == htmlNode && n.Tag() == "a" {
+	href, hasHref := attribute(n.element, "href")
+	if hasHref || (n.kind == htmlNode && n.Tag() == "a") {
 		return href
 	}
 	return n.Text()
@@ -149,7 +150,8 @@ func (n Node) HoldsJSON() bool {
 	return n.jsonText() != ""
 }
 
-// jsonText is lenient with embedded JSON, which often has raw line breaks.
+// jsonText returns the JSON that the node is or holds, or "". It does not validate
+// embedded JSON, which often has raw line breaks.
 func (n Node) jsonText() string {
 	var text string
 	switch n.kind {
@@ -165,7 +167,8 @@ func (n Node) jsonText() string {
 	default:
 		text = n.value
 	}
-	if text = strings.TrimSpace(text); strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[") {
+	text = strings.TrimSpace(text)
+	if strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[") {
 		return text
 	}
 	if n.kind == jsonNode {
@@ -191,10 +194,13 @@ func (n Node) tree() Node {
 	}
 }
 
-func (n Node) at(element *html.Node) Node { return Node{page: n.page, kind: n.kind, element: element} }
+// withElement returns a node for another element of n's tree.
+func (n Node) withElement(element *html.Node) Node {
+	return Node{page: n.page, kind: n.kind, element: element}
+}
 
-// Holding returns a node that is just this text, taken from n.
-func (n Node) Holding(text string) Node {
+// withText returns a text node that remembers the element that it was taken from.
+func (n Node) withText(text string) Node {
 	from := n.Owner()
 	return Node{page: n.page, kind: textNode, value: text, owner: from.element, ownerKind: from.kind}
 }
@@ -212,6 +218,7 @@ func (n Node) Owner() Node {
 	return Node{page: n.page, kind: n.ownerKind, element: n.owner}
 }
 
+// attribute returns an attribute's trimmed value, and whether it is set. The element may be nil.
 func attribute(element *html.Node, name string) (string, bool) {
 	if element != nil {
 		for _, attr := range element.Attr {

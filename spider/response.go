@@ -29,23 +29,27 @@ type Response struct {
 	// Encoding is a label that overrides the page's own.
 	Encoding string
 
-	err     error
-	text    []byte
+	err error
+
+	// Each of these is filled in on first use.
+	text    []byte // Body as UTF-8
 	charset encoding.Encoding
-	json    string
+	json    string // text without surrounding space, if it is JSON
 	tree    *html.Node
 	isXML   bool
-	order   map[*html.Node]int
-	base    *whatwg.Url
-	origin  string // of base
+	order   map[*html.Node]int // each node's position in document order
+	base    *whatwg.Url        // what links are resolved against
+	origin  string             // the scheme and host of base
 
-	skimLength int
-	cut        *cut // set while tree is of the start alone
+	// These are set only while a Skimmer reads the page.
+	skimLength int  // about how many bytes to parse
+	cut        *cut // nil if tree holds the whole page
 }
 
 // Err returns the first error met in reading the page.
 func (r *Response) Err() error { return r.err }
 
+// fail keeps the first error for Err. A nil error changes nothing.
 func (r *Response) fail(err error) {
 	if r.err == nil {
 		r.err = err
@@ -77,6 +81,7 @@ func (r *Response) Charset() string {
 	return name
 }
 
+// decoded returns the body as UTF-8, which it decodes on first use.
 func (r *Response) decoded() []byte {
 	if r.charset == nil {
 		var err error
@@ -94,24 +99,32 @@ func (r *Response) IsJSON() bool {
 	return r.json != ""
 }
 
+// jsonText returns the body, and fails the page if that is not JSON.
 func (r *Response) jsonText() string {
 	if !r.IsJSON() {
-		start := strings.Fields(string(r.text[:min(len(r.text), 60)]))
-		r.fail(fmt.Errorf("the page is not JSON: it starts with %q", strings.ToValidUTF8(strings.Join(start, " "), "")))
+		const shownBytes = 60
+		words := strings.Fields(string(r.text[:min(len(r.text), shownBytes)]))
+		start := strings.ToValidUTF8(strings.Join(words, " "), "")
+		r.fail(fmt.Errorf("the page is not JSON: it starts with %q", start))
 	}
 	return r.json
 }
 
+// document returns the page's tree, which it parses as XML or HTML on first use.
 func (r *Response) document() *html.Node {
 	if r.tree != nil {
 		return r.tree
 	}
 	text := r.decoded()
-	if r.isXML = looksLikeXML(text, r.Header.Get("Content-Type")); r.isXML {
+	r.isXML = looksLikeXML(text, r.Header.Get("Content-Type"))
+	if r.isXML {
 		tree, err := parseXML(text)
 		r.fail(err)
 		r.tree = tree
-	} else if r.tree = r.parseStart(text); r.tree == nil {
+		return r.tree
+	}
+	r.tree = r.parseStart(text)
+	if r.tree == nil {
 		r.tree = r.parseHTML(text)
 	}
 	return r.tree
@@ -119,7 +132,7 @@ func (r *Response) document() *html.Node {
 
 // parseHTML turns scripting off, so that <noscript> holds elements.
 func (r *Response) parseHTML(text []byte) *html.Node {
-	if len(text) > 64<<10 && countRootTags(text) > maxRootTags {
+	if len(text) > smallPageBytes && countRootTags(text) > maxRootTags {
 		r.fail(fmt.Errorf("the page has more than %d <html> and <body> tags", maxRootTags))
 		return &html.Node{Type: html.DocumentNode}
 	}
@@ -135,9 +148,16 @@ func (r *Response) parseHTML(text []byte) *html.Node {
 // which takes quadratic time in the parser.
 const maxRootTags = 2000
 
+// smallPageBytes is the size up to which a page is too short for such tags to matter.
+const smallPageBytes = 64 << 10
+
 func countRootTags(text []byte) (count int) {
-	for at := indexTag(text, "html", "body"); at >= 0; at = indexTag(text, "html", "body") {
-		text, count = text[at+1:], count+1
+	for {
+		at := indexTag(text, "html", "body")
+		if at < 0 {
+			return count
+		}
+		count++
+		text = text[at+1:]
 	}
-	return count
 }

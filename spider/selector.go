@@ -18,7 +18,8 @@ type Selector func(from Node, yield func(Node) bool)
 // First returns the first match. A JSON array is one match.
 func (s Selector) First(from Node) (first Node, found bool) {
 	s(from, func(n Node) bool {
-		first, found = n, true
+		first = n
+		found = true
 		return false
 	})
 	return first, found
@@ -71,6 +72,7 @@ func CompileJSON(path string) (Selector, error) {
 	}, nil
 }
 
+// jsonPathSyntax matches $.a, a[0] and a[*], which are JSONPath and not gjson.
 var jsonPathSyntax = regexp.MustCompile(`^\$($|[.\[])|\w\[(\d+|\*)\]`)
 
 // CompileRe compiles a regular expression. Each match gives its first group,
@@ -83,12 +85,13 @@ func CompileRe(pattern string) (Selector, error) {
 	group := min(re.NumSubexp(), 1)
 	return func(from Node, yield func(Node) bool) {
 		text := from.Text()
+		// Most callers stop at the first match, so the others are sought only on demand.
 		first := re.FindStringSubmatch(text)
-		if first == nil || !yield(from.Holding(first[group])) {
+		if first == nil || !yield(from.withText(first[group])) {
 			return
 		}
 		for _, match := range re.FindAllStringSubmatch(text, -1)[1:] {
-			if !yield(from.Holding(match[group])) {
+			if !yield(from.withText(match[group])) {
 				return
 			}
 		}
@@ -99,11 +102,13 @@ func CompileRe(pattern string) (Selector, error) {
 const maxCachedSelectors = 4096
 
 var (
-	selectorCache   sync.Map
+	selectorCache   sync.Map // from language and source to Selector
 	cachedSelectors atomic.Int32
 )
 
-func (n Node) cached(language, source string, compile func(string) (Selector, error)) Nodes {
+// selectAll returns every match of a selector, which it compiles once for all pages.
+// A bad selector fails the page.
+func (n Node) selectAll(language, source string, compile func(string) (Selector, error)) Nodes {
 	if n.page == nil {
 		return nil
 	}
@@ -122,31 +127,3 @@ func (n Node) cached(language, source string, compile func(string) (Selector, er
 	}
 	return selector.All(n)
 }
-
-// scanOutside calls visit for each byte of s that is outside quotes and
-// brackets, and reports whether all of those are closed.
-func scanOutside(s string, visit func(i int)) bool {
-	var quote byte
-	depth := 0
-	for i := 0; i < len(s) && depth >= 0; i++ {
-		switch c := s[i]; {
-		case c == '\\' && i+1 < len(s) && (quote == 0 || s[i+1] != quote || strings.IndexByte(s[i+2:], quote) >= 0):
-			i++
-		case quote != 0:
-			if c == quote {
-				quote = 0
-			}
-		case c == '"' || c == '\'':
-			quote = c
-		case c == '(' || c == '[':
-			depth++
-		case c == ')' || c == ']':
-			depth--
-		case depth == 0:
-			visit(i)
-		}
-	}
-	return depth == 0 && quote == 0
-}
-
-func balanced(s string) bool { return scanOutside(s, func(int) {}) }

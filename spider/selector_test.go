@@ -128,7 +128,8 @@ func TestJSON(t *testing.T) {
 	page = htmlPage(catalogue)
 	script := page.CSS("script[type]")[0]
 	wantTexts(t, page, append(script.JSON("sku"), script.JSON("name")...), "12345678901234567890", "line\nbreak")
-	if page.JSON("sku"); page.Err() == nil || !strings.Contains(page.Err().Error(), "not JSON") {
+	page.JSON("sku")
+	if page.Err() == nil || !strings.Contains(page.Err().Error(), "not JSON") {
 		t.Fatalf("got %v", page.Err())
 	}
 }
@@ -176,12 +177,14 @@ func TestPagesPastALimitAreRefused(t *testing.T) {
 		"open element": pageOf("text/xml", strings.Repeat("<a>", 1_000_000)),
 		"never closed": pageOf("text/xml", "<rss><item>cut short"),
 	} {
-		if page.CSS("a"); page.Err() == nil || !strings.Contains(page.Err().Error(), want) {
+		page.CSS("a")
+		if page.Err() == nil || !strings.Contains(page.Err().Error(), want) {
 			t.Errorf("got %v, want %q", page.Err(), want)
 		}
 	}
 	page := htmlPage(strings.Repeat("[", 5_000_000))
-	if page.JSON("0"); page.Err() == nil {
+	page.JSON("0")
+	if page.Err() == nil {
 		t.Error("endless JSON was read")
 	}
 }

@@ -28,7 +28,8 @@ var skimSelectors = []string{
 }
 
 func TestSkimmerGivesTheAnswersOfTheWholePage(t *testing.T) {
-	random, skimmed := rand.New(rand.NewPCG(1, 2)), 0
+	random := rand.New(rand.NewPCG(1, 2))
+	skimmed := 0
 	const pages = 20_000
 	for range pages {
 		body := func() (text string) {
@@ -43,7 +44,9 @@ func TestSkimmerGivesTheAnswersOfTheWholePage(t *testing.T) {
 		}
 		start := body()
 		source := strings.Repeat(" ", minSkim-len(start)) + start + "<div>" + body() + strings.Repeat(" ", minSkim/2)
-		outer, inner, all := skimSelectors[random.IntN(len(skimSelectors))], skimSelectors[random.IntN(len(skimSelectors))], random.IntN(2) == 0
+		outer := skimSelectors[random.IntN(len(skimSelectors))]
+		inner := skimSelectors[random.IntN(len(skimSelectors))]
+		all := random.IntN(2) == 0
 		read := func(page *Response) (answers []string) {
 			selector, _ := CompileCSS(outer)
 			var matches Nodes
@@ -59,11 +62,12 @@ func TestSkimmerGivesTheAnswersOfTheWholePage(t *testing.T) {
 			return answers
 		}
 
-		want, calls := read(htmlPage(source)), 0
+		want := read(htmlPage(source))
 		var got []string
 		page := htmlPage(source)
 		new(Skimmer).Read(page, func() {
-			if got, calls = read(page), calls+1; page.cut != nil && !page.cut.tooShort {
+			got = read(page)
+			if page.cut != nil && !page.cut.tooShort {
 				skimmed++
 			}
 		})
@@ -80,12 +84,14 @@ func TestSkimmerLearnsHowFarToGo(t *testing.T) {
 	filler := strings.Repeat("<div>filler</div>", 1000)
 	source := filler + "<h1>title</h1>" + strings.Repeat(filler, 4)
 	var skimmer Skimmer
-	reads, cuts := 0, 0
+	var reads, cuts int
 	for range 200 {
 		page := htmlPage(source)
 		var title string
 		skimmer.Read(page, func() {
-			if title, reads = page.CSS("h1").Text(), reads+1; page.cut != nil && !page.cut.tooShort {
+			title = page.CSS("h1").Text()
+			reads++
+			if page.cut != nil && !page.cut.tooShort {
 				cuts++
 			}
 		})

@@ -14,7 +14,7 @@ func readableText(element *html.Node) string {
 	if isCode(element) {
 		return strings.TrimSpace(stringValue(element))
 	}
-	var text collapser
+	var text textCollector
 	text.walk(element)
 	return text.String()
 }
@@ -33,26 +33,28 @@ func stringValue(n *html.Node) string {
 	return text.String()
 }
 
-type collapser struct {
+// A textCollector gathers text, with each run of white space collapsed to one
+// space and none at either end.
+type textCollector struct {
 	strings.Builder
-	spaceDue bool
+	spaceDue bool // a space goes before the next character
 }
 
-func (c *collapser) walk(parent *html.Node) {
+func (c *textCollector) walk(parent *html.Node) {
 	for n := parent.FirstChild; n != nil; n = n.NextSibling {
 		switch {
 		case n.Type == html.TextNode:
 			c.write(n.Data)
 		case n.Type == html.ElementNode && !isCode(n) && n.DataAtom != atom.Template:
-			apart := breaksLine(n.DataAtom)
-			c.spaceDue = c.spaceDue || apart
+			isBlock := breaksLine(n.DataAtom)
+			c.spaceDue = c.spaceDue || isBlock
 			c.walk(n)
-			c.spaceDue = c.spaceDue || apart
+			c.spaceDue = c.spaceDue || isBlock
 		}
 	}
 }
 
-func (c *collapser) write(text string) {
+func (c *textCollector) write(text string) {
 	c.Grow(len(text))
 	for _, r := range text {
 		if unicode.IsSpace(r) {
@@ -69,6 +71,7 @@ func (c *collapser) write(text string) {
 
 func isCode(n *html.Node) bool { return n.DataAtom == atom.Script || n.DataAtom == atom.Style }
 
+// breaksLine reports whether a browser sets an element apart from the text around it.
 func breaksLine(tag atom.Atom) bool {
 	switch tag {
 	case atom.Address, atom.Article, atom.Aside, atom.Blockquote, atom.Br, atom.Caption, atom.Dd,

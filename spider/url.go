@@ -31,14 +31,25 @@ func JoinURL(base, reference string) (string, error) {
 	return requestURL(parsed), nil
 }
 
-var normalOrigin = regexp.MustCompile(`^https?://(?:(?:[a-z0-9]+(?:-[a-z0-9]+)*\.)*[a-z]+|(?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)\.){3}(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d))(?::[1-9]\d{3}|:[1-5]\d{4})?$`)
+// The parts of an origin that the URL standard leaves as they are. A port needs
+// four or five digits here, so it is never a scheme's default one.
+const (
+	normalDomain = `(?:[a-z0-9]+(?:-[a-z0-9]+)*\.)*[a-z]+`
+	normalOctet  = `(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)`
+	normalIPv4   = `(?:` + normalOctet + `\.){3}` + normalOctet
+	normalPort   = `(?::[1-9]\d{3}|:[1-5]\d{4})?`
+)
 
+var normalOrigin = regexp.MustCompile(`^https?://(?:` + normalDomain + `|` + normalIPv4 + `)` + normalPort + `$`)
+
+// lastNormalOrigin saves matching normalOrigin again for a run of URLs of one site.
 var lastNormalOrigin atomic.Pointer[string]
 
-// isNormal knows the common URLs that the standard leaves as they are. Most tasks
-// and links are such, and the parser takes many times as long to say so.
+// isNormal reports whether a URL is certainly normalized already. Most URLs
+// are, and this check is many times quicker than the parser.
 func isNormal(url string) bool {
-	origin := url[:min(len(url), strings.Index(url, "://")+len("://")+len(Host(url)))]
+	hostEnd := strings.Index(url, "://") + len("://") + len(Host(url))
+	origin := url[:min(len(url), hostEnd)]
 	if last := lastNormalOrigin.Load(); last == nil || *last != origin {
 		if !normalOrigin.MatchString(origin) {
 			return false
@@ -48,14 +59,27 @@ func isNormal(url string) bool {
 	return isNormalPath(url[len(origin):])
 }
 
+// isNormalPath reports whether text is an absolute path, with its query, that
+// needs no escaping and has no "." or ".." segment.
 func isNormalPath(path string) bool {
 	for _, c := range []byte(path) {
-		if (c|0x20 < 'a' || c|0x20 > 'z') && (c < '0' || c > '9') && strings.IndexByte("/.-_~?=&%,+:;", c) < 0 {
+		if !isAlphanumeric(c) && strings.IndexByte("/.-_~?=&%,+:;", c) < 0 {
 			return false
 		}
 	}
-	return strings.HasPrefix(path, "/") && !strings.HasPrefix(path, "//") && !strings.Contains(path, "/.") &&
-		!strings.Contains(path, "/%2e") && !strings.Contains(path, "/%2E")
+	if !strings.HasPrefix(path, "/") || strings.HasPrefix(path, "//") {
+		return false
+	}
+	mayHaveDotSegment := strings.Contains(path, "/.") || strings.Contains(path, "/%2e") || strings.Contains(path, "/%2E")
+	return !mayHaveDotSegment
+}
+
+// lowerCaseBit is all that tells an ASCII letter from its capital.
+const lowerCaseBit = 0x20
+
+func isAlphanumeric(c byte) bool {
+	lower := c | lowerCaseBit
+	return ('a' <= lower && lower <= 'z') || ('0' <= c && c <= '9')
 }
 
 // Host returns the host of a normalized URL, with its port unless that is the
@@ -68,6 +92,7 @@ func Host(normalized string) string {
 
 func isWeb(u *whatwg.Url) bool { return u.Scheme() == "http" || u.Scheme() == "https" }
 
+// requestURL returns u without its fragment. It clears u's user name and password.
 func requestURL(u *whatwg.Url) string {
 	if u.Username() != "" || u.Password() != "" {
 		u.SetUsername("")
@@ -135,6 +160,7 @@ func EncodeQuery(link string, charset encoding.Encoding) string {
 	return link
 }
 
+// resolve parses a link against the page's base URL. It returns nil for a bad link.
 func (r *Response) resolve(link string) *whatwg.Url {
 	if !r.findBase() {
 		return nil
@@ -149,7 +175,8 @@ func (r *Response) resolve(link string) *whatwg.Url {
 	return resolved
 }
 
-// findBase looks for <base href> only in a page that was read as HTML.
+// findBase sets the page's base URL, and reports whether it has a valid one. It
+// looks for <base href> only if the page has been parsed as markup.
 func (r *Response) findBase() (found bool) {
 	if r.base != nil {
 		return true
@@ -167,6 +194,7 @@ func (r *Response) findBase() (found bool) {
 			break
 		}
 	}
-	r.base, r.origin = base, base.Scheme()+"://"+base.Host()
+	r.base = base
+	r.origin = base.Scheme() + "://" + base.Host()
 	return true
 }

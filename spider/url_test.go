@@ -37,7 +37,8 @@ func TestLinksFollowThePagesBaseAndEncoding(t *testing.T) {
 }
 
 func TestNormalURLsAreThoseThatTheParserKeeps(t *testing.T) {
-	random, normal := rand.New(rand.NewPCG(3, 4)), 0
+	random := rand.New(rand.NewPCG(3, 4))
+	normal := 0
 	pick := func(most int, options string) (text string) {
 		for range 1 + random.IntN(most) {
 			pieces := strings.Fields(options)

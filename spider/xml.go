@@ -16,15 +16,24 @@ import (
 // read both. CSS compares lower-case names, so Data and Key hold those, and
 // Namespace holds the name as written, for XPath.
 
-const maxXMLDepth = 512
+const (
+	maxXMLDepth = 512
+	// sniffBytes is how far into a document its root element is sought.
+	sniffBytes = 2048
+	// maxJoinedText bounds the text node that more text is joined to, since each join copies it.
+	maxJoinedText = 64 << 10
+)
 
+// firstTag captures the root element's name, after any declarations and comments.
 var firstTag = regexp.MustCompile(`(?s)^(?:\s|<\?.*?\?>|<!--.*?-->|<![^>]*>)*<([\w:.-]+)`)
 
 // looksLikeXML goes by the root element, since feeds are often served as HTML
 // and XHTML as XML.
 func looksLikeXML(text []byte, contentType string) bool {
-	start := bytes.TrimSpace(text[:min(len(text), 2048)])
-	if len(start) >= 9 && bytes.EqualFold(start[:9], []byte("<!doctype")) && !strings.Contains(contentType, "xml") {
+	start := bytes.TrimSpace(text[:min(len(text), sniffBytes)])
+	const doctype = "<!doctype"
+	hasDoctype := len(start) >= len(doctype) && bytes.EqualFold(start[:len(doctype)], []byte(doctype))
+	if hasDoctype && !strings.Contains(contentType, "xml") {
 		return false
 	}
 	root := firstTag.FindSubmatch(start)
@@ -40,6 +49,7 @@ func looksLikeXML(text []byte, contentType string) bool {
 	return bytes.HasPrefix(start, []byte("<?xml")) || strings.Contains(contentType, "xml")
 }
 
+// parseXML is lenient, as feeds need. With an error it returns the tree so far.
 func parseXML(text []byte) (*html.Node, error) {
 	decoder := xml.NewDecoder(bytes.NewReader(text))
 	decoder.Strict = false
@@ -47,43 +57,69 @@ func parseXML(text []byte) (*html.Node, error) {
 	decoder.CharsetReader = func(_ string, decoded io.Reader) (io.Reader, error) { return decoded, nil }
 
 	root := &html.Node{Type: html.DocumentNode}
-	parent, depth := root, 0
+	tree := xmlBuilder{root: root, parent: root}
 	for {
 		token, err := decoder.RawToken()
 		if errors.Is(err, io.EOF) {
-			if parent != root {
-				return root, fmt.Errorf("parse XML: <%s> is never closed", parent.Namespace)
-			}
-			return root, nil
+			break
 		}
 		if err != nil {
 			return root, fmt.Errorf("parse XML: %w", err)
 		}
 		switch token := token.(type) {
 		case xml.StartElement:
-			if depth++; depth > maxXMLDepth {
+			if tree.depth == maxXMLDepth {
 				return root, fmt.Errorf("parse XML: more than %d open elements", maxXMLDepth)
 			}
-			element := xmlElement(token)
-			parent.AppendChild(element)
-			parent = element
+			tree.open(xmlElement(token))
 		case xml.EndElement:
-			// An end tag also closes what was left open inside it, such as <br>.
-			for open, closed := parent, 1; open != root; open, closed = open.Parent, closed+1 {
-				if open.Namespace == qualified(token.Name) {
-					parent, depth = open.Parent, depth-closed
-					break
-				}
-			}
+			tree.close(token.Name)
 		case xml.CharData:
-			if last := parent.LastChild; last != nil && last.Type == html.TextNode && len(last.Data) < 1<<16 {
-				last.Data += string(token)
-			} else if parent != root {
-				parent.AppendChild(&html.Node{Type: html.TextNode, Data: string(token)})
-			}
+			tree.addText(token)
 		case xml.Comment:
-			parent.AppendChild(&html.Node{Type: html.CommentNode, Data: string(token)})
+			tree.parent.AppendChild(&html.Node{Type: html.CommentNode, Data: string(token)})
 		}
+	}
+	if tree.parent != root {
+		return root, fmt.Errorf("parse XML: <%s> is never closed", tree.parent.Namespace)
+	}
+	return root, nil
+}
+
+// An xmlBuilder makes a tree of tokens.
+type xmlBuilder struct {
+	root   *html.Node
+	parent *html.Node // the innermost open element, or root
+	depth  int        // how many elements are open
+}
+
+func (b *xmlBuilder) open(element *html.Node) {
+	b.parent.AppendChild(element)
+	b.parent = element
+	b.depth++
+}
+
+// close also closes what was left open inside the element, such as <br>. It
+// ignores a name that is not open.
+func (b *xmlBuilder) close(name xml.Name) {
+	depth := b.depth
+	for element := b.parent; element != b.root; element = element.Parent {
+		depth--
+		if element.Namespace == qualified(name) {
+			b.parent = element.Parent
+			b.depth = depth
+			return
+		}
+	}
+}
+
+// addText joins adjacent texts, as around CDATA, and drops text outside the root element.
+func (b *xmlBuilder) addText(text []byte) {
+	last := b.parent.LastChild
+	if last != nil && last.Type == html.TextNode && len(last.Data) < maxJoinedText {
+		last.Data += string(text)
+	} else if b.parent != b.root {
+		b.parent.AppendChild(&html.Node{Type: html.TextNode, Data: string(text)})
 	}
 }
 

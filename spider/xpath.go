@@ -44,6 +44,7 @@ func CompileXPath(expression string) (Selector, error) {
 
 var hasClass = regexp.MustCompile(`has-class\(\s*(?:"([^"']+)"|'([^"']+)')\s*\)`)
 
+// checkXPath finds the faults of an expression, including some that the library accepts.
 func checkXPath(source string) (err error) {
 	defer recoverInto(&err)
 	if !balanced(source) {
@@ -59,41 +60,52 @@ func checkXPath(source string) (err error) {
 	return nil
 }
 
+// recoverInto, when deferred, turns a panic into an error. The library panics on some inputs.
 func recoverInto(err *error) {
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("%v", cause)
 	}
 }
 
+// evaluate runs an expression from an element, and returns its result as matches.
 func evaluate(compiled *xpath.Expr, scope Node) (matches Nodes, err error) {
 	defer recoverInto(&err)
 	start := &navigator{node: scope.element, attr: -1, xml: scope.kind == xmlNode}
 	switch result := compiled.Evaluate(start).(type) {
 	case *xpath.NodeIterator:
-		var found []navigator
-		for result.MoveNext() {
-			found = append(found, *result.Current().(*navigator))
-		}
-		for _, at := range scope.page.inDocumentOrder(found) {
-			if at.attr < 0 && (at.node.Type == html.ElementNode || at.node.Type == html.DocumentNode) {
-				matches = append(matches, scope.at(at.node))
-			} else if text := strings.TrimSpace(at.Value()); text != "" || at.attr >= 0 {
-				at.MoveToParent()
-				matches = append(matches, scope.at(at.node).Holding(text))
-			}
-		}
+		matches = nodeSetMatches(result, scope)
 	case string:
 		if text := strings.TrimSpace(result); text != "" {
-			matches = Nodes{scope.Holding(text)}
+			matches = Nodes{scope.withText(text)}
 		}
 	case float64:
 		if !math.IsNaN(result) && !math.IsInf(result, 0) {
-			matches = Nodes{scope.Holding(strconv.FormatFloat(result, 'f', -1, 64))}
+			matches = Nodes{scope.withText(strconv.FormatFloat(result, 'f', -1, 64))}
 		}
 	case bool:
 		matches = Nodes{{page: scope.page, kind: jsonNode, value: strconv.FormatBool(result)}}
 	}
 	return matches, nil
+}
+
+// nodeSetMatches gives elements as they are, and all other nodes as texts.
+func nodeSetMatches(nodeSet *xpath.NodeIterator, scope Node) (matches Nodes) {
+	var found []navigator
+	for nodeSet.MoveNext() {
+		found = append(found, *nodeSet.Current().(*navigator))
+	}
+	for _, at := range scope.page.inDocumentOrder(found) {
+		isAttribute := at.attr >= 0
+		if !isAttribute && (at.node.Type == html.ElementNode || at.node.Type == html.DocumentNode) {
+			matches = append(matches, scope.withElement(at.node))
+			continue
+		}
+		if text := strings.TrimSpace(at.Value()); text != "" || isAttribute {
+			at.MoveToParent()
+			matches = append(matches, scope.withElement(at.node).withText(text))
+		}
+	}
+	return matches
 }
 
 // inDocumentOrder sorts and deduplicates, which the library does not do for
