@@ -21,78 +21,119 @@ type Rules struct {
 	rules    []rule // most specific first
 }
 
+// A rule is one Allow or Disallow line.
 type rule struct {
 	allow    bool
-	length   int
+	length   int      // of the pattern; the longest rule that matches wins
 	parts    []string // between the wildcards
-	anchored bool
+	anchored bool     // the pattern ends in $
 }
 
 // Parse merges the groups that name agent or, if there is none, those for "*".
 func Parse(file []byte, agent string) *Rules {
 	if len(file) > MaxSize {
+		// The line that the limit cuts is dropped whole.
 		file = file[:bytes.LastIndexAny(file[:MaxSize], "\r\n")+1]
 	}
-	var named, anyone Rules
-	var sitemaps []string
-	var current []*Rules
-	isNamed, inRules := false, false
+	p := parser{agent: agent}
 	text := strings.TrimPrefix(string(file), "\uFEFF")
 	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
-		line, _, _ = strings.Cut(line, "#")
-		key, value, ok := strings.Cut(line, ":")
-		if !ok {
-			continue
-		}
-		switch key, value = strings.ToLower(strings.TrimSpace(key)), strings.TrimSpace(value); key {
-		case "user-agent":
-			if inRules {
-				current, inRules = nil, false
-			}
-			if strings.EqualFold(productToken(value), agent) && !slices.Contains(current, &named) {
-				current, isNamed = append(current, &named), true
-			} else if (value == "*" || strings.HasPrefix(value, "* ")) && !slices.Contains(current, &anyone) {
-				current = append(current, &anyone)
-			}
-		case "allow", "disallow", "crawl-delay":
-			inRules = true
-			for _, group := range current {
-				group.add(key, value)
-			}
-		case "sitemap":
-			sitemaps = append(sitemaps, value)
-		}
+		p.readLine(line)
 	}
 
-	chosen := &anyone
-	if isNamed {
-		chosen = &named
+	chosen := &p.forAnyone
+	if p.namesAgent {
+		chosen = &p.forAgent
 	}
-	chosen.Sitemaps = sitemaps
-	slices.SortStableFunc(chosen.rules, func(a, b rule) int {
-		if a.length == b.length && a.allow != b.allow {
-			if a.allow {
-				return -1
-			}
-			return 1
-		}
-		return cmp.Compare(b.length, a.length)
-	})
+	chosen.Sitemaps = p.sitemaps
+	slices.SortStableFunc(chosen.rules, byPrecedence)
 	return chosen
 }
 
+// A parser gathers the rules for one agent and those for "*". A group is a run
+// of User-agent lines and the rules below them.
+type parser struct {
+	agent               string
+	namesAgent          bool // some group names the agent
+	forAgent, forAnyone Rules
+	sitemaps            []string
+
+	// targets are the Rules that the current group adds to.
+	targets []*Rules
+	// inRules is set once the group has a rule, so that a User-agent line starts a new one.
+	inRules bool
+}
+
+func (p *parser) readLine(line string) {
+	line, _, _ = strings.Cut(line, "#")
+	key, value, ok := strings.Cut(line, ":")
+	if !ok {
+		return
+	}
+	key = strings.ToLower(strings.TrimSpace(key))
+	value = strings.TrimSpace(value)
+	switch key {
+	case "user-agent":
+		p.readUserAgent(value)
+	case "allow", "disallow", "crawl-delay":
+		p.inRules = true
+		for _, target := range p.targets {
+			target.add(key, value)
+		}
+	case "sitemap":
+		p.sitemaps = append(p.sitemaps, value)
+	}
+}
+
+func (p *parser) readUserAgent(value string) {
+	if p.inRules {
+		p.targets = nil
+		p.inRules = false
+	}
+	isAgent := strings.EqualFold(productToken(value), p.agent)
+	isAnyone := value == "*" || strings.HasPrefix(value, "* ")
+	switch {
+	case isAgent && !slices.Contains(p.targets, &p.forAgent):
+		p.targets = append(p.targets, &p.forAgent)
+		p.namesAgent = true
+	case isAnyone && !slices.Contains(p.targets, &p.forAnyone):
+		p.targets = append(p.targets, &p.forAnyone)
+	}
+}
+
+// byPrecedence puts longer rules first, and Allow before a Disallow of the same length.
+func byPrecedence(a, b rule) int {
+	switch {
+	case a.length != b.length:
+		return cmp.Compare(b.length, a.length)
+	case a.allow == b.allow:
+		return 0
+	case a.allow:
+		return -1
+	default:
+		return 1
+	}
+}
+
+func isLetter(r rune) bool { return ('a' <= r && r <= 'z') || ('A' <= r && r <= 'Z') }
+
+// maxDelaySeconds keeps an absurd Crawl-delay from overflowing a Duration.
+const maxDelaySeconds = 1e6
+
+// productToken returns the name that a User-agent value starts with: "bot" of "bot/1.2".
 func productToken(value string) string {
-	end := strings.IndexFunc(value, func(r rune) bool { return r != '_' && r != '-' && (r|0x20 < 'a' || r|0x20 > 'z') })
+	end := strings.IndexFunc(value, func(r rune) bool { return r != '_' && r != '-' && !isLetter(r) })
 	if end < 0 {
 		return value
 	}
 	return value[:end]
 }
 
+// add takes an Allow, Disallow or Crawl-delay line, whose key is in lower case.
 func (r *Rules) add(key, value string) {
 	if key == "crawl-delay" {
 		if seconds, err := strconv.ParseFloat(value, 64); err == nil && seconds > 0 {
-			r.Delay = max(r.Delay, time.Duration(min(seconds, 1e6)*float64(time.Second)))
+			r.Delay = max(r.Delay, time.Duration(min(seconds, maxDelaySeconds)*float64(time.Second)))
 		}
 		return
 	}
@@ -105,7 +146,10 @@ func (r *Rules) add(key, value string) {
 		added.parts[i] = canonical(part)
 		added.length += len(added.parts[i])
 	}
-	added.length += len(added.parts) - 1 + len(value) - len(pattern)
+	added.length += strings.Count(pattern, "*")
+	if anchored {
+		added.length += len("$")
+	}
 	r.rules = append(r.rules, added)
 }
 
@@ -123,7 +167,7 @@ func (r *Rules) Allows(path string) bool {
 	return true
 }
 
-// matches takes the first place of each part, which never needs backtracking.
+// matches finds each part at its first occurrence, which never needs backtracking.
 func (r *rule) matches(path string) bool {
 	rest, ok := strings.CutPrefix(path, r.parts[0])
 	for i := 1; ok && i < len(r.parts); i++ {
@@ -135,19 +179,25 @@ func (r *rule) matches(path string) bool {
 	return ok && (!r.anchored || rest == "")
 }
 
+// isDelimiter reports whether a character means something else in a URL once it is escaped.
+func isDelimiter(c byte) bool { return strings.IndexByte(":/?#[]@!&()+,;=", c) >= 0 }
+
 // canonical unescapes unreserved characters, and escapes in upper case those
 // that a URL may spell either way. A literal * or $ is among the latter.
 func canonical(path string) string {
 	var out strings.Builder
 	for i := 0; i < len(path); i++ {
-		c, escaped := path[i], false
+		c := path[i]
+		escaped := false
 		if c == '%' && i+2 < len(path) {
 			if value, err := strconv.ParseUint(path[i+1:i+3], 16, 8); err == nil {
-				c, escaped, i = byte(value), true, i+2
+				c = byte(value)
+				escaped = true
+				i += 2
 			}
 		}
-		unreserved := c|0x20 >= 'a' && c|0x20 <= 'z' || c >= '0' && c <= '9' || strings.IndexByte("-._~", c) >= 0
-		if unreserved || !escaped && strings.IndexByte(":/?#[]@!&()+,;=", c) >= 0 {
+		unreserved := isLetter(rune(c)) || ('0' <= c && c <= '9') || strings.IndexByte("-._~", c) >= 0
+		if unreserved || (!escaped && isDelimiter(c)) {
 			out.WriteByte(c)
 		} else {
 			fmt.Fprintf(&out, "%%%02X", c)

@@ -50,12 +50,17 @@ func TestMatchingAgreesWithRegularExpressions(t *testing.T) {
 		return text
 	}
 	for range 3000 {
-		file, path, want, longest := "user-agent: *\n", word("ab/"), true, -1
+		file := "user-agent: *\n"
+		path := word("ab/")
+		want := true
+		longest := -1
 		for range random.IntN(5) {
-			pattern, allow := word("ab/*")+[]string{"", "$"}[random.IntN(2)], random.IntN(2) == 0
+			pattern := word("ab/*") + []string{"", "$"}[random.IntN(2)]
+			allow := random.IntN(2) == 0
 			file += map[bool]string{true: "allow: ", false: "disallow: "}[allow] + pattern + "\n"
 			if regexp.MustCompile("^"+strings.ReplaceAll(pattern, "*", ".*")).MatchString(path) && (len(pattern) > longest || len(pattern) == longest && allow) {
-				want, longest = allow, len(pattern)
+				want = allow
+				longest = len(pattern)
 			}
 		}
 		if Parse([]byte(file), "recrawl").Allows(path) != want {

@@ -33,6 +33,7 @@ type Set struct{ mask, reveal *strings.Replacer }
 
 // NewSet takes secrets by name. It returns nil if none is long enough to find.
 func NewSet(values map[string]string) *Set {
+	// Longer secrets go first, since one may hold a shorter one.
 	names := slices.SortedFunc(maps.Keys(values), func(a, b string) int {
 		return cmp.Or(cmp.Compare(len(values[b]), len(values[a])), cmp.Compare(a, b))
 	})
@@ -43,11 +44,16 @@ func NewSet(values map[string]string) *Set {
 			continue
 		}
 		quoted := string(spider.AppendJSON(nil, value))
-		for _, spelling := range [][2]string{
-			{"", value}, {":query", url.QueryEscape(value)}, {":path", url.PathEscape(value)}, {":json", quoted[1 : len(quoted)-1]},
-		} {
-			placeholder := "${" + name + spelling[0] + "}"
-			mask, reveal = append(mask, spelling[1], placeholder), append(reveal, placeholder, spelling[1])
+		spellings := []struct{ suffix, text string }{
+			{"", value},
+			{":query", url.QueryEscape(value)},
+			{":path", url.PathEscape(value)},
+			{":json", quoted[1 : len(quoted)-1]},
+		}
+		for _, spelling := range spellings {
+			placeholder := "${" + name + spelling.suffix + "}"
+			mask = append(mask, spelling.text, placeholder)
+			reveal = append(reveal, placeholder, spelling.text)
 		}
 	}
 	if mask == nil {
@@ -56,7 +62,8 @@ func NewSet(values map[string]string) *Set {
 	return &Set{mask: strings.NewReplacer(mask...), reveal: strings.NewReplacer(reveal...)}
 }
 
-// Add numbers a name that another secret has.
+// Add copies the secrets of more into all. Where a different secret has the name
+// already, the new one gets a number after it: api_key2.
 func Add(all, more map[string]string) {
 	for name, value := range more {
 		free := name
@@ -67,6 +74,12 @@ func Add(all, more map[string]string) {
 	}
 }
 
+// A secret is distinctive from this length on, and sooner if it mixes letters and digits.
+const (
+	minDistinctive      = 16
+	minDistinctiveMixed = 8
+)
+
 // Distinctive keeps the secrets that a page's own text cannot be mistaken for.
 func Distinctive(groups ...map[string]string) map[string]string {
 	kept := map[string]string{}
@@ -75,7 +88,10 @@ func Distinctive(groups ...map[string]string) map[string]string {
 	}
 	maps.DeleteFunc(kept, func(_, value string) bool {
 		mixed := strings.ContainsFunc(value, unicode.IsLetter) && strings.ContainsFunc(value, unicode.IsDigit)
-		return len(value) < 8 || len(value) < 16 && !mixed
+		if mixed {
+			return len(value) < minDistinctiveMixed
+		}
+		return len(value) < minDistinctive
 	})
 	return kept
 }
@@ -96,6 +112,7 @@ func (s *Set) Reveal(text string) string {
 	return s.reveal.Replace(text)
 }
 
+// userInfo captures the scheme with the user name, and then the password.
 var userInfo = regexp.MustCompile(`^((?:[a-zA-Z][\w+.-]*://)?[^:/@\s]*):(.+)@`)
 
 // Password returns the password in a URL or DSN, well formed or not.
@@ -125,6 +142,7 @@ func Explain(kind, address string, err error) error {
 	return explained{fmt.Sprintf("%s at %s: %s", kind, Address(address), cause), err}
 }
 
+// An explained error has a message without the password, and still unwraps to its cause.
 type explained struct {
 	message string
 	cause   error

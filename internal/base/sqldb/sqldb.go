@@ -43,7 +43,9 @@ type DB struct {
 }
 
 var (
-	driverDSN  = regexp.MustCompile(`(?:^|@)(?:tcp|unix)\(`)
+	// driverDSN matches the MySQL driver's own form, user:password@tcp(host)/db.
+	driverDSN = regexp.MustCompile(`(?:^|@)(?:tcp|unix)\(`)
+	// sqliteFile captures the path after sqlite: or file:, or a bare path with a database's extension.
 	sqliteFile = regexp.MustCompile(`^(?:sqlite3?|file):(?://)?(.+)$|^(.+\.(?:db|sqlite3?))$`)
 )
 
@@ -94,7 +96,8 @@ func openMySQL(dsn string) (*sql.DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.Timeout, config.Logger = cmp.Or(config.Timeout, connectTimeout), &mysql.NopLogger{}
+	config.Timeout = cmp.Or(config.Timeout, connectTimeout)
+	config.Logger = &mysql.NopLogger{}
 	connector, err := mysql.NewConnector(config)
 	if err != nil {
 		return nil, err
@@ -110,7 +113,9 @@ func openSQLite(path, dir string, create bool) (*sql.DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	if uri += "?_txlock=immediate&_pragma=busy_timeout(5000)"; !create {
+	// A transaction takes the write lock at once, and waits up to five seconds for it.
+	uri += "?_txlock=immediate&_pragma=busy_timeout(5000)"
+	if !create {
 		uri += "&mode=rw"
 	}
 	return sql.Open("sqlite", uri)
@@ -141,7 +146,7 @@ func (db *DB) Quote(name string) string {
 // Argument binds a JSON value. PostgreSQL gets text, which it casts to whatever
 // the column is, and without NUL, which it cannot store.
 func (db *DB) Argument(value gjson.Result) any {
-	whole, notWhole := strconv.ParseInt(value.Raw, 10, 64)
+	whole, err := strconv.ParseInt(value.Raw, 10, 64)
 	switch {
 	case value.Type == gjson.Null:
 		return nil
@@ -149,7 +154,7 @@ func (db *DB) Argument(value gjson.Result) any {
 		return strings.ReplaceAll(spider.TextOf(value), "\x00", "")
 	case value.IsBool():
 		return value.Bool()
-	case notWhole == nil:
+	case err == nil:
 		return whole
 	default:
 		return spider.TextOf(value)

@@ -23,7 +23,7 @@ type Template struct {
 	constant spider.RawJSON
 }
 
-// A Lookup gives the value of a name. A missing one does not Exist.
+// A Lookup gives the value of a name, or the zero Result if it has none.
 type Lookup func(name string) gjson.Result
 
 // MissingError says that a name had no value.
@@ -35,10 +35,12 @@ func (e *MissingError) Error() string { return fmt.Sprintf("{%s} has no value", 
 func Parse(source string) *Template {
 	t := &Template{source: source}
 	var literal strings.Builder
+	// While a brace of inline JSON is open, }} closes two objects and is no escape.
 	nested := 0
 	for rest := source; rest != ""; {
-		if name, after, closed := strings.Cut(rest[1:], "}"); rest[0] == '{' && closed && isName(name) {
-			t.literals, t.names = append(t.literals, literal.String()), append(t.names, name)
+		if name, after, found := cutPlaceholder(rest); found {
+			t.literals = append(t.literals, literal.String())
+			t.names = append(t.names, name)
 			literal.Reset()
 			rest = after
 			continue
@@ -68,8 +70,22 @@ func Constant(json string) *Template {
 	return &Template{source: json, literals: []string{spider.TextOf(gjson.Parse(json))}, constant: spider.RawJSON(json)}
 }
 
-func isName(s string) bool {
-	return s != "" && s == strings.TrimSpace(s) && !strings.ContainsFunc(s, func(r rune) bool {
+// cutPlaceholder splits text that starts with {name}.
+func cutPlaceholder(text string) (name, after string, found bool) {
+	inside, opens := strings.CutPrefix(text, "{")
+	if !opens {
+		return "", "", false
+	}
+	name, after, closes := strings.Cut(inside, "}")
+	return name, after, closes && isName(name)
+}
+
+// isName allows letters, digits, "_", "-", "." and inner spaces.
+func isName(text string) bool {
+	if text == "" || text != strings.TrimSpace(text) {
+		return false
+	}
+	return !strings.ContainsFunc(text, func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-. ", r)
 	})
 }
@@ -107,8 +123,8 @@ func (t *Template) JSON(lookup Lookup) (spider.RawJSON, error) {
 	return spider.RawJSON(spider.AppendJSON(nil, text)), err
 }
 
-// URL escapes each value for its place, unless it opens the template. Query
-// values are sent in charset, UTF-8 if nil.
+// URL escapes each value for the part of the URL that it is in, unless it opens
+// the template. Query values are sent in charset, UTF-8 if nil.
 func (t *Template) URL(lookup Lookup, charset encoding.Encoding) (string, error) {
 	return t.fill(lookup, func(before, value string) (string, error) {
 		_, afterScheme, absolute := strings.Cut(before, "://")
@@ -130,6 +146,7 @@ func (t *Template) URL(lookup Lookup, charset encoding.Encoding) (string, error)
 	})
 }
 
+// fill replaces each placeholder by its escaped value. The escape function also gets the text so far.
 func (t *Template) fill(lookup Lookup, escape func(before, value string) (string, error)) (string, error) {
 	text := t.literals[0]
 	for i, name := range t.names {

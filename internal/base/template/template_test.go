@@ -50,7 +50,8 @@ func staysInPlace(t *testing.T, value string) {
 }
 
 func TestAValueNeverLeavesItsPlaceInAURL(t *testing.T) {
-	random, pieces := rand.New(rand.NewPCG(5, 6)), append(strings.Fields(`a / . .. ? # & = % %2e + \ @ : 书 { } {v} "`), " ", "\n")
+	random := rand.New(rand.NewPCG(5, 6))
+	pieces := append(strings.Fields(`a / . .. ? # & = % %2e + \ @ : 书 { } {v} "`), " ", "\n")
 	for range 2000 {
 		value := ""
 		for range random.IntN(5) {
