@@ -49,21 +49,24 @@ type Config struct {
 
 // Load reads a file. Any fault in it, or its absence, is an *Error.
 func Load(path string) (*Config, error) {
-	info, err := os.Stat(path)
-	if errors.Is(err, os.ErrNotExist) {
-		return nil, &Error{Problems: []string{path + " does not exist; `recrawl init` writes one, and --config names another"}}
-	}
-	if err == nil && info.Size() > maxSize {
-		err = fmt.Errorf("%s is larger than the limit of %d MiB", path, maxSize>>20)
-	}
-	var text []byte
-	if err == nil {
-		text, err = os.ReadFile(path)
-	}
+	text, err := readFile(path)
 	if err != nil {
 		return nil, &Error{Problems: []string{err.Error()}}
 	}
 	return Parse(path, text)
+}
+
+func readFile(path string) ([]byte, error) {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, os.ErrNotExist):
+		return nil, fmt.Errorf("%s does not exist; `recrawl init` writes one, and --config names another", path)
+	case err != nil:
+		return nil, err
+	case info.Size() > maxSize:
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, maxSize>>20)
+	}
+	return os.ReadFile(path)
 }
 
 // Parse reads text as if it were the file at path.
@@ -72,28 +75,16 @@ func Parse(path string, text []byte) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Config{Path: path, Zone: time.Local}
-	if c.Dir, err = filepath.Abs(filepath.Dir(path)); err != nil {
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
 		return nil, err
 	}
-	if zone := root.Get("timezone"); zone.Exists() {
-		if loaded, err := time.LoadLocation(zone.Text("Local")); err == nil {
-			c.Zone = loaded
-		} else {
-			zone.Errorf(`%q is not a zone such as "Asia/Shanghai" or "UTC"`, zone.Text(""))
-		}
-	}
-	switch c.Store = root.Get("store").Text("data"); {
-	case mongodb.IsURI(c.Store):
-		c.Data = c.path("data")
-	case strings.Contains(c.Store, "://"):
-		root.Get("store").Errorf("it must be a folder, or a URI such as mongodb://host/database?replicaSet=rs0")
-	default:
-		c.Store = c.path(c.Store)
-		c.Data = c.Store
-	}
-	if c.Browser = root.Get("browser").Text(""); strings.ContainsAny(c.Browser, `/\`) {
-		c.Browser = c.path(c.Browser)
+	c := &Config{Path: path, Dir: dir}
+	c.Zone = readZone(root.Get("timezone"))
+	c.readStore(root.Get("store"))
+	c.Browser = root.Get("browser").Text("")
+	if strings.ContainsAny(c.Browser, `/\`) {
+		c.Browser = c.absolute(c.Browser)
 	}
 	c.readListen(root.Get("listen"), root.Get("token"))
 
@@ -114,8 +105,35 @@ func Parse(path string, text []byte) (*Config, error) {
 	return c, nil
 }
 
+// readZone returns the machine's own zone unless the config names a valid one.
+func readZone(value strict.Value) *time.Location {
+	name := value.Text("Local")
+	zone, err := time.LoadLocation(name)
+	if err != nil {
+		value.Errorf(`%q is not a zone such as "Asia/Shanghai" or "UTC"`, name)
+		return time.Local
+	}
+	return zone
+}
+
+// readStore sets Store and Data.
+func (c *Config) readStore(value strict.Value) {
+	c.Store = value.Text("data")
+	switch {
+	case mongodb.IsURI(c.Store):
+		c.Data = c.absolute("data")
+	case strings.Contains(c.Store, "://"):
+		value.Errorf("it must be a folder, or a URI such as mongodb://host/database?replicaSet=rs0")
+	default:
+		c.Store = c.absolute(c.Store)
+		c.Data = c.Store
+	}
+}
+
 func (c *Config) readListen(listen, token strict.Value) {
-	if c.Listen, c.Token = listen.Text(""), token.Text(""); token.Exists() && c.Token == "" {
+	c.Listen = listen.Text("")
+	c.Token = token.Text("")
+	if token.Exists() && c.Token == "" {
 		token.Errorf("it is empty")
 	}
 	if host, _, err := net.SplitHostPort(c.Listen); err != nil && listen.Exists() {
@@ -130,7 +148,8 @@ func IsLoopback(host string) bool {
 	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
 }
 
-func (c *Config) path(path string) string {
+// absolute resolves a path against the config's folder.
+func (c *Config) absolute(path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}

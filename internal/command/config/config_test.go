@@ -22,7 +22,8 @@ func parse(t *testing.T, text string) *Config {
 func TestTheSampleShowsTheDefaults(t *testing.T) {
 	uncommented := regexp.MustCompile(`(?m)^# (\w+ = )`).ReplaceAllString(recrawl.SampleConfig, "$1")
 	testenv.Equal(t, strings.Count(recrawl.SampleConfig, "# ")-strings.Count(uncommented, "# ") > 10, true)
-	plain, spelled := parse(t, recrawl.SampleConfig), parse(t, "\uFEFF"+strings.ReplaceAll(uncommented, "\n", "\r\n"))
+	plain := parse(t, recrawl.SampleConfig)
+	spelled := parse(t, "\uFEFF"+strings.ReplaceAll(uncommented, "\n", "\r\n"))
 	testenv.Equal(t, cmp.Diff(plain.Spiders[0].Job, spelled.Spiders[0].Job, cmpopts.IgnoreFields(batch.Job{}, "Log", "Schedule", "Zone")), "")
 	testenv.Equal(t, plain.Store, spelled.Store)
 }
@@ -93,7 +94,8 @@ func TestAFileThatIsNotTOMLSaysWhy(t *testing.T) {
 
 // Whatever stands in place of a value is taken or reported, and never panics.
 func TestWrongTypesAreReported(t *testing.T) {
-	lines, refused := strings.Split(regexp.MustCompile(`(?m)^# (\w+ = )`).ReplaceAllString(recrawl.SampleConfig, "$1"), "\n"), 0
+	lines := strings.Split(regexp.MustCompile(`(?m)^# (\w+ = )`).ReplaceAllString(recrawl.SampleConfig, "$1"), "\n")
+	refused := 0
 	for i, line := range lines {
 		key, _, isValue := strings.Cut(line, " = ")
 		for _, wrong := range []string{"1", "-1.5", "true", `""`, "[]", "[1]", "{}", "[{}]", "[[]]", "{ each = 1, fields = 1 }", "2027-01-02"} {

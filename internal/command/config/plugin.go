@@ -39,43 +39,62 @@ func (p *Plugin) Serves(name string) bool {
 func (c *Config) readPlugins(tables *strict.Table, spiders []string) {
 	c.Plugins = []*Plugin{c.readStats(tables.Get(StatsPlugin).Table())}
 	for name, value := range tables.Rest() {
-		t := value.Table()
-		p := &Plugin{Name: name, Line: value.Line(), CallTimeout: t.Get("call_timeout").Duration(0, time.Millisecond)}
-		switch t.OneOf("command", "use") {
-		case "command":
-			if p.Command = t.Get("command").Texts(); t.Get("command").IsText() {
-				p.Command = strings.Fields(p.Command[0])
-			}
-			if len(p.Command) == 0 {
-				t.Get("command").Errorf("it is empty")
-			}
-		case "use":
-			p.Use = t.Get("use").Choice("", plugins.Optional()...)
-		default:
-			if p.Use = name; !slices.Contains(plugins.Optional(), name) {
-				t.Errorf("it needs command, or use with one of %s", strings.Join(plugins.Optional(), ", "))
-			}
-		}
-		if p.spidersSet = t.Get("spiders").Exists(); p.spidersSet {
-			p.Spiders = []string{}
-		}
-		for _, value := range t.Get("spiders").List() {
-			p.Spiders = append(p.Spiders, value.Choice("", spiders...))
-		}
-		var settings spider.Builder
-		for key, value := range t.Rest() {
-			settings.Add(key, spider.RawJSON(value.JSON()))
-		}
-		if p.Settings = settings.Fields(); p.Use == "notify" && !p.Settings.Get("folder").Exists() {
-			p.Settings = p.Settings.With("folder", filepath.Join(c.Data, "plugins", name))
-		}
-		c.Plugins = append(c.Plugins, p)
+		c.Plugins = append(c.Plugins, c.readPlugin(name, value.Table(), spiders))
 	}
 }
 
+func (c *Config) readPlugin(name string, t *strict.Table, spiders []string) *Plugin {
+	p := &Plugin{Name: name, Line: t.Line()}
+	p.CallTimeout = t.Get("call_timeout").Duration(0, time.Millisecond)
+	switch t.OneOf("command", "use") {
+	case "command":
+		p.Command = readCommand(t.Get("command"))
+	case "use":
+		p.Use = t.Get("use").Choice("", plugins.Optional()...)
+	default:
+		p.Use = name
+		if !slices.Contains(plugins.Optional(), name) {
+			t.Errorf("it needs command, or use with one of %s", strings.Join(plugins.Optional(), ", "))
+		}
+	}
+	if served := t.Get("spiders"); served.Exists() {
+		p.spidersSet = true
+		p.Spiders = []string{} // an empty list serves none, while nil serves all
+		for _, value := range served.List() {
+			p.Spiders = append(p.Spiders, value.Choice("", spiders...))
+		}
+	}
+
+	// All other keys are the plugin's own.
+	var settings spider.Builder
+	for key, value := range t.Rest() {
+		settings.Add(key, spider.RawJSON(value.JSON()))
+	}
+	p.Settings = settings.Fields()
+	if p.Use == "notify" && !p.Settings.Get("folder").Exists() {
+		p.Settings = p.Settings.With("folder", filepath.Join(c.Data, "plugins", name))
+	}
+	return p
+}
+
+// readCommand takes a list of arguments, or one string to split at spaces.
+func readCommand(value strict.Value) []string {
+	command := value.Texts()
+	if value.IsText() {
+		command = strings.Fields(command[0])
+	}
+	if len(command) == 0 {
+		value.Errorf("it is empty")
+	}
+	return command
+}
+
+// readStats sets where the stats are kept, which by default is beside the store,
+// and returns the plugin that writes them.
 func (c *Config) readStats(t *strict.Table) *Plugin {
 	if uri := t.Get("mongo"); uri.Exists() {
-		if c.Stats.Mongo = uri.Text(""); !mongodb.IsURI(c.Stats.Mongo) {
+		c.Stats.Mongo = uri.Text("")
+		if !mongodb.IsURI(c.Stats.Mongo) {
 			uri.Errorf("it must be a URI such as mongodb://host/database")
 		}
 	} else if mongodb.IsURI(c.Store) {
@@ -83,7 +102,7 @@ func (c *Config) readStats(t *strict.Table) *Plugin {
 	} else {
 		c.Stats = stats.Location{File: filepath.Join(c.Store, "stats.db")}
 	}
-	settings, _ := json.Marshal(c.Stats) // two strings
+	settings, _ := json.Marshal(c.Stats) // a struct of strings cannot fail
 	return &Plugin{Name: StatsPlugin, Line: t.Line(), Use: StatsPlugin, Settings: spider.Fields(settings)}
 }
 

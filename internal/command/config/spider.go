@@ -21,6 +21,10 @@ import (
 const (
 	maxConcurrency = 10_000
 	maxBodyLimit   = 512 << 20
+	maxRetries     = 1000
+	// The bounds of rate, in requests a second. The least is about one a day.
+	minRate = 0.00001
+	maxRate = 1_000_000
 )
 
 // A Spider is one table under [spiders].
@@ -45,9 +49,11 @@ func (c *Config) readSpider(name string, t *strict.Table) *Spider {
 	}
 	s := &Spider{Name: name, Job: batch.NewJob(nil)}
 	job := s.Job
-	job.Source, job.Key = t.Get("source").TemplateText(""), t.Get("key").Texts()
+	job.Source = t.Get("source").TemplateText("")
+	job.Key = t.Get("key").Texts()
 	c.readCalendar(job, t)
-	charset := readFetching(job, t)
+	readFetching(job, t)
+	s.readEncoding(t.Get("encoding"))
 	readChecks(&job.Checks, t.Get("checks"))
 	job.MaxDepth = t.Get("max_depth").Int(0, 1, math.MaxInt32)
 	job.MaxPages = int64(t.Get("max_pages").Int(0, 1, math.MaxInt))
@@ -55,18 +61,9 @@ func (c *Config) readSpider(name string, t *strict.Table) *Spider {
 	job.Incremental = t.Get("mode").Choice("full", "full", "incremental") == "incremental"
 	job.Keep = t.Get("keep").Int(0, 1, math.MaxInt32)
 
-	s.pages, s.charset = t.Get("pages"), charset
-	s.Rules = rules.Compile(s.pages, c.Zone, charset)
-	c.Warnings = append(c.Warnings, s.Rules.Warnings...)
-	if t.OneOf("pages", "plugin") == "plugin" {
-		s.Plugin = t.Get("plugin").Choice("", c.PluginNames()[1:]...)
-	} else if job.Checks.NullsKept = true; len(s.Rules.Names()) == 0 {
-		t.Errorf("it needs page rules, as [%s.pages.NAME.fields], or a plugin", t.Path)
-	} else if !slices.ContainsFunc(c.Plugins, func(p *Plugin) bool { return p.Command != nil && p.Serves(name) }) {
-		s.Rules.CheckKeys(t.Get("key"), t.Get("pages"))
-	}
+	c.readPagesOrPlugin(s, t)
 	if tasks := t.Get("tasks"); tasks.Exists() {
-		s.Tasks = source.Compile(tasks, c.Dir, charset)
+		s.Tasks = source.Compile(tasks, c.Dir, s.charset)
 		s.Tasks.Page = s.Rules.Page(tasks.Table().Get("page"))
 		job.NamedHosts = slices.Clone(s.Tasks.Named)
 	} else if !t.Get("plugin").Exists() {
@@ -77,6 +74,36 @@ func (c *Config) readSpider(name string, t *strict.Table) *Spider {
 		job.NamedHosts = append(job.NamedHosts, spider.Host(s.Login.URL))
 	}
 	return s
+}
+
+// readPagesOrPlugin reads what parses the spider's pages.
+func (c *Config) readPagesOrPlugin(s *Spider, t *strict.Table) {
+	s.pages = t.Get("pages")
+	s.Rules = rules.Compile(s.pages, c.Zone, s.charset)
+	c.Warnings = append(c.Warnings, s.Rules.Warnings...)
+	if t.OneOf("pages", "plugin") == "plugin" {
+		afterStats := c.PluginNames()[1:]
+		s.Plugin = t.Get("plugin").Choice("", afterStats...)
+		return
+	}
+	s.Job.Checks.NullsKept = true
+	if len(s.Rules.Names()) == 0 {
+		t.Errorf("it needs page rules, as [%s.pages.NAME.fields], or a plugin", t.Path)
+		return
+	}
+	mayAddFields := func(p *Plugin) bool { return p.Command != nil && p.Serves(s.Name) }
+	if !slices.ContainsFunc(c.Plugins, mayAddFields) {
+		s.Rules.CheckKeys(t.Get("key"), s.pages)
+	}
+}
+
+func (s *Spider) readEncoding(value strict.Value) {
+	s.Job.Encoding = value.Text("")
+	if s.Job.Encoding != "" {
+		var err error
+		s.charset, err = spider.LookupEncoding(s.Job.Encoding)
+		value.Check(err)
+	}
 }
 
 func (c *Config) readCalendar(job *batch.Job, t *strict.Table) {
@@ -90,12 +117,12 @@ func (c *Config) readCalendar(job *batch.Job, t *strict.Table) {
 	job.CatchUp = t.Get("catch_up").Bool(job.CatchUp)
 }
 
-// readFetching returns the spider's encoding, or nil.
-func readFetching(job *batch.Job, t *strict.Table) (charset encoding.Encoding) {
+// readFetching reads the settings that say how requests are made.
+func readFetching(job *batch.Job, t *strict.Table) {
 	job.Concurrency = t.Get("concurrency").Int(job.Concurrency, 1, maxConcurrency)
 	readLimits(&job.Limits, t)
 	job.Timeout = t.Get("timeout").Duration(job.Timeout, time.Millisecond)
-	job.Retries = t.Get("retries").Int(job.Retries, 0, 1000)
+	job.Retries = t.Get("retries").Int(job.Retries, 0, maxRetries)
 	job.RetryDelay = t.Get("retry_delay").Duration(job.RetryDelay, 0)
 	job.GiveUpAfter = t.Get("give_up_after").Duration(job.GiveUpAfter, time.Millisecond)
 	job.MaxBody = int64(t.Get("max_body").Size(int(job.MaxBody), maxBodyLimit))
@@ -110,27 +137,28 @@ func readFetching(job *batch.Job, t *strict.Table) (charset encoding.Encoding) {
 		value.Check(err)
 		job.AllowHosts = append(job.AllowHosts, host)
 	}
-	job.Hosts = map[string]batch.Host{}
-	for name, value := range t.Get("hosts").Table().Rest() {
+	job.Hosts = readHosts(t.Get("hosts").Table())
+}
+
+// readHosts reads the headers and limits of single hosts.
+func readHosts(t *strict.Table) map[string]batch.Host {
+	hosts := map[string]batch.Host{}
+	for name, value := range t.Rest() {
 		host, err := fetch.NormalizeHost(name)
-		if value.Check(err) && strings.Contains(host, "*") {
+		value.Check(err)
+		if err == nil && strings.Contains(host, "*") {
 			value.Errorf("it must be one host, without *")
 		}
 		own := batch.Host{Headers: readHeaders(value.Table().Get("headers"))}
 		readLimits(&own.Limits, value.Table())
-		job.Hosts[host] = own
+		hosts[host] = own
 	}
-	if job.Encoding = t.Get("encoding").Text(""); job.Encoding != "" {
-		var err error
-		charset, err = spider.LookupEncoding(job.Encoding)
-		t.Get("encoding").Check(err)
-	}
-	return charset
+	return hosts
 }
 
 func readLimits(limits *batch.Limits, t *strict.Table) {
 	limits.PerHost = t.Get("per_host").Int(limits.PerHost, 1, maxConcurrency)
-	limits.Rate = t.Get("rate").Float(limits.Rate, 0.00001, 1_000_000)
+	limits.Rate = t.Get("rate").Float(limits.Rate, minRate, maxRate)
 	limits.Burst = t.Get("burst").Int(limits.Burst, 1, maxConcurrency)
 }
 
@@ -147,6 +175,7 @@ func readHeaders(value strict.Value) map[string]string {
 	return headers
 }
 
+// readChecks takes a table of thresholds, or false for thresholds that every batch passes.
 func readChecks(checks *batch.Checks, value strict.Value) {
 	if value.Exists() && !value.IsTable() {
 		if !value.Bool(true) {
@@ -168,23 +197,40 @@ func (c *Config) linkSpiders(tables *strict.Table) {
 		if p := c.Plugin(s.Plugin); p != nil && !p.spidersSet {
 			p.Spiders = append(p.Spiders, s.Name)
 		}
-		if s.Tasks == nil || s.Tasks.Upstream == "" {
-			continue
+		if s.upstream() != "" {
+			tasks := tables.Get(s.Name).Table().Get("tasks").Table()
+			c.linkUpstream(s, tasks.Get("spider"))
 		}
-		at := tables.Get(s.Name).Table().Get("tasks").Table().Get("spider")
-		path := []string{s.Name}
-		for from := s; from.Tasks != nil && from.Tasks.Upstream != ""; {
-			name := from.Tasks.Upstream
-			if from, _ = c.Spider(name); from == nil {
-				at.Choice("", c.SpiderNames()...)
-				break
-			}
-			if slices.Contains(path, name) {
-				at.Errorf("the spiders take their tasks from each other in a cycle: %s", strings.Join(append(path, name), " → "))
-				break
-			}
-			// What the user named for that spider is where its items point.
-			path, s.Tasks.Named = append(path, name), append(s.Tasks.Named, from.Job.NamedHosts...)
+	}
+}
+
+// upstream names the spider whose items are this one's tasks, or is empty.
+func (s *Spider) upstream() string {
+	if s.Tasks == nil {
+		return ""
+	}
+	return s.Tasks.Upstream
+}
+
+// linkUpstream walks the chain of spiders that s takes its tasks from. It notes
+// an unknown name or a cycle at the setting.
+func (c *Config) linkUpstream(s *Spider, setting strict.Value) {
+	chain := []string{s.Name}
+	name := s.upstream()
+	for name != "" {
+		upstream, err := c.Spider(name)
+		if err != nil {
+			setting.Choice("", c.SpiderNames()...) // notes the problem, with a suggestion
+			return
 		}
+		isCycle := slices.Contains(chain, name)
+		chain = append(chain, name)
+		if isCycle {
+			setting.Errorf("the spiders take their tasks from each other in a cycle: %s", strings.Join(chain, " → "))
+			return
+		}
+		// That spider's items point to the hosts that the user named for it.
+		s.Tasks.Named = append(s.Tasks.Named, upstream.Job.NamedHosts...)
+		name = upstream.upstream()
 	}
 }

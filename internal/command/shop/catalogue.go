@@ -33,21 +33,45 @@ var (
 	verdicts  = []string{"Too short", "还可以", "Worth reading twice", "值得收藏", "The best on its subject"}
 )
 
-// book returns false for one that is not on sale that week. Each later week
-// reprices a few books, withdraws one and adds two.
-func book(id, week int) (Book, bool) {
-	later := week - 1
-	if id < 1 || id > Books+2*later || id%37 == 0 && id/37 <= later {
-		return Book{}, false
-	}
+// Each week after the first adds two books, and withdraws the next one whose id
+// is a multiple of 37.
+const (
+	addedPerWeek   = 2
+	withdrawnEvery = 37
+)
+
+func onSale(id, week int) bool {
+	weeksPassed := week - 1
+	published := id >= 1 && id <= Books+addedPerWeek*weeksPassed
+	withdrawn := id%withdrawnEvery == 0 && id/withdrawnEvery <= weeksPassed
+	return published && !withdrawn
+}
+
+// price scatters prices from 19.00 to 109.00. One book in 25 gets 2.00 cheaper
+// each week, and returns to its full price after five weeks.
+func price(id, week int) string {
 	cents := 1900 + id*731%9000
 	if id%25 == 3 {
-		cents -= 200 * (later % 5)
+		cents -= 200 * ((week - 1) % 5)
+	}
+	return fmt.Sprintf("%d.%02d", cents/100, cents%100)
+}
+
+// book makes a book up, and reports false if it is not on sale that week. The
+// arithmetic on its id only serves to make books differ.
+func book(id, week int) (Book, bool) {
+	if !onSale(id, week) {
+		return Book{}, false
 	}
 	b := Book{
-		ID: id, SKU: fmt.Sprintf("B%04d", id), Name: fmt.Sprintf("%s: %s %d", subjects[id%len(subjects)], forms[id%len(forms)], id),
-		Author: fmt.Sprintf("Author %d", id%17+1), Supplier: suppliers[id%len(suppliers)], Price: fmt.Sprintf("%d.%02d", cents/100, cents%100),
-		Tags: []string{tags[id%len(tags)], tags[(id+1)%len(tags)]}, Stock: id * 7 % 23,
+		ID:       id,
+		SKU:      fmt.Sprintf("B%04d", id),
+		Name:     fmt.Sprintf("%s: %s %d", subjects[id%len(subjects)], forms[id%len(forms)], id),
+		Author:   fmt.Sprintf("Author %d", id%17+1),
+		Supplier: suppliers[id%len(suppliers)],
+		Price:    price(id, week),
+		Tags:     []string{tags[id%len(tags)], tags[(id+1)%len(tags)]},
+		Stock:    id * 7 % 23,
 	}
 	for i := range id % 4 {
 		stars := (id+i)%len(verdicts) + 1
@@ -57,7 +81,7 @@ func book(id, week int) (Book, bool) {
 }
 
 func catalogue(week int) (books []Book) {
-	for id := 1; id <= Books+2*week; id++ {
+	for id := 1; id <= Books+addedPerWeek*week; id++ {
 		if b, ok := book(id, week); ok {
 			books = append(books, b)
 		}

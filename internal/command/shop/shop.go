@@ -17,9 +17,12 @@ import (
 )
 
 const (
-	perPage = 20
+	perPage  = 20
+	lastWeek = 100
+
 	// The one account of the shop.
-	user, password = "reader", "open-sesame"
+	user     = "reader"
+	password = "open-sesame"
 )
 
 //go:embed pages.html
@@ -54,24 +57,28 @@ func New() *Shop {
 	s.HandleFunc("GET /login", func(w http.ResponseWriter, r *http.Request) { render(w, r, "login", s.token) })
 	s.HandleFunc("POST /session", s.logIn)
 	s.HandleFunc("GET /members", s.members)
-	s.HandleFunc("POST /week/{n}", func(_ http.ResponseWriter, r *http.Request) { s.SetWeek(min(max(number(r), 1), 100)) })
+	s.HandleFunc("POST /week/{n}", func(_ http.ResponseWriter, r *http.Request) { s.SetWeek(min(max(pathNumber(r), 1), lastWeek)) })
 	return s
 }
 
 // SetWeek changes what is on sale. Weeks count from 1.
 func (s *Shop) SetWeek(week int) { s.week.Store(int64(week)) }
 
-func number(r *http.Request) int {
-	n, _ := strconv.Atoi(r.PathValue("n")) // 0 is nothing's number
+// pathNumber returns the {n} of a request's path, or 0, which no page or book has.
+func pathNumber(r *http.Request) int {
+	n, _ := strconv.Atoi(r.PathValue("n"))
 	return n
 }
 
+// page returns the books on one page of the list, counted from 1.
 func (s *Shop) page(n int) []Book {
 	books := catalogue(int(s.week.Load()))
 	if n < 1 || n > len(books) {
 		return []Book{}
 	}
-	return books[min((n-1)*perPage, len(books)):min(n*perPage, len(books))]
+	start := min((n-1)*perPage, len(books))
+	end := min(start+perPage, len(books))
+	return books[start:end]
 }
 
 // render answers with an ETag, and 304 where that matches.
@@ -92,20 +99,22 @@ func writeJSON(w http.ResponseWriter, value any) {
 }
 
 func (s *Shop) list(w http.ResponseWriter, r *http.Request) {
-	books, next := s.page(number(r)), 0
+	number := pathNumber(r)
+	books := s.page(number)
 	if len(books) == 0 {
 		http.NotFound(w, r)
 		return
 	}
-	if len(s.page(number(r)+1)) > 0 {
-		next = number(r) + 1
+	next := 0
+	if len(s.page(number+1)) > 0 {
+		next = number + 1
 	}
 	render(w, r, "list", map[string]any{"Books": books, "Next": next})
 }
 
 func (s *Shop) bookPage(name string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if b, ok := book(number(r), int(s.week.Load())); ok {
+		if b, ok := book(pathNumber(r), int(s.week.Load())); ok {
 			render(w, r, name, b)
 		} else {
 			http.NotFound(w, r)
@@ -125,14 +134,16 @@ func (s *Shop) sitemap(w http.ResponseWriter, r *http.Request) {
 // search refuses every third call inside a 200, as many APIs do.
 func (s *Shop) search(w http.ResponseWriter, r *http.Request) {
 	var query struct{ Page int }
-	switch {
-	case json.NewDecoder(r.Body).Decode(&query) != nil:
+	if err := json.NewDecoder(r.Body).Decode(&query); err != nil {
 		writeJSON(w, map[string]any{"code": 400, "message": "send JSON"})
-	case s.apiCalls.Add(1)%3 == 0:
-		writeJSON(w, map[string]any{"code": 429, "message": "请求过于频繁"})
-	default:
-		writeJSON(w, map[string]any{"code": 0, "data": map[string]any{"books": s.page(query.Page)}})
+		return
 	}
+	calls := s.apiCalls.Add(1)
+	if calls%3 == 0 {
+		writeJSON(w, map[string]any{"code": 429, "message": "请求过于频繁"})
+		return
+	}
+	writeJSON(w, map[string]any{"code": 0, "data": map[string]any{"books": s.page(query.Page)}})
 }
 
 func (s *Shop) logIn(w http.ResponseWriter, r *http.Request) {

@@ -35,7 +35,7 @@ func (t *Table) Require(key string) Value {
 // Keys returns the keys in the order of the file.
 func (t *Table) Keys() []string {
 	return slices.SortedFunc(maps.Keys(t.values), func(a, b string) int {
-		return cmp.Compare(t.document.offset(t.id+"\x00"+a), t.document.offset(t.id+"\x00"+b))
+		return cmp.Compare(t.document.offset(childID(t.id, a)), t.document.offset(childID(t.id, b)))
 	})
 }
 
@@ -53,15 +53,20 @@ func (t *Table) Rest() iter.Seq2[string, Value] {
 // OneOf returns the one of the keys that is set, or "". Several are a problem.
 func (t *Table) OneOf(keys ...string) (set string) {
 	for _, key := range keys {
-		if value := t.Get(key); value.Exists() && set != "" {
-			value.Errorf("it cannot stand beside %s", set)
-		} else if value.Exists() {
+		value := t.Get(key)
+		if !value.Exists() {
+			continue
+		}
+		if set == "" {
 			set = key
+		} else {
+			value.Errorf("it cannot stand beside %s", set)
 		}
 	}
 	return set
 }
 
+// reportUnknown notes a problem for each key that nobody asked for.
 func (t *Table) reportUnknown() {
 	known := slices.Clone(t.asked)
 	for key, value := range t.Rest() {

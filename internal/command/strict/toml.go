@@ -10,33 +10,35 @@ import (
 
 var bareKey = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
 
-// TOML writes a table again under a header, with its keys in order and its
-// variables unread. It does not count as reading it.
+// TOML writes a table again under a header, with its keys in order and each
+// ${NAME} unexpanded. It does not count as reading the table.
 func (v Value) TOML(header ...string) string {
 	var names []string
 	for _, name := range header {
-		names = append(names, spellKey(name))
+		names = append(names, quoteKey(name))
 	}
 	text := "[" + strings.Join(names, ".") + "]\n"
 	for key, value := range v.Unread().Table().Rest() {
 		if !value.IsTable() || len(value.Table().Keys()) == 0 {
-			text += spellKey(key) + " = " + value.inline() + "\n"
+			text += quoteKey(key) + " = " + value.inline() + "\n"
 			continue
 		}
 		for inner, value := range value.Table().Rest() {
-			text += spellKey(key) + "." + spellKey(inner) + " = " + value.inline() + "\n"
+			text += quoteKey(key) + "." + quoteKey(inner) + " = " + value.inline() + "\n"
 		}
 	}
 	return text
 }
 
-func spellKey(key string) string {
+// quoteKey puts a key in quotes if TOML needs them.
+func quoteKey(key string) string {
 	if bareKey.MatchString(key) {
 		return key
 	}
 	return string(spider.AppendJSON(nil, key))
 }
 
+// inline writes a value as TOML on one line.
 func (v Value) inline() string {
 	var parts []string
 	switch raw := v.raw.(type) {
@@ -47,7 +49,7 @@ func (v Value) inline() string {
 		return string(spider.AppendJSON(nil, raw))
 	case map[string]any:
 		for key, value := range v.Table().Rest() {
-			parts = append(parts, spellKey(key)+" = "+value.inline())
+			parts = append(parts, quoteKey(key)+" = "+value.inline())
 		}
 		return "{ " + strings.Join(parts, ", ") + " }"
 	case []any:

@@ -17,8 +17,9 @@ import (
 	"github.com/recrawl/recrawl/spider"
 )
 
-// A Value is a place in the file. Its readers return the fallback if it does not
-// exist, and also, after noting the problem, if it is wrong.
+// A Value is a key or an array element, which the file may or may not set. Its
+// readers return the fallback if it is not set, and also, after noting the problem,
+// if it is wrong.
 type Value struct {
 	Path     string // as shown: spiders.books.follow[0].page
 	document *Document
@@ -27,7 +28,7 @@ type Value struct {
 }
 
 func (v Value) child(key, path string, raw any) Value {
-	return Value{Path: path, document: v.document, id: v.id + "\x00" + key, raw: raw}
+	return Value{Path: path, document: v.document, id: childID(v.id, key), raw: raw}
 }
 
 // Exists reports whether the file sets the value.
@@ -66,6 +67,7 @@ func (v Value) Check(err error) bool {
 	return err == nil
 }
 
+// as returns the value as a T. If it is set to another type, it notes what was wanted.
 func as[T any](v Value, wanted string) (T, bool) {
 	typed, ok := v.raw.(T)
 	if !ok && v.Exists() {
@@ -83,7 +85,7 @@ func (v Value) Table() *Table {
 	return v.document.tables[v.id]
 }
 
-// List takes a single value for a list of one.
+// List returns the elements of an array. Any other value counts as a list of one.
 func (v Value) List() (list []Value) {
 	if v.Exists() && !v.IsList() {
 		return []Value{v}
@@ -106,6 +108,7 @@ func (d *Document) Strings() []Expansion { return d.strings }
 
 var variable = regexp.MustCompile(`\$?\$\{[A-Za-z_]\w*\}`)
 
+// expand reads a string and replaces each ${NAME} by its variable, passed through escape.
 func (v Value) expand(fallback string, escape *strings.Replacer) string {
 	text, ok := as[string](v, "a string, in quotes")
 	if !ok {
@@ -132,12 +135,12 @@ func (v Value) expand(fallback string, escape *strings.Replacer) string {
 }
 
 var (
-	asItIs       = strings.NewReplacer()
+	noEscapes    = strings.NewReplacer()
 	doubleBraces = strings.NewReplacer("{", "{{", "}", "}}")
 )
 
 // Text reads a string, with ${NAME} from the environment. $${ stands for ${.
-func (v Value) Text(fallback string) string { return v.expand(fallback, asItIs) }
+func (v Value) Text(fallback string) string { return v.expand(fallback, noEscapes) }
 
 // TemplateText is Text for a template: no variable can bring in a placeholder.
 func (v Value) TemplateText(fallback string) string { return v.expand(fallback, doubleBraces) }
@@ -171,12 +174,14 @@ func (v Value) Bool(fallback bool) bool {
 // Int reads a whole number within bounds.
 func (v Value) Int(fallback, least, most int) int {
 	value, ok := as[int64](v, "a whole number, without quotes")
-	if ok && (value < int64(least) || value > int64(most)) {
-		v.Errorf("it must be from %d to %d", least, most)
-	} else if ok {
-		return int(value)
+	if !ok {
+		return fallback
 	}
-	return fallback
+	if value < int64(least) || value > int64(most) {
+		v.Errorf("it must be from %d to %d", least, most)
+		return fallback
+	}
+	return int(value)
 }
 
 // Float reads a number within bounds.
@@ -185,15 +190,17 @@ func (v Value) Float(fallback, least, most float64) float64 {
 		v.raw = float64(whole)
 	}
 	value, ok := as[float64](v, "a number, without quotes")
-	if ok && (math.IsNaN(value) || value < least || value > most) {
-		v.Errorf("it must be from %v to %v", least, most)
-	} else if ok {
-		return value
+	if !ok {
+		return fallback
 	}
-	return fallback
+	if math.IsNaN(value) || value < least || value > most {
+		v.Errorf("it must be from %v to %v", least, most)
+		return fallback
+	}
+	return value
 }
 
-// Duration reads a string such as "30s" that is at least least.
+// Duration reads a string such as "30s", with a lower bound.
 func (v Value) Duration(fallback, least time.Duration) time.Duration {
 	if _, ok := as[string](v, `a duration in quotes, such as "30s"`); !ok {
 		return fallback
@@ -253,7 +260,9 @@ func (v Value) Digest() string { return string(v.Unread().JSON()) }
 // Unread returns the value in a copy of its document, where reading leaves no mark.
 func (v Value) Unread() Value {
 	scratch := *v.document
-	scratch.tables, scratch.problems, scratch.strings = map[string]*Table{}, nil, nil
+	scratch.tables = map[string]*Table{}
+	scratch.problems = nil
+	scratch.strings = nil
 	v.document = &scratch
 	return v
 }

@@ -1,0 +1,90 @@
+package strict
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2/unstable"
+)
+
+// A value's id is the keys and array indexes that lead to it, each after an
+// idSeparator. Unlike a dotted path, it is clear even where a key holds a dot.
+const idSeparator = "\x00"
+
+func childID(parent, key string) string { return parent + idSeparator + key }
+
+func parentID(id string) string { return id[:strings.LastIndex(id, idSeparator)] }
+
+// locate finds where each key and array element starts.
+func (d *Document) locate() {
+	var parser unstable.Parser
+	parser.Reset(d.text)
+	tableID := ""
+	arrayLengths := map[string]int{}
+	for parser.NextExpression() {
+		switch node := parser.Expression(); node.Kind {
+		case unstable.Table, unstable.ArrayTable:
+			tableID = d.locateHeader(node, arrayLengths)
+		default:
+			d.locateIn(tableID, node)
+		}
+	}
+}
+
+// locateHeader returns the id of the table that a [header] or [[header]] opens.
+// It counts the elements of each array of tables in arrayLengths.
+func (d *Document) locateHeader(header *unstable.Node, arrayLengths map[string]int) (id string) {
+	keys := header.Key()
+	for keys.Next() {
+		id = d.mark(id, string(keys.Node().Data), keys.Node())
+		if keys.IsLast() && header.Kind == unstable.ArrayTable {
+			arrayLengths[id]++
+		}
+		// The name of an array of tables stands for its last element so far.
+		if length := arrayLengths[id]; length > 0 {
+			id = d.mark(id, strconv.Itoa(length-1), keys.Node())
+		}
+	}
+	return id
+}
+
+// locateIn finds the keys and elements within a node, whose own id is given.
+func (d *Document) locateIn(id string, node *unstable.Node) {
+	switch node.Kind {
+	case unstable.KeyValue:
+		for keys := node.Key(); keys.Next(); {
+			id = d.mark(id, string(keys.Node().Data), keys.Node())
+		}
+		d.locateIn(id, node.Value())
+	case unstable.InlineTable:
+		for children := node.Children(); children.Next(); {
+			d.locateIn(id, children.Node())
+		}
+	case unstable.Array:
+		children := node.Children()
+		for i := 0; children.Next(); i++ {
+			elementID := d.mark(id, strconv.Itoa(i), children.Node())
+			d.locateIn(elementID, children.Node())
+		}
+	default:
+	}
+}
+
+// mark notes where a key or element first stands, and returns its id.
+func (d *Document) mark(parent, key string, at *unstable.Node) (id string) {
+	id = childID(parent, key)
+	if _, seen := d.offsets[id]; !seen && at.Raw.Length > 0 {
+		d.offsets[id] = int(at.Raw.Offset)
+	}
+	return id
+}
+
+// offset returns where a value starts, or else its nearest parent that is in the file.
+func (d *Document) offset(id string) int {
+	for ; id != ""; id = parentID(id) {
+		if offset, ok := d.offsets[id]; ok {
+			return offset
+		}
+	}
+	return 0
+}
