@@ -19,7 +19,7 @@ var (
 	// As in Python, a leading zero is optional.
 	unpadded = strings.NewReplacer("%%", "%%", "%d", "%-d", "%m", "%-m", "%I", "%-I")
 
-	errMisfit = errors.New("it does not fit the layout")
+	errLayoutMismatch = errors.New("it does not fit the layout")
 )
 
 // ParseLayout takes strftime's "%d/%m/%Y", the letters "DD/MM/YYYY" or Go's "02/01/2006".
@@ -29,6 +29,7 @@ func ParseLayout(layout string) (Layout, error) {
 		goLayout = fromLetters.Replace(goLayout)
 	}
 	if strings.Contains(goLayout, "%") {
+		// Where nothing parts the day from the month, both need their two digits.
 		if !strings.Contains(goLayout, "%m%d") && !strings.Contains(goLayout, "%d%m") {
 			goLayout = unpadded.Replace(goLayout)
 		}
@@ -44,16 +45,18 @@ func ParseLayout(layout string) (Layout, error) {
 	return Layout{goLayout}, nil
 }
 
-// Time is like the function Time.
+// Time returns the instant that a text in this layout shows, in now's zone.
+// Relative says that the answer depends on now.
 func (l Layout) Time(text string, now time.Time) (at time.Time, relative bool, err error) {
-	text = plain(text)
+	text = normalize(text)
 	if at, err = time.ParseInLocation(l.goLayout, text, now.Location()); err != nil {
 		// A list often shows its newest dates as "3 hours ago".
-		if at, relative, _ = Time(text, now); relative {
+		if at, relative, _ := Time(text, now); relative {
 			return at, true, nil
 		}
-		return time.Time{}, false, errMisfit
+		return time.Time{}, false, errLayoutMismatch
 	}
+	// Go gives the offset 0 to a zone name that is not that of now's location.
 	if name, offset := at.Zone(); offset == 0 && strings.Contains(l.goLayout, "MST") {
 		hours, known := hoursByZone[name]
 		if !known {
@@ -61,7 +64,8 @@ func (l Layout) Time(text string, now time.Time) (at time.Time, relative bool, e
 		}
 		at = at.Add(-time.Duration(hours) * time.Hour)
 	}
-	if relative = at.Year() == 0; relative {
+	relative = at.Year() == 0 // the layout has no year
+	if relative {
 		at = at.AddDate(nearestYear(at.Month(), at.Day(), now), 0, 0)
 	}
 	return at.In(now.Location()), relative, nil

@@ -49,10 +49,14 @@ func TestAPriceReadsBackHoweverItIsWritten(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	pick := func(options ...string) string { return options[random.IntN(len(options))] }
 	for range 5000 {
-		whole, cents, sign := random.Int64N(1<<random.IntN(50)), fmt.Sprintf("%02d", random.IntN(100)), pick("", "", "-")
-		point, group := ".", pick(",", "", "'", "\u00a0")
+		whole := random.Int64N(1 << random.IntN(50))
+		cents := fmt.Sprintf("%02d", random.IntN(100))
+		sign := pick("", "", "-")
+		point := "."
+		group := pick(",", "", "'", "\u00a0")
 		if random.IntN(2) == 0 {
-			point, group = ",", pick(".", "", "\u202f")
+			point = ","
+			group = pick(".", "", "\u202f")
 		}
 		text := pick("", "价格：", "Now ") + sign + pick("", "¥", "$", "€ ") + strings.ReplaceAll(humanize.Comma(whole), ",", group) + point + cents + pick("", "元", " EUR", "/kg")
 		if random.IntN(4) == 0 {

@@ -20,13 +20,19 @@ var (
 )
 
 var (
-	epoch       = regexp.MustCompile(`^(\d{9,10})(?:\.(\d{1,9}))?$|^(\d{10})(\d{3}|\d{6}|\d{9})$`)
+	// epoch captures Unix seconds and their fraction: after a point, or else as
+	// the last digits of a count of milli-, micro- or nanoseconds.
+	epoch = regexp.MustCompile(`^(\d{9,10})(?:\.(\d{1,9}))?$|^(\d{10})(\d{3}|\d{6}|\d{9})$`)
+	// compactDate matches 20270102, 20270102T150405Z and 202701021504.
 	compactDate = regexp.MustCompile(`^((?:19|20)\d\d)(\d\d)(\d\d)(?:T?(\d\d)(\d\d)(\d\d)(Z|[+-]\d{4})?|(\d\d)(\d\d))?$`)
 
-	yearFirst  = regexp.MustCompile(`(?:^|\D)(\d{4})\s*[-/.年]\s*(\d{1,2})\s*[-/.月]\s*(\d{1,2})(?:$|\D)`)
-	yearLast   = regexp.MustCompile(`(?:^|\D)(\d{1,2})[-/.](\d{1,2})[-/.](\d{4})(?:$|\D)`)
-	dayMonth   = regexp.MustCompile(`(?i)\b(\d{1,2})(?:st|nd|rd|th)?[-\s.]*(?:of )?` + monthName + `[-\s.,]*(\d{4}|\d{2})\b`)
-	monthDay   = regexp.MustCompile(`(?i)\b` + monthName + `[-\s.]*(\d{1,2})(?:st|nd|rd|th)?[\s,]+(\d{4})\b`)
+	// Each of these four captures the three parts of a date, in the order written.
+	yearFirst = regexp.MustCompile(`(?:^|\D)(\d{4})\s*[-/.年]\s*(\d{1,2})\s*[-/.月]\s*(\d{1,2})(?:$|\D)`)
+	yearLast  = regexp.MustCompile(`(?:^|\D)(\d{1,2})[-/.](\d{1,2})[-/.](\d{4})(?:$|\D)`)
+	dayMonth  = regexp.MustCompile(`(?i)\b(\d{1,2})(?:st|nd|rd|th)?[-\s.]*(?:of )?` + monthName + `[-\s.,]*(\d{4}|\d{2})\b`)
+	monthDay  = regexp.MustCompile(`(?i)\b` + monthName + `[-\s.]*(\d{1,2})(?:st|nd|rd|th)?[\s,]+(\d{4})\b`)
+
+	// yearless captures the month and day of 1月2日.
 	yearless   = regexp.MustCompile(`^[^\d年]*(\d{1,2})\s*月\s*(\d{1,2})\s*[日号]\D*$`)
 	namedDay   = regexp.MustCompile(`(?i)大前天|前天|昨天|昨日|今天|今日|明天|后天|\b(?:today|yesterday|tomorrow)\b`)
 	daysByName = map[string]int{"大前天": -3, "前天": -2, "昨天": -1, "昨日": -1, "yesterday": -1, "明天": 1, "tomorrow": 1, "后天": 2}
@@ -37,18 +43,16 @@ const monthName = `(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruar
 // Time returns the instant that a text shows, in now's zone, which is also that
 // of a text that names none. Relative says that the answer depends on now.
 func Time(text string, now time.Time) (at time.Time, relative bool, err error) {
-	if len(text) > maxText {
+	if len(text) > maxTextBytes {
 		return at, false, errTooLong
 	}
-	text = plain(text)
-	if m := epoch.FindStringSubmatch(text); m != nil {
-		return time.Unix(int64(atoi(m[1]+m[3])), int64(nanoseconds(m[2]+m[4]))).In(now.Location()), false, nil
+	text = normalize(text)
+	if match := epoch.FindStringSubmatch(text); match != nil {
+		seconds := atoi(match[1] + match[3])
+		fraction := nanoseconds(match[2] + match[4])
+		return time.Unix(int64(seconds), int64(fraction)).In(now.Location()), false, nil
 	}
-	if m := compactDate.FindStringSubmatch(text); m != nil {
-		if text = m[1] + "-" + m[2] + "-" + m[3]; m[4]+m[8] != "" {
-			text += "T" + m[4] + m[8] + ":" + m[5] + m[9] + strings.TrimSuffix(":"+m[6], ":") + m[7]
-		}
-	}
+	text = expandCompactDate(text)
 	if at, ok := timeAgo(text, now); ok {
 		return at, true, nil
 	}
@@ -57,61 +61,99 @@ func Time(text string, now time.Time) (at time.Time, relative bool, err error) {
 	if err != nil {
 		return at, false, err
 	}
-	year, month, day, relative, err := findDate(rest, now)
+	date, relative, err := findDate(rest, now)
 	if err != nil {
 		return at, false, err
 	}
-	if date := time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC); date.Day() != day || int(date.Month()) != month || year < 1 {
+	if !date.exists() {
 		return at, false, errNoSuchTime
 	}
-	at = time.Date(year, time.Month(month), day, clock.hour, clock.minute, clock.second, clock.nanosecond, clock.zone)
+	at = time.Date(date.year, time.Month(date.month), date.day, clock.hour, clock.minute, clock.second, clock.nanosecond, clock.zone)
 	return at.In(now.Location()), relative, nil
 }
 
-func findDate(text string, now time.Time) (year, month, day int, relative bool, err error) {
+// expandCompactDate puts the separators into a compactDate, and leaves any other text as it is.
+func expandCompactDate(text string) string {
+	match := compactDate.FindStringSubmatch(text)
+	if match == nil {
+		return text
+	}
+	day := strings.Join(match[1:4], "-")
+	switch {
+	case match[4] != "": // hour, minute, second and zone
+		return day + "T" + strings.Join(match[4:7], ":") + match[7]
+	case match[8] != "": // hour and minute
+		return day + "T" + strings.Join(match[8:10], ":")
+	default:
+		return day
+	}
+}
+
+// A date is as a text gives it, so it may be one such as 30 February.
+type date struct{ year, month, day int }
+
+func (d date) exists() bool {
+	normalized := time.Date(d.year, time.Month(d.month), d.day, 0, 0, 0, 0, time.UTC)
+	return d.year >= 1 && int(normalized.Month()) == d.month && normalized.Day() == d.day
+}
+
+// findDate returns the one date in a text. Relative says that it depends on now.
+func findDate(text string, now time.Time) (found date, relative bool, err error) {
 	for _, pattern := range []*regexp.Regexp{yearFirst, yearLast, dayMonth, monthDay} {
-		at := pattern.FindStringSubmatchIndex(text)
-		if at == nil {
+		bounds := pattern.FindStringSubmatchIndex(text)
+		if bounds == nil {
 			continue
 		}
-		a, b, c := text[at[2]:at[3]], text[at[4]:at[5]], text[at[6]:at[7]]
-		if pattern.MatchString(text[at[7]:]) {
-			return 0, 0, 0, false, errManyTimes
+		if rest := text[bounds[7]:]; pattern.MatchString(rest) {
+			return date{}, false, errManyTimes
 		}
-		switch {
-		case pattern == yearFirst:
-			return atoi(a), atoi(b), atoi(c), false, nil
-		case pattern == dayMonth:
-			return fullYear(c), monthNumber(b), atoi(a), false, nil
-		case pattern == monthDay:
-			return atoi(c), monthNumber(a), atoi(b), false, nil
-		case atoi(a) != atoi(b) && max(atoi(a), atoi(b)) <= 12:
-			return 0, 0, 0, false, errDayOrMonth
-		default:
-			return atoi(c), min(atoi(a), atoi(b)), max(atoi(a), atoi(b)), false, nil
-		}
+		part := func(n int) string { return text[bounds[2*n]:bounds[2*n+1]] }
+		found, err = orderDate(pattern, part(1), part(2), part(3))
+		return found, false, err
 	}
-	if m := yearless.FindStringSubmatch(text); m != nil {
-		return nearestYear(time.Month(atoi(m[1])), atoi(m[2]), now), atoi(m[1]), atoi(m[2]), true, nil
+	if match := yearless.FindStringSubmatch(text); match != nil {
+		found = date{month: atoi(match[1]), day: atoi(match[2])}
+		found.year = nearestYear(time.Month(found.month), found.day, now)
+		return found, true, nil
 	}
 	if name := namedDay.FindString(text); name != "" {
-		date := now.AddDate(0, 0, daysByName[strings.ToLower(name)])
-		return date.Year(), int(date.Month()), date.Day(), true, nil
+		at := now.AddDate(0, 0, daysByName[strings.ToLower(name)])
+		return date{year: at.Year(), month: int(at.Month()), day: at.Day()}, true, nil
 	}
-	return 0, 0, 0, false, errNoDate
+	return date{}, false, errNoDate
+}
+
+// orderDate makes a date of the three parts that a pattern captured.
+func orderDate(pattern *regexp.Regexp, first, second, third string) (date, error) {
+	switch pattern {
+	case yearFirst:
+		return date{year: atoi(first), month: atoi(second), day: atoi(third)}, nil
+	case dayMonth:
+		return date{day: atoi(first), month: monthNumber(second), year: fullYear(third)}, nil
+	case monthDay:
+		return date{month: monthNumber(first), day: atoi(second), year: atoi(third)}, nil
+	}
+	// With the year last, only a number above 12 shows which one is the day.
+	smaller := min(atoi(first), atoi(second))
+	larger := max(atoi(first), atoi(second))
+	if smaller != larger && larger <= 12 {
+		return date{}, errDayOrMonth
+	}
+	return date{month: smaller, day: larger, year: atoi(third)}, nil
 }
 
 // nearestYear gives a date without a year the one that puts it closest to now.
 func nearestYear(month time.Month, day int, now time.Time) int {
 	const halfYear = 183 * 24 * time.Hour
-	return now.Year() - int(time.Date(now.Year(), month, day, 0, 0, 0, 0, now.Location()).Sub(now)/halfYear)
+	ahead := time.Date(now.Year(), month, day, 0, 0, 0, 0, now.Location()).Sub(now)
+	return now.Year() - int(ahead/halfYear)
 }
 
 func monthNumber(name string) int {
-	return 1 + strings.Index("jan feb mar apr may jun jul aug sep oct nov dec", strings.ToLower(name))/4
+	return 1 + strings.Index("jan feb mar apr may jun jul aug sep oct nov dec", strings.ToLower(name))/len("jan ")
 }
 
-// fullYear reads two digits as RFC 5322 does.
+// fullYear reads two digits as a year from 1950 to 2049, as RFC 5322 does.
 func fullYear(digits string) int {
 	if len(digits) > 2 {
 		return atoi(digits)
@@ -125,38 +167,5 @@ func atoi(digits string) int {
 	return number
 }
 
+// nanoseconds reads the digits after the point of a number of seconds.
 func nanoseconds(fraction string) int { return atoi((fraction + "000000000")[:9]) }
-
-var (
-	justNow = regexp.MustCompile(`(?i)^\D*(?:刚刚|剛剛|刚才|just now)\D*$`)
-	ago     = regexp.MustCompile(`(?i)^[^\d一二两三四五六七八九十百半几数]*?(\d{1,4}|半|[一二两三四五六七八九十]|\ban?)\s*[个個]?\s*` +
-		`(秒钟?|分钟|分鐘|分|小时|小時|天|日|周|週|星期|月|年|sec(?:ond)?|min(?:ute)?|h(?:ou)?r|h|day|d|week|month|year)s?\s*(?:[之以]?前|ago)\D*$`)
-	secondsByUnit = map[string]int{
-		"秒": 1, "sec": 1, "分": 60, "min": 60, "小": 3600, "h": 3600, "天": 86400, "日": 86400, "d": 86400,
-		"周": 604800, "週": 604800, "星": 604800, "week": 604800,
-	}
-	countByWord = map[string]float64{"a": 1, "an": 1, "半": 0.5, "一": 1, "二": 2, "两": 2, "三": 3, "四": 4, "五": 5, "六": 6, "七": 7, "八": 8, "九": 9, "十": 10}
-)
-
-func timeAgo(text string, now time.Time) (time.Time, bool) {
-	if now = now.Truncate(time.Second); justNow.MatchString(text) {
-		return now, true
-	}
-	m := ago.FindStringSubmatch(strings.ToLower(text))
-	if m == nil {
-		return now, false
-	}
-	count := float64(atoi(m[1])) + countByWord[m[1]]
-	for prefix, seconds := range secondsByUnit {
-		if strings.HasPrefix(m[2], prefix) {
-			return now.Add(-time.Duration(count*float64(seconds)) * time.Second), true
-		}
-	}
-	if m[2] == "年" || m[2] == "year" {
-		count *= 12
-	}
-	// A month before 31 March is the last day of February.
-	first := now.AddDate(0, 0, 1-now.Day()).AddDate(0, -int(count), 0)
-	day := min(now.Day(), first.AddDate(0, 1, -1).Day())
-	return first.AddDate(0, 0, day-1-int(30*(count-float64(int(count))))), true
-}
