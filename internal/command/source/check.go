@@ -26,6 +26,7 @@ func (t *Tasks) Check(ctx context.Context) (badRow string, err error) {
 	return queue.badRow, err
 }
 
+// A checkingQueue remembers the first bad task, and stops the source after checkedRows.
 type checkingQueue struct {
 	rows   int
 	badRow string
@@ -38,7 +39,8 @@ func (q *checkingQueue) Add(task spider.Task) error {
 	if task.Invalid != "" && q.badRow == "" {
 		q.badRow = task.Row + " will fail: " + task.Invalid
 	}
-	if q.rows++; q.rows == checkedRows {
+	q.rows++
+	if q.rows == checkedRows {
 		return errChecked
 	}
 	return nil

@@ -27,9 +27,11 @@ const (
 	// sampleBytes is how much of a file decides its layout.
 	sampleBytes = 64 << 10
 	maxLine     = 8 << 20
+	// codeFence stands around a list that was copied from a chat.
+	codeFence = "```"
 )
 
-// A file of tasks, and the keys that settle what its content leaves open.
+// A file is a source on disk, with the settings that its content may leave open.
 type file struct {
 	path      string
 	encoding  string
@@ -41,14 +43,19 @@ type file struct {
 
 func compileFile(t *strict.Table, dir string) reader {
 	f := &file{
-		path: t.Get("file").Text(""), encoding: t.Get("encoding").Text(""), delimiter: t.Get("delimiter").Text(""),
-		sheet: t.Get("sheet").Text(""), headerRow: t.Get("header_row").Int(0, 1, math.MaxInt32), columns: t.Get("columns").Texts(),
+		path:      t.Get("file").Text(""),
+		encoding:  t.Get("encoding").Text(""),
+		delimiter: t.Get("delimiter").Text(""),
+		sheet:     t.Get("sheet").Text(""),
+		headerRow: t.Get("header_row").Int(0, 1, math.MaxInt32),
+		columns:   t.Get("columns").Texts(),
 	}
 	t.OneOf("header_row", "columns")
 	if !filepath.IsAbs(f.path) {
 		f.path = filepath.Join(dir, f.path)
 	}
-	if _, err := spider.LookupEncoding(f.encoding); f.encoding != "" {
+	if f.encoding != "" {
+		_, err := spider.LookupEncoding(f.encoding)
 		t.Get("encoding").Check(err)
 	}
 	if f.delimiter != "" && (utf8.RuneCountInString(f.delimiter) != 1 || strings.ContainsAny(f.delimiter, "\"\r\n")) {
@@ -78,18 +85,21 @@ func (f *file) read(to *sink) error {
 		return f.readWorkbook(opened, to)
 	case ".xls", ".ods", ".numbers", ".et", ".gz", ".zip":
 		return fatal("this format cannot be read; save it as .xlsx or .csv")
+	default:
+		return f.readText(opened, to)
 	}
+}
 
-	var decoder transform.Transformer = transform.Nop
-	if charset, err := spider.LookupEncoding(f.encoding); err == nil {
-		decoder = charset.NewDecoder()
-	}
-	text := bufio.NewReaderSize(transform.NewReader(opened, transform.Chain(unicode.BOMOverride(decoder), &newlines{})), sampleBytes)
-	sample, err := text.Peek(sampleBytes)
+// readText tells a JSON array, JSON lines and a table apart by how the file starts.
+func (f *file) readText(content io.Reader, to *sink) error {
+	text := bufio.NewReaderSize(f.decode(content), sampleBytes)
+	start, err := text.Peek(sampleBytes)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return fatal("%v", err)
 	}
+	sample := start
 	if len(sample) == sampleBytes {
+		// The last line may be cut short.
 		sample = sample[:bytes.LastIndexByte(sample, '\n')+1]
 	}
 	for i, line := range bytes.Split(sample, []byte("\n")) {
@@ -98,19 +108,30 @@ func (f *file) read(to *sink) error {
 		}
 	}
 
-	switch start, _ := text.Peek(sampleBytes); {
-	case len(bytes.TrimSpace(start)) == 0:
+	start = bytes.TrimSpace(start)
+	switch {
+	case len(start) == 0:
 		return nil
-	case strings.EqualFold(filepath.Ext(f.path), ".json") && bytes.TrimSpace(start)[0] == '[':
+	case start[0] == '[' && strings.EqualFold(filepath.Ext(f.path), ".json"):
 		return f.readJSONArray(text, to)
-	case bytes.TrimSpace(start)[0] == '{' || strings.HasSuffix(strings.ToLower(f.path), "jsonl"):
+	case start[0] == '{' || strings.HasSuffix(strings.ToLower(f.path), "jsonl"):
 		return f.readLines(text, 0, to)
 	default:
 		return f.readDelimited(text, string(sample), to)
 	}
 }
 
-// newlines turns CRLF and a lone CR into LF.
+// decode returns the content as UTF-8 with LF line ends. A byte order mark counts
+// before the configured encoding.
+func (f *file) decode(content io.Reader) io.Reader {
+	var decoder transform.Transformer = transform.Nop
+	if charset, err := spider.LookupEncoding(f.encoding); err == nil {
+		decoder = charset.NewDecoder()
+	}
+	return transform.NewReader(content, transform.Chain(unicode.BOMOverride(decoder), &newlines{}))
+}
+
+// newlines is a transform.Transformer that turns CRLF and a lone CR into LF.
 type newlines struct{ afterCR bool }
 
 func (n *newlines) Reset() { n.afterCR = false }
@@ -120,17 +141,22 @@ func (n *newlines) Transform(dst, src []byte, _ bool) (written, read int, err er
 		if written == len(dst) {
 			return written, read, transform.ErrShortDst
 		}
-		c, skip := src[read], n.afterCR && src[read] == '\n'
-		if n.afterCR = c == '\r'; n.afterCR {
+		c := src[read]
+		endsCRLF := n.afterCR && c == '\n'
+		n.afterCR = c == '\r'
+		if endsCRLF {
+			continue
+		}
+		if c == '\r' {
 			c = '\n'
 		}
-		if !skip {
-			dst[written], written = c, written+1
-		}
+		dst[written] = c
+		written++
 	}
 	return written, read, nil
 }
 
+// checkText refuses a row that is not UTF-8. A NUL is a sign of UTF-16.
 func checkText(number int, text string) error {
 	if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
 		return fatal(`row %d is not UTF-8; save the file as UTF-8, or set its encoding under tasks, such as encoding = "gbk"`, number)
@@ -140,14 +166,18 @@ func checkText(number int, text string) error {
 
 // readLines reads a JSON object or a bare value from each line after the first skip.
 func (f *file) readLines(text io.Reader, skip int, to *sink) error {
-	lines, number := bufio.NewScanner(text), 0
-	for lines.Buffer(nil, maxLine); lines.Scan(); {
+	lines := bufio.NewScanner(text)
+	lines.Buffer(nil, maxLine)
+	number := 0
+	for lines.Scan() {
 		number++
 		line := strings.TrimSpace(lines.Text())
 		if err := checkText(number, line); err != nil {
 			return err
 		}
-		if number <= skip || strings.Trim(line, `,;"`) == "" || strings.HasPrefix(line, "#") || strings.HasPrefix(line, "```") {
+		isBlank := strings.Trim(line, `,;"`) == ""
+		isComment := strings.HasPrefix(line, "#") || strings.HasPrefix(line, codeFence)
+		if number <= skip || isBlank || isComment {
 			continue
 		}
 		if err := to.addLine(f.where(number), line); err != nil {
@@ -162,23 +192,26 @@ func (f *file) readLines(text io.Reader, skip int, to *sink) error {
 
 func (f *file) readJSONArray(text io.Reader, to *sink) error {
 	decoder := json.NewDecoder(text)
-	_, err := decoder.Token()
-	for number := 1; err == nil && decoder.More(); number++ {
+	invalid := func(err error) error {
+		return fatal("it is not valid JSON near byte %d: %v", decoder.InputOffset(), err)
+	}
+	if _, err := decoder.Token(); err != nil { // the opening bracket
+		return invalid(err)
+	}
+	for number := 1; decoder.More(); number++ {
 		var element json.RawMessage
-		if err = decoder.Decode(&element); err == nil {
-			if err := checkText(number, string(element)); err != nil {
-				return err
-			}
-			if err := to.addJSON(f.where(number), gjson.ParseBytes(element)); err != nil {
-				return err
-			}
+		if err := decoder.Decode(&element); err != nil {
+			return invalid(err)
+		}
+		if err := checkText(number, string(element)); err != nil {
+			return err
+		}
+		if err := to.addJSON(f.where(number), gjson.ParseBytes(element)); err != nil {
+			return err
 		}
 	}
-	if err == nil {
-		_, err = decoder.Token()
-	}
-	if err != nil {
-		return fatal("it is not valid JSON near byte %d: %v", decoder.InputOffset(), err)
+	if _, err := decoder.Token(); err != nil { // the closing bracket
+		return invalid(err)
 	}
 	return nil
 }

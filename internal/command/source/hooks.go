@@ -27,23 +27,32 @@ type Hooks struct {
 // A binding is {name}, '{name}' or :name, outside other quotes and not in a :: cast.
 var binding = regexp.MustCompile(`'\{([\pL\pN_]+)\}'|'(?:[^']|'')*'|::\w+|\{([\pL\pN_]+)\}|:([\pL_][\pL\pN_]*)`)
 
+// A statement is SQL with placeholders, and the name of each one's value.
+type statement struct {
+	query string
+	names []string
+}
+
 // bind replaces each binding by what placeholder gives for it, counting from 1.
-func bind(statement string, placeholder func(n int) string) (query string, names []string) {
-	return binding.ReplaceAllStringFunc(statement, func(found string) string {
+func bind(source string, placeholder func(n int) string) statement {
+	var names []string
+	query := binding.ReplaceAllStringFunc(source, func(found string) string {
 		name := strings.Join(binding.FindStringSubmatch(found)[1:], "")
 		if name == "" {
-			return found
+			return found // a quoted string or a cast
 		}
 		names = append(names, name)
 		return placeholder(len(names))
-	}), names
+	})
+	return statement{query: query, names: names}
 }
 
+// ownBindings are the names that a signal gives values for.
 var ownBindings = []string{"error", "outcome", "batch", "attempts", "url"}
 
 // columns lists the bindings that only the query can give.
 func (h *Hooks) columns() []string {
-	_, names := bind(h.onDone+"\n"+h.onFailed, strconv.Itoa)
+	names := bind(h.onDone+"\n"+h.onFailed, strconv.Itoa).names
 	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(ownBindings, name) })
 }
 
@@ -68,21 +77,24 @@ func (h *Hooks) Receive(ctx context.Context, delivery *extensions.Delivery) erro
 	}
 	defer func() { _ = tx.Rollback() }()
 
-	queries, names := map[extensions.Kind]string{}, map[extensions.Kind][]string{}
-	for kind, statement := range map[extensions.Kind]string{extensions.TaskDone: h.onDone, extensions.TaskFailed: h.onFailed} {
-		queries[kind], names[kind] = bind(statement, db.Placeholder)
+	hooks := map[extensions.Kind]statement{
+		extensions.TaskDone:   bind(h.onDone, db.Placeholder),
+		extensions.TaskFailed: bind(h.onFailed, db.Placeholder),
 	}
 	for _, s := range delivery.Signals {
-		if !s.Task.First || queries[s.Kind] == "" {
+		hook := hooks[s.Kind]
+		if !s.Task.First || hook.query == "" {
 			continue
 		}
-		fields := spider.NewFields("url", s.Task.URL, "batch", s.Batch, "attempts", s.Task.Attempts).Merge(s.Task.Fields).
-			Merge(spider.NewFields("error", s.Task.Error, "outcome", s.Task.Outcome))
+		// A column of the row takes the place of url, batch or attempts, but not of error or outcome.
+		fields := spider.NewFields("url", s.Task.URL, "batch", s.Batch, "attempts", s.Task.Attempts)
+		fields = fields.Merge(s.Task.Fields)
+		fields = fields.Merge(spider.NewFields("error", s.Task.Error, "outcome", s.Task.Outcome))
 		var arguments []any
-		for _, name := range names[s.Kind] {
+		for _, name := range hook.names {
 			arguments = append(arguments, db.Argument(fields.Get(name)))
 		}
-		if _, err := tx.ExecContext(ctx, queries[s.Kind], arguments...); err != nil {
+		if _, err := tx.ExecContext(ctx, hook.query, arguments...); err != nil {
 			return db.Explain(err)
 		}
 	}

@@ -19,64 +19,90 @@ import (
 	"github.com/recrawl/recrawl/spider"
 )
 
-func compileMongo(table *strict.Table) reader {
-	uri, collection := table.Require("uri").Text(""), table.Require("collection").Text("")
-	if uri != "" && !mongodb.IsURI(uri) {
-		table.Get("uri").Errorf("%q is not like mongodb://host/database", secret.Address(uri))
-	}
-	document := func(key string) bson.D {
-		value, parsed := table.Get(key), bson.D{}
-		if value.IsText() {
-			value.Check(bson.UnmarshalExtJSON([]byte(value.Text("")), false, &parsed))
-		} else if value.Exists() {
-			value.Check(bson.UnmarshalExtJSON(value.JSON(), false, &parsed))
-		}
-		return parsed
-	}
-	filter, find := document("filter"), options.Find().SetProjection(document("projection"))
-
-	return func(ctx context.Context, to *sink) error {
-		db, err := mongodb.Open(uri)
-		if err != nil {
-			return err
-		}
-		defer mongodb.Close(ctx, db)
-		// A mistyped name would read as a source with no tasks.
-		if found, err := db.ListCollectionNames(ctx, bson.M{"name": collection}, options.ListCollections().SetAuthorizedCollections(true)); err != nil {
-			return mongodb.Explain(uri, err)
-		} else if len(found) == 0 {
-			return fatal("the database %s has no collection %q", db.Name(), collection)
-		}
-		cursor, err := db.Collection(collection).Find(ctx, filter, find)
-		if err != nil {
-			return mongodb.Explain(uri, err)
-		}
-		defer func() { _ = cursor.Close(ctx) }()
-		for number := 1; cursor.Next(ctx); number++ {
-			fields := plain(bson.RawValue{Type: bson.TypeEmbeddedDocument, Value: cursor.Current}).(spider.Fields)
-			if err := to.addJSON("mongo row "+strconv.Itoa(number), gjson.Parse(fields.JSON())); err != nil {
-				return err
-			}
-		}
-		return mongodb.Explain(uri, cursor.Err())
-	}
+// A mongoQuery is a source whose rows are the documents of a collection.
+type mongoQuery struct {
+	uri, collection    string
+	filter, projection bson.D
 }
 
-// plain gives ids and dates as the text that a template needs.
-func plain(value bson.RawValue) any {
+func compileMongo(table *strict.Table) reader {
+	q := &mongoQuery{
+		uri:        table.Require("uri").Text(""),
+		collection: table.Require("collection").Text(""),
+		filter:     readBSON(table.Get("filter")),
+		projection: readBSON(table.Get("projection")),
+	}
+	if q.uri != "" && !mongodb.IsURI(q.uri) {
+		table.Get("uri").Errorf("%q is not like mongodb://host/database", secret.Address(q.uri))
+	}
+	return q.read
+}
+
+// readBSON takes a table, or a string of Extended JSON.
+func readBSON(value strict.Value) bson.D {
+	document := bson.D{}
+	if !value.Exists() {
+		return document
+	}
+	var text []byte
+	if value.IsText() {
+		text = []byte(value.Text(""))
+	} else {
+		text = value.JSON()
+	}
+	err := bson.UnmarshalExtJSON(text, false, &document)
+	value.Check(err)
+	return document
+}
+
+func (q *mongoQuery) read(ctx context.Context, to *sink) error {
+	db, err := mongodb.Open(q.uri)
+	if err != nil {
+		return err
+	}
+	defer mongodb.Close(ctx, db)
+	// A mistyped name would read as a source with no tasks.
+	found, err := db.ListCollectionNames(ctx, bson.M{"name": q.collection}, options.ListCollections().SetAuthorizedCollections(true))
+	if err != nil {
+		return mongodb.Explain(q.uri, err)
+	}
+	if len(found) == 0 {
+		return fatal("the database %s has no collection %q", db.Name(), q.collection)
+	}
+	cursor, err := db.Collection(q.collection).Find(ctx, q.filter, options.Find().SetProjection(q.projection))
+	if err != nil {
+		return mongodb.Explain(q.uri, err)
+	}
+	defer func() { _ = cursor.Close(ctx) }()
+	for number := 1; cursor.Next(ctx); number++ {
+		fields := fieldsOfBSON(cursor.Current)
+		if err := to.addJSON("mongo row "+strconv.Itoa(number), gjson.Parse(fields.JSON())); err != nil {
+			return err
+		}
+	}
+	return mongodb.Explain(q.uri, cursor.Err())
+}
+
+func fieldsOfBSON(document bson.Raw) spider.Fields {
+	var object spider.Builder
+	elements, _ := document.Elements() // the driver has checked it
+	for _, element := range elements {
+		object.Add(element.Key(), fieldOfBSON(element.Value()))
+	}
+	return object.Fields()
+}
+
+// fieldOfBSON returns a value as one that JSON can hold. Ids and dates become the
+// text that a template needs.
+func fieldOfBSON(value bson.RawValue) any {
 	switch value.Type {
 	case bson.TypeEmbeddedDocument:
-		var object spider.Builder
-		elements, _ := value.Document().Elements() // the driver has checked it
-		for _, element := range elements {
-			object.Add(element.Key(), plain(element.Value()))
-		}
-		return object.Fields()
+		return fieldsOfBSON(value.Document())
 	case bson.TypeArray:
 		elements, _ := value.Array().Values()
 		list := make([]any, len(elements))
 		for i, element := range elements {
-			list[i] = plain(element)
+			list[i] = fieldOfBSON(element)
 		}
 		return list
 	case bson.TypeString:

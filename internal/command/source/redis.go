@@ -18,48 +18,72 @@ const (
 	redisPoll  = 100 * time.Millisecond
 )
 
-// The driver would print what it also returns.
+// quietRedis stops the driver from printing the errors that it also returns.
 var quietRedis = sync.OnceFunc(logging.Disable)
 
+// A redisList is a source that producers push rows to. Reading takes them off it.
+type redisList struct {
+	url, key string
+	options  *redis.Options
+	// wait is how long the list must stay empty for the source to end.
+	wait time.Duration
+}
+
 func compileRedis(table *strict.Table) reader {
-	url, list, wait := table.Require("url").Text(""), table.Require("list").Text(""), table.Get("wait").Duration(5*time.Second, 0)
-	options, err := redis.ParseURL(url)
-	if err != nil && url != "" {
-		table.Get("url").Errorf("%q is not like redis://:password@host:6379/0", secret.Address(url))
+	list := &redisList{
+		url:  table.Require("url").Text(""),
+		key:  table.Require("list").Text(""),
+		wait: table.Get("wait").Duration(5*time.Second, 0),
 	}
-	return func(ctx context.Context, to *sink) error {
-		quietRedis()
-		client := redis.NewClient(new(*options))
-		defer func() { _ = client.Close() }()
-		for lastSeen := time.Now(); ; {
-			entries, err := client.LRange(ctx, list, 0, redisChunk-1).Result()
-			if err != nil {
-				return secret.Explain("Redis", url, err)
+	var err error
+	list.options, err = redis.ParseURL(list.url)
+	if err != nil && list.url != "" {
+		table.Get("url").Errorf("%q is not like redis://:password@host:6379/0", secret.Address(list.url))
+	}
+	return list.read
+}
+
+func (l *redisList) read(ctx context.Context, to *sink) error {
+	quietRedis()
+	options := *l.options // the client changes the options that it is given
+	client := redis.NewClient(&options)
+	defer func() { _ = client.Close() }()
+	lastSeen := time.Now()
+	for {
+		entries, err := client.LRange(ctx, l.key, 0, redisChunk-1).Result()
+		if err != nil {
+			return secret.Explain("Redis", l.url, err)
+		}
+		if len(entries) == 0 {
+			if time.Since(lastSeen) >= l.wait {
+				return nil
 			}
-			if len(entries) == 0 {
-				if time.Since(lastSeen) >= wait {
-					return nil
-				}
-				time.Sleep(redisPoll)
-				continue
-			}
-			for _, entry := range entries {
-				if err := to.addLine("the Redis list "+list, strings.TrimSpace(entry)); err != nil {
-					return err
-				}
-			}
-			if err := to.queue.Flush(); err != nil {
-				return err
-			}
-			// By value, since producers may push at either end meanwhile.
-			removals := client.Pipeline()
-			for _, entry := range entries {
-				removals.LRem(ctx, list, 1, entry)
-			}
-			if _, err := removals.Exec(ctx); err != nil {
-				return secret.Explain("Redis", url, err)
-			}
-			lastSeen = time.Now()
+			time.Sleep(redisPoll)
+			continue
+		}
+		if err := l.take(ctx, client, entries, to); err != nil {
+			return err
+		}
+		lastSeen = time.Now()
+	}
+}
+
+// take removes entries from the list only once their tasks are stored, so that a
+// kill loses none.
+func (l *redisList) take(ctx context.Context, client *redis.Client, entries []string, to *sink) error {
+	for _, entry := range entries {
+		if err := to.addLine("the Redis list "+l.key, strings.TrimSpace(entry)); err != nil {
+			return err
 		}
 	}
+	if err := to.queue.Flush(); err != nil {
+		return err
+	}
+	// They are removed by value, since producers may push at either end meanwhile.
+	removals := client.Pipeline()
+	for _, entry := range entries {
+		removals.LRem(ctx, l.key, 1, entry)
+	}
+	_, err := removals.Exec(ctx)
+	return secret.Explain("Redis", l.url, err)
 }

@@ -50,6 +50,7 @@ func (t *Tasks) compileSitemap(list strict.Value) reader {
 	}
 }
 
+// A sitemapWalk reads sitemaps breadth first, each one once.
 type sitemapWalk struct {
 	to      *sink
 	pending []string
@@ -58,12 +59,14 @@ type sitemapWalk struct {
 
 func (w *sitemapWalk) push(url string) {
 	if !w.seen[url] {
-		w.seen[url], w.pending = true, append(w.pending, url)
+		w.seen[url] = true
+		w.pending = append(w.pending, url)
 	}
 }
 
+// read fetches one document: a robots.txt, a list of URLs, a sitemap or an index.
 func (w *sitemapWalk) read(ctx context.Context, url string) error {
-	page, err := w.to.queue.(spider.Fetcher).Fetch(ctx, spider.Task{URL: url, Untrusted: !w.to.names(url)})
+	page, err := w.to.queue.(spider.Fetcher).Fetch(ctx, spider.Task{URL: url, Untrusted: !w.to.isNamedHost(url)})
 	if err != nil {
 		return err
 	}
@@ -73,67 +76,68 @@ func (w *sitemapWalk) read(ctx context.Context, url string) error {
 	case page.Err() != nil:
 		return fatal("%s: %v", url, page.Err())
 	case strings.HasSuffix(path, "/robots.txt"):
-		listed := robots.Parse([]byte(text), "").Sitemaps
-		if len(listed) == 0 {
-			return fatal("%s names no sitemap", url)
-		}
-		for _, link := range listed {
-			if resolved, ok := page.Resolve(link); ok {
-				w.push(resolved)
-			}
-		}
-		return nil
+		return w.readRobots(url, page, text)
 	case startsAsURL.MatchString(text):
-		number := 0
-		for line := range strings.Lines(text) {
-			if number++; strings.TrimSpace(line) != "" {
-				if err := w.to.add(row{where: url + " row " + strconv.Itoa(number), url: strings.TrimSpace(line)}); err != nil {
-					return err
-				}
-			}
-		}
-		return nil
+		return w.readLines(url, text)
 	default:
 		return w.readXML(page, text)
 	}
+}
+
+func (w *sitemapWalk) readRobots(url string, page *spider.Response, text string) error {
+	listed := robots.Parse([]byte(text), "").Sitemaps
+	if len(listed) == 0 {
+		return fatal("%s names no sitemap", url)
+	}
+	for _, link := range listed {
+		if resolved, ok := page.Resolve(link); ok {
+			w.push(resolved)
+		}
+	}
+	return nil
+}
+
+func (w *sitemapWalk) readLines(url, text string) error {
+	number := 0
+	for line := range strings.Lines(text) {
+		number++
+		line = strings.TrimSpace(line)
+		if line == "" {
+			continue
+		}
+		if err := w.to.add(row{where: url + " row " + strconv.Itoa(number), url: line}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (w *sitemapWalk) readXML(page *spider.Response, text string) error {
 	decoder := xml.NewDecoder(strings.NewReader(text))
 	decoder.Strict = false // many leave the & in a URL bare
 	decoder.CharsetReader = func(_ string, decoded io.Reader) (io.Reader, error) { return decoded, nil }
-	root := ""
-	for number := 1; ; {
-		token, err := decoder.Token()
-		start, isStart := token.(xml.StartElement)
-		switch {
-		case errors.Is(err, io.EOF) && root != "":
-			return nil
-		case err != nil:
-			return fmt.Errorf("%s is not a whole sitemap: %w", page.URL, err)
-		case !isStart:
-			continue
-		case root == "":
-			if root = start.Name.Local; root != "urlset" && root != "sitemapindex" {
-				return fmt.Errorf("%s is not a sitemap: it starts with <%s>", page.URL, root)
-			}
-			continue
-		}
+	broken := func(err error) error { return fmt.Errorf("%s is not a whole sitemap: %w", page.URL, err) }
 
-		var entry struct {
-			Loc     string `xml:"loc"`
-			Lastmod string `xml:"lastmod"`
+	root, err := nextElement(decoder)
+	if err != nil {
+		return broken(err)
+	}
+	if name := root.Name.Local; name != "urlset" && name != "sitemapindex" {
+		return fmt.Errorf("%s is not a sitemap: it starts with <%s>", page.URL, name)
+	}
+	for number := 1; ; number++ {
+		start, err := nextElement(decoder)
+		if errors.Is(err, io.EOF) {
+			return nil
 		}
+		if err != nil {
+			return broken(err)
+		}
+		var entry sitemapEntry
 		if err := decoder.DecodeElement(&entry, &start); err != nil {
-			return fmt.Errorf("%s is not a whole sitemap: %w", page.URL, err)
+			return broken(err)
 		}
-		r := row{where: page.URL + " row " + strconv.Itoa(number), url: strings.TrimSpace(entry.Loc)}
-		if number++; strings.HasPrefix(r.url, "/") {
-			r.url, _ = page.Resolve(r.url)
-		}
-		if lastmod := strings.TrimSpace(entry.Lastmod); lastmod != "" {
-			r.fields = spider.NewFields("lastmod", lastmod)
-		}
+		r := entry.row(page, number)
 		switch start.Name.Local {
 		case "sitemap":
 			w.push(r.url)
@@ -143,4 +147,34 @@ func (w *sitemapWalk) readXML(page *spider.Response, text string) error {
 			}
 		}
 	}
+}
+
+// nextElement passes over all tokens before the next start tag.
+func nextElement(decoder *xml.Decoder) (xml.StartElement, error) {
+	for {
+		token, err := decoder.Token()
+		if err != nil {
+			return xml.StartElement{}, err
+		}
+		if start, ok := token.(xml.StartElement); ok {
+			return start, nil
+		}
+	}
+}
+
+// A sitemapEntry is a <url> or a <sitemap>.
+type sitemapEntry struct {
+	Loc     string `xml:"loc"`
+	Lastmod string `xml:"lastmod"`
+}
+
+func (e *sitemapEntry) row(page *spider.Response, number int) row {
+	r := row{where: page.URL + " row " + strconv.Itoa(number), url: strings.TrimSpace(e.Loc)}
+	if strings.HasPrefix(r.url, "/") {
+		r.url, _ = page.Resolve(r.url)
+	}
+	if lastmod := strings.TrimSpace(e.Lastmod); lastmod != "" {
+		r.fields = spider.NewFields("lastmod", lastmod)
+	}
+	return r
 }

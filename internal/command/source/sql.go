@@ -21,13 +21,20 @@ import (
 
 func (t *Tasks) compileSQL(tasks *strict.Table, dir string) reader {
 	table := tasks.Get("sql").Table()
-	dsn, query := table.Require("dsn").Text(""), table.Require("query").Text("")
+	dsn := table.Require("dsn").Text("")
+	query := table.Require("query").Text("")
 	open := func() (*sqldb.DB, error) { return sqldb.Open(dsn, dir, false) }
-	if db, err := open(); dsn != "" && table.Get("dsn").Check(err) {
-		_ = db.Close() // it has no connection yet
+	if dsn != "" {
+		// Opening checks the DSN, and makes no connection.
+		db, err := open()
+		table.Get("dsn").Check(err)
+		if err == nil {
+			_ = db.Close()
+		}
 	}
-	statement := func(key string) string { return cmp.Or(table.Get(key).Text(""), tasks.Get(key).Text("")) }
-	hooks := &Hooks{open: open, onDone: statement("on_done"), onFailed: statement("on_failed")}
+	// A hook may stand in the sql table or beside it.
+	readHook := func(key string) string { return cmp.Or(table.Get(key).Text(""), tasks.Get(key).Text("")) }
+	hooks := &Hooks{open: open, onDone: readHook("on_done"), onFailed: readHook("on_failed")}
 	if hooks.onDone != "" || hooks.onFailed != "" {
 		t.Hooks = hooks
 	}
@@ -38,12 +45,13 @@ func (t *Tasks) compileSQL(tasks *strict.Table, dir string) reader {
 		}
 		defer func() { _ = db.Close() }()
 		for _, name := range hooks.columns() {
-			to.spelling[fold(name)] = name
+			to.spelling[columnKey(name)] = name
 		}
 		return readSQL(ctx, db, query, hooks.columns(), to)
 	}
 }
 
+// readSQL adds each row of a query. Bound lists the columns that the hooks need from it.
 func readSQL(ctx context.Context, db *sqldb.DB, query string, bound []string, to *sink) error {
 	rows, err := db.QueryContext(ctx, query)
 	if err != nil {
@@ -54,9 +62,12 @@ func readSQL(ctx context.Context, db *sqldb.DB, query string, bound []string, to
 	if err != nil {
 		return db.Explain(err)
 	}
-	names, values, targets := make([]string, len(columns)), make([]any, len(columns)), make([]any, len(columns))
+	names := make([]string, len(columns))
+	values := make([]any, len(columns))
+	targets := make([]any, len(columns))
 	for i, column := range columns {
-		names[i], targets[i] = to.spell(column.Name()), &values[i]
+		names[i] = to.configSpelling(column.Name())
+		targets[i] = &values[i]
 	}
 	if err := (&header{names: names}).check(to); err != nil {
 		return err
@@ -73,7 +84,7 @@ func readSQL(ctx context.Context, db *sqldb.DB, query string, bound []string, to
 		}
 		var fields spider.Builder
 		for i, value := range values {
-			fields.Add(names[i], fieldOf(value, columns[i]))
+			fields.Add(names[i], fieldOfSQL(value, columns[i]))
 		}
 		if err := to.add(row{where: "sql row " + strconv.Itoa(number), fields: fields.Fields()}); err != nil {
 			return err
@@ -82,16 +93,17 @@ func readSQL(ctx context.Context, db *sqldb.DB, query string, bound []string, to
 	return db.Explain(rows.Err())
 }
 
-// Drivers give these as text, to keep every digit.
+// jsonTypes matches the column types that drivers give as text, though they are JSON values.
 var jsonTypes = regexp.MustCompile(`INT|DECIMAL|NUMERIC|DOUBLE|FLOAT|JSON`)
 
-func fieldOf(value any, column *sql.ColumnType) any {
+// fieldOfSQL returns a scanned value as one that JSON can hold. Binary data becomes hex.
+func fieldOfSQL(value any, column *sql.ColumnType) any {
 	switch v := value.(type) {
 	case []byte:
 		if !utf8.Valid(v) {
 			return hex.EncodeToString(v)
 		}
-		return fieldOf(string(v), column)
+		return fieldOfSQL(string(v), column)
 	case string:
 		if jsonTypes.MatchString(column.DatabaseTypeName()) && json.Valid([]byte(v)) {
 			return json.RawMessage(v)

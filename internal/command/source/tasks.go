@@ -2,16 +2,12 @@
 package source
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
 	"golang.org/x/text/encoding"
 
 	"github.com/recrawl/recrawl/internal/base/fetch"
@@ -38,7 +34,7 @@ type Tasks struct {
 
 	read    reader
 	local   bool // it needs no server
-	remote  bool // its URLs are a site's word, not the user's
+	remote  bool // its URLs come from a site, so only those of Named hosts are trusted
 	request rules.Request
 	stamp   *template.Template
 	match   *regexp.Regexp
@@ -46,14 +42,6 @@ type Tasks struct {
 
 // A reader adds every row to the sink. It returns nil only at the true end.
 type reader func(ctx context.Context, to *sink) error
-
-// A row has fields, or a bare URL, or an error that makes it fail alone.
-type row struct {
-	where  string
-	url    string
-	fields spider.Fields
-	err    error
-}
 
 // Compile reads a spider's `tasks` table, but for its page. Relative paths start
 // at dir, and charset is that of queries and forms.
@@ -63,21 +51,27 @@ func Compile(value strict.Value, dir string, charset encoding.Encoding) *Tasks {
 	kinds := []string{"urls", "file", "sitemap", "sql", "mongo", "api", "redis", "spider"}
 	switch kind := table.OneOf(kinds...); kind {
 	case "urls":
-		t.read, t.local = t.compileURLs(table.Get(kind)), true
+		t.read = t.compileURLs(table.Get(kind))
+		t.local = true
 	case "file":
-		t.read, t.local = compileFile(table, dir), true
+		t.read = compileFile(table, dir)
+		t.local = true
 	case "sitemap":
-		t.read, t.remote = t.compileSitemap(table.Get(kind)), true
+		t.read = t.compileSitemap(table.Get(kind))
+		t.remote = true
 	case "sql":
 		t.read = t.compileSQL(table, dir)
 	case "mongo":
 		t.read = compileMongo(table.Get(kind).Table())
 	case "api":
-		t.read, t.remote = t.compileAPI(table.Get(kind).Table()), true
+		t.read = t.compileAPI(table.Get(kind).Table())
+		t.remote = true
 	case "redis":
 		t.read = compileRedis(table.Get(kind).Table())
 	case "spider":
-		if t.Upstream, t.remote = table.Get(kind).Text(""), true; t.Upstream == "" {
+		t.Upstream = table.Get(kind).Text("")
+		t.remote = true
+		if t.Upstream == "" {
 			table.Get(kind).Errorf("it must name a spider")
 		}
 	default:
@@ -87,7 +81,8 @@ func Compile(value strict.Value, dir string, charset encoding.Encoding) *Tasks {
 		t.name(table.Get("url"), t.request.URL.Prefix(), len(t.request.URL.Names()) == 0)
 	}
 	if stamp := table.Get("stamp"); stamp.Exists() {
-		if t.stamp = template.Parse(stamp.TemplateText("")); len(t.stamp.Names()) == 0 {
+		t.stamp = template.Parse(stamp.TemplateText(""))
+		if len(t.stamp.Names()) == 0 {
 			stamp.Errorf(`it must read a column, as "{updated_at}" does`)
 		}
 	}
@@ -99,20 +94,25 @@ func Compile(value strict.Value, dir string, charset encoding.Encoding) *Tasks {
 	return t
 }
 
-// name adds the host of a URL, or of its start if that has the whole host.
+// name adds the host of a URL to Named, and refuses a password in it. Unless
+// complete is set, start is only the part of the URL before a placeholder, and its
+// host counts only if a path or query follows.
 func (t *Tasks) name(at strict.Value, start string, complete bool) {
 	_, rest, _ := strings.Cut(start, "://")
-	authority, _, ended := strings.Cut(strings.ReplaceAll(rest, "?", "/"), "/")
+	authority, _, hostEnded := strings.Cut(strings.ReplaceAll(rest, "?", "/"), "/")
 	if strings.Contains(authority, "@") {
 		at.Errorf(`a URL may not hold a password; send it as headers = { Authorization = "Basic ${TOKEN}" }`)
 	}
-	if url, err := spider.NormalizeURL(start); err == nil && (ended || complete) && !slices.Contains(t.Named, spider.Host(url)) {
+	if !hostEnded && !complete {
+		return
+	}
+	if url, err := spider.NormalizeURL(start); err == nil && !slices.Contains(t.Named, spider.Host(url)) {
 		t.Named = append(t.Named, spider.Host(url))
 	}
 }
 
-// needs lists the columns without which no request can be made.
-func (t *Tasks) needs() []string {
+// neededColumns lists the columns without which no request can be made.
+func (t *Tasks) neededColumns() []string {
 	names := slices.Clone(t.request.Names())
 	if t.request.URL == nil {
 		names = append(names, "url")
@@ -121,129 +121,25 @@ func (t *Tasks) needs() []string {
 	return slices.Compact(names)
 }
 
-// Start is that of spider.Spider.
+// Start reads the whole source into the queue, as spider.Spider asks.
 func (t *Tasks) Start(ctx context.Context, queue spider.Queue) error {
-	s := &sink{Tasks: t, queue: queue, needed: t.needs(), incidental: []string{"url", "lastmod"}, spelling: map[string]string{}}
+	s := &sink{Tasks: t, queue: queue, needed: t.neededColumns(), incidental: []string{"url", "lastmod"}, spelling: map[string]string{}}
 	if t.stamp != nil {
 		s.incidental = append(s.incidental, t.stamp.Names()...)
 	}
 	for _, name := range slices.Concat(t.Mentioned, s.needed) {
-		s.spelling[fold(name)] = name
+		s.spelling[columnKey(name)] = name
 	}
 	return t.read(ctx, s)
 }
 
-// A sink takes the rows of one reading of a source.
-type sink struct {
-	*Tasks
-	queue              spider.Queue
-	needed, incidental []string
-	spelling           map[string]string // by folded name
-}
-
-// fold makes "Product ID", "product-id" and "product_id" the same name.
-func fold(name string) string {
-	return strings.Join(strings.FieldsFunc(strings.ToLower(name), func(r rune) bool {
-		return strings.ContainsRune(" \t\r\n_-\u00a0\u3000\u200b\ufeff", r)
-	}), "_")
-}
-
-// spell returns the config's spelling of a column, or else the column.
-func (s *sink) spell(column string) string {
-	if name, ok := s.spelling[fold(column)]; ok {
-		return name
-	}
-	return column
-}
-
-// require refuses a source whose columns cannot fill the request in.
-func (s *sink) require(columns []string, names []string) error {
-	for _, name := range names {
-		if !slices.Contains(columns, name) {
-			return fatal("there is no column %q (the columns are %s); rename one, or set url to a template that reads one, such as \"{%s}\"",
-				name, strings.Join(columns, ", "), append(columns, "link")[0])
-		}
-	}
-	return nil
-}
-
+// fatal returns an error that stops the batch, since reading again would not help.
 func fatal(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", spider.ErrFatal, fmt.Sprintf(format, args...))
 }
 
-// addJSON takes an object as a row, and any other value as the one column that
-// the request needs.
-func (s *sink) addJSON(where string, value gjson.Result) error {
-	if !value.IsObject() {
-		return s.addValue(where, value)
-	}
-	var fields spider.Builder
-	for name, member := range spider.Fields(value.Raw).All() {
-		if spelled := s.spell(name); spelled != name && !spider.Fields(value.Raw).Get(spelled).Exists() {
-			name = spelled
-		}
-		fields.Add(name, member)
-	}
-	return s.add(row{where: where, fields: fields.Fields()})
-}
-
-func (s *sink) addValue(where string, value gjson.Result) error {
-	if len(s.needed) == 1 && s.needed[0] != "url" {
-		return s.add(row{where: where, fields: spider.NewFields(s.needed[0], value)})
-	}
-	return s.add(row{where: where, url: spider.TextOf(value)})
-}
-
-func (s *sink) addBare(where, text string) error {
-	return s.addValue(where, template.Value(text))
-}
-
-// addLine takes a line that is a JSON object or a bare value.
-func (s *sink) addLine(where, line string) error {
-	if !strings.HasPrefix(line, "{") && !strings.HasPrefix(line, `"`) {
-		return s.addBare(where, line)
-	}
-	if !json.Valid([]byte(line)) {
-		return s.add(row{where: where, url: line, err: errors.New("it is not valid JSON")})
-	}
-	return s.addJSON(where, gjson.Parse(line))
-}
-
-func (s *sink) add(r row) error {
-	known := template.In("", r.fields)
-	lookup := func(name string) gjson.Result {
-		value := known(name)
-		if name == "url" && !value.Exists() && r.url != "" {
-			return template.Value(r.url)
-		}
-		if value.Raw == `""` && s.request.URL != nil && slices.Contains(s.request.URL.Names(), name) {
-			return gjson.Result{}
-		}
-		return value
-	}
-	url := r.url
-	if url == "" || !r.fields.Empty() {
-		url = spider.TextOf(lookup("url"))
-	}
-	task, err := s.request.Task(lookup, url)
-	if err == nil && strings.TrimSpace(task.URL) == "" {
-		err = &template.MissingError{Name: "url"}
-	}
-	task.Page, task.Fields, task.Row, task.Incidental = s.Page, r.fields, r.where, s.incidental
-	if err = cmp.Or(r.err, err); err != nil {
-		task.Invalid = err.Error()
-	} else if s.match != nil && !s.match.MatchString(task.URL) {
-		return nil
-	}
-	if s.stamp != nil {
-		task.Stamp, _ = s.stamp.Text(lookup) // a row without one is always fetched
-	}
-	task.Untrusted = s.remote && !s.names(task.URL)
-	return s.queue.Add(task)
-}
-
-// names reports whether the config names the host of a URL.
-func (t *Tasks) names(url string) bool {
+// isNamedHost reports whether the config names the host of a URL.
+func (t *Tasks) isNamedHost(url string) bool {
 	normalized, _ := spider.NormalizeURL(url) // a bad one fails in the queue
 	return slices.ContainsFunc(t.Named, func(host string) bool { return fetch.SameSite(host, spider.Host(normalized)) })
 }

@@ -13,12 +13,14 @@ import (
 // maxRangeURLs is far above any real list, and catches a slip of the finger.
 const maxRangeURLs = 1e9
 
+// numberRange matches {1..100} and {0..100..20}.
 var numberRange = regexp.MustCompile(`\{(\d{1,18})\.\.(\d{1,18})(?:\.\.([1-9]\d{0,17}))?\}`)
 
 func (t *Tasks) compileURLs(list strict.Value) reader {
 	var patterns []string
 	for _, value := range list.List() {
-		pattern, count := value.Text(""), 1.0
+		pattern := value.Text("")
+		count := 1.0 // a float cannot overflow here
 		for _, match := range numberRange.FindAllStringSubmatch(pattern, -1) {
 			from, to, step := rangeBounds(match)
 			count *= float64((to-from)/step + 1)
@@ -36,7 +38,7 @@ func (t *Tasks) compileURLs(list strict.Value) reader {
 	return func(_ context.Context, to *sink) error {
 		for i, pattern := range patterns {
 			where := "urls row " + strconv.Itoa(i+1)
-			if err := expand("", pattern, func(url string) error { return to.addBare(where, url) }); err != nil {
+			if err := expand("", pattern, func(url string) error { return to.addText(where, url) }); err != nil {
 				return err
 			}
 		}
@@ -49,13 +51,15 @@ func rangeBounds(match []string) (from, to, step int64) {
 	from, _ = strconv.ParseInt(match[1], 10, 64) // the pattern allows only digits
 	to, _ = strconv.ParseInt(match[2], 10, 64)
 	step, _ = strconv.ParseInt(match[3], 10, 64)
-	if step = max(step, 1); to < from {
+	step = max(step, 1)
+	if to < from {
 		step = -step
 	}
 	return from, to, step
 }
 
-// expand counts through each range. {001..100} keeps its leading zeros.
+// expand calls add for each URL that the ranges in rest give, with done before it.
+// {001..100} keeps its leading zeros.
 func expand(done, rest string, add func(string) error) error {
 	match := numberRange.FindStringSubmatch(rest)
 	if match == nil {
