@@ -9,23 +9,23 @@ import (
 	"github.com/recrawl/recrawl/spider"
 )
 
-// A test is the `expect` or `gone` of a rule.
-type test struct {
+// A condition is the `expect` or `gone` of a rule.
+type condition struct {
 	*query
-	equals []string // any of them
+	equals []string // the match must equal one of these, if there are any
 }
 
-func (r *Rules) compileTest(value strict.Value) *test {
+func (r *Rules) compileCondition(value strict.Value) *condition {
 	if !value.Exists() {
 		return nil
 	}
-	t := &test{query: r.compileQuery(value, true)}
+	c := &condition{query: r.compileQuery(value, true)}
 	if value.IsTable() {
 		for _, option := range value.Table().Get("equals").List() {
-			t.equals = append(t.equals, scalarText(option))
+			c.equals = append(c.equals, scalarText(option))
 		}
 	}
-	return t
+	return c
 }
 
 func scalarText(value strict.Value) string {
@@ -38,35 +38,37 @@ func scalarText(value strict.Value) string {
 // CompileExpect reads an `expect` for a document that is not a page.
 func CompileExpect(value strict.Value) func(*spider.Response) error {
 	r := &Rules{}
-	return r.compileTest(value).on(r)
+	return r.compileCondition(value).asFunc(r)
 }
 
-// on returns nil for a test that is not set.
-func (t *test) on(r *Rules) func(*spider.Response) error {
-	if t == nil {
+// asFunc returns a function that checks any page, or nil if the condition is not set.
+func (c *condition) asFunc(r *Rules) func(*spider.Response) error {
+	if c == nil {
 		return nil
 	}
-	return func(page *spider.Response) error { return t.check(&reading{Rules: r, page: page}) }
+	return func(page *spider.Response) error { return c.check(&pageParser{Rules: r, page: page}) }
 }
 
 // check returns nil if the page passes.
-func (t *test) check(p *reading) error {
+func (c *condition) check(p *pageParser) error {
 	lookup := p.lookup()
-	match, found := t.first(p, p.page.Root(), lookup)
+	match, found := c.first(p, p.page.Root(), lookup)
 	if !found {
-		return errors.New(t.whyNothing(p, p.page.Root(), lookup))
+		return errors.New(c.whyNothing(p, p.page.Root(), lookup))
 	}
-	if len(t.equals) == 0 {
-		// An empty list or a code of 0 is what a good answer has, but no sign of a page that is gone.
-		if match.Value() == spider.RawJSON("false") || p.rule != nil && t == p.rule.gone && !isTrue(match) {
-			return fmt.Errorf("%s is false", t.text)
+	if len(c.equals) == 0 {
+		// An empty list or a 0 is enough for expect, since good answers have them.
+		// It is not enough for gone: "deleted": 0 means that the page is there.
+		isGone := p.rule != nil && c == p.rule.gone
+		if match.Value() == spider.RawJSON("false") || (isGone && !isTrue(match)) {
+			return fmt.Errorf("%s is false", c.text)
 		}
 		return nil
 	}
-	for _, wanted := range t.equals {
+	for _, wanted := range c.equals {
 		if match.Text() == wanted {
 			return nil
 		}
 	}
-	return fmt.Errorf("%s is %q, not %q", t.text, excerpt(match.Text()), strings.Join(t.equals, `" or "`))
+	return fmt.Errorf("%s is %q, not %q", c.text, excerpt(match.Text()), strings.Join(c.equals, `" or "`))
 }

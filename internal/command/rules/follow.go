@@ -17,40 +17,41 @@ import (
 // NoLinks is the Problem of a follow that gave no link on a page.
 const NoLinks = "no links"
 
+// A follow is one entry of a rule's `follow`. It makes tasks of a page's links.
 type follow struct {
-	label   string
+	label   string // its name in notes: follow[0]
 	query   *query // nil for one link from the templates alone
-	page    string
+	page    string // the rule that parses its links
 	request Request
-	carry   []*field
-	match   *regexp.Regexp
-	merges  bool
+	carry   []*field       // read at each link, and handed to its task
+	match   *regexp.Regexp // keeps only these URLs, if set
+	merges  bool           // the linked page completes the item
 	stamp   *query
 }
 
 func (r *Rules) compileFollow(value strict.Value) *follow {
 	f := &follow{label: value.Path[strings.LastIndex(value.Path, "follow"):]}
 	if !value.IsTable() {
-		if f.query = r.compileQuery(value, true); len(r.names) > 1 {
+		f.query = r.compileQuery(value, true)
+		if len(r.names) > 1 {
 			value.Errorf(`name the page rule of its links: { css = %q, page = "%s" }`, value.Text(""), r.names[len(r.names)-1])
 		}
 		f.page = r.names[0]
 		return f
 	}
 	t := value.Table()
-	f.page, f.request = r.Page(t.Get("page")), CompileRequest(t, r.charset)
-	f.query = r.compileQuery(value, f.request.URL == nil && !f.request.hasBody())
-	f.carry, f.merges = r.compileFields(t.Get("carry")), t.Get("merge").Bool(false)
+	f.page = r.Page(t.Get("page"))
+	f.request = CompileRequest(t, r.charset)
+	needsSelector := f.request.URL == nil && !f.request.hasBody()
+	f.query = r.compileQuery(value, needsSelector)
+	f.carry = r.compileFields(t.Get("carry"))
+	f.merges = t.Get("merge").Bool(false)
 	if match := t.Get("match"); match.Exists() {
 		var err error
 		f.match, err = regexp.Compile(match.Text(""))
 		match.Check(err)
 	}
-	if stamp := t.Get("stamp"); stamp.IsText() && len(template.Parse(stamp.TemplateText("")).Names()) > 0 {
-		f.stamp = &query{value: template.Parse(stamp.TemplateText(""))}
-	} else {
-		f.stamp = r.optionalQuery(stamp)
-	}
+	f.stamp = r.compileStamp(t.Get("stamp"))
 	// A cursor that goes into the form or body is sent to the same URL.
 	if f.request.URL == nil && (f.query == nil || slices.Contains(f.request.Names(), "value")) {
 		f.request.URL = template.Placeholder("url")
@@ -58,17 +59,28 @@ func (r *Rules) compileFollow(value strict.Value) *follow {
 	return f
 }
 
-// once reports whether the follow gives the same links for every match of each.
-func (f *follow) once() bool { return f.query != nil && f.query.fromPage }
+// compileStamp reads a string with a placeholder as a template, and all else as a selector.
+func (r *Rules) compileStamp(value strict.Value) *query {
+	if value.IsText() {
+		if stamp := compileTemplate(value); len(stamp.Names()) > 0 {
+			return &query{value: stamp}
+		}
+	}
+	return r.optionalQuery(value)
+}
 
-func (f *follow) matches(p *reading, scope spider.Node, item spider.Fields) spider.Nodes {
+// oncePerPage reports whether the follow gives the same links for every match of each.
+func (f *follow) oncePerPage() bool { return f.query != nil && f.query.fromPage }
+
+func (f *follow) matches(p *pageParser, scope spider.Node, item spider.Fields) spider.Nodes {
 	if f.query == nil {
 		return spider.Nodes{scope}
 	}
 	return f.query.all(p, scope, template.In(p.page.URL, p.page.Task.Fields, item))
 }
 
-func (f *follow) links(p *reading, scope spider.Node, item spider.Fields) (links []spider.Task, err error) {
+// links returns the follow's tasks for one scope. Templates may read the fields of its item.
+func (f *follow) links(p *pageParser, scope spider.Node, item spider.Fields) (links []spider.Task, err error) {
 	// A link hands on its page's fields, but for the URL that the page came from.
 	inherited := p.page.Task.Fields.Without("url")
 	matches := f.matches(p, scope, item)
@@ -77,9 +89,12 @@ func (f *follow) links(p *reading, scope spider.Node, item spider.Fields) (links
 		task, err := f.link(p, scope, match, inherited, item)
 		if missing, ok := errors.AsType[*template.MissingError](err); ok {
 			p.note(f.label, Unreadable, func() string { return "a link was left because " + missing.Error() })
-		} else if err != nil {
+			continue
+		}
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", f.label, err)
-		} else if task.URL != "" && (f.match == nil || f.match.MatchString(task.URL)) {
+		}
+		if task.URL != "" && (f.match == nil || f.match.MatchString(task.URL)) {
 			links = append(links, task)
 		}
 	}
@@ -91,7 +106,7 @@ func (f *follow) links(p *reading, scope spider.Node, item spider.Fields) (links
 
 // shareCarried fills the blanks of a link from later ones to the same page, as
 // where a card links both its picture and its title. Only the first is followed.
-func (f *follow) shareCarried(p *reading, links []spider.Task) {
+func (f *follow) shareCarried(p *pageParser, links []spider.Task) {
 	firsts := map[string]*spider.Task{}
 	for i := range links {
 		link := &links[i]
@@ -106,24 +121,37 @@ func (f *follow) shareCarried(p *reading, links []spider.Task) {
 			}
 		}
 	}
+	if len(firsts) == len(links) {
+		return
+	}
+	// A field that now has a value in every followed link is no longer empty.
 	p.result.Notes = slices.DeleteFunc(p.result.Notes, func(note spider.Note) bool {
 		name, isCarried := strings.CutPrefix(note.Field, f.label+".carry.")
-		for _, first := range firsts {
-			isCarried = isCarried && !spider.Blank(first.Fields.Get(name))
-		}
-		return isCarried && note.Problem == Empty && len(firsts) < len(links)
+		return isCarried && note.Problem == Empty && allHaveField(firsts, name)
 	})
 }
 
-// link returns a task without a URL for a match that is no link.
-func (f *follow) link(p *reading, scope, match spider.Node, inherited, item spider.Fields) (task spider.Task, err error) {
+func allHaveField(tasks map[string]*spider.Task, name string) bool {
+	for _, task := range tasks {
+		if spider.Blank(task.Fields.Get(name)) {
+			return false
+		}
+	}
+	return true
+}
+
+// link makes the task of one match. For a match that is no link, the task has no URL.
+func (f *follow) link(p *pageParser, scope, match spider.Node, inherited, item spider.Fields) (task spider.Task, err error) {
 	href := ""
 	if f.query != nil {
-		if href = strings.TrimSpace(match.Href()); href == "" || href == "false" && match.Value() == spider.RawJSON("false") {
+		href = strings.TrimSpace(match.Href())
+		// An API may end its list with "next": false.
+		isFalse := href == "false" && match.Value() == spider.RawJSON("false")
+		if href == "" || isFalse {
 			return task, nil
 		}
 	}
-	carried, missing := p.record(f.carry, match.Owner(), f.label+".carry.")
+	carried, missing := p.readFields(f.carry, match.Owner(), f.label+".carry.")
 	if missing != "" {
 		return task, nil
 	}
@@ -145,20 +173,27 @@ func (f *follow) link(p *reading, scope, match spider.Node, inherited, item spid
 		return task, err
 	}
 	task.URL, _ = p.page.Resolve(task.URL)
-	task.Page, task.Fields = f.page, fields
+	task.Page = f.page
+	task.Fields = fields
 	if f.stamp != nil {
-		stamp, found := f.stamp.first(p, match.Owner(), lookup)
-		if !found && scope != p.page.Root() {
-			stamp, found = f.stamp.first(p, scope, lookup)
-		}
-		if found {
-			task.Stamp = stamp.Text()
-		}
+		task.Stamp = f.readStamp(p, scope, match, lookup)
 	}
 	return task, nil
 }
 
-func (f *follow) whyNoLinks(p *reading, scope spider.Node) string {
+// readStamp looks in the link, and then in the match of each that holds it.
+func (f *follow) readStamp(p *pageParser, scope, match spider.Node, lookup template.Lookup) string {
+	stamp, found := f.stamp.first(p, match.Owner(), lookup)
+	if !found && scope != p.page.Root() {
+		stamp, found = f.stamp.first(p, scope, lookup)
+	}
+	if !found {
+		return ""
+	}
+	return stamp.Text()
+}
+
+func (f *follow) whyNoLinks(p *pageParser, scope spider.Node) string {
 	matches := f.matches(p, scope, "")
 	switch {
 	case len(matches) == 0:

@@ -22,7 +22,7 @@ type Login struct {
 	URL string
 
 	request Request
-	direct  spider.Task
+	direct  spider.Task // what is sent if there is no form to fill in
 	expect  func(*spider.Response) error
 	allowed fetch.HostPatterns
 }
@@ -31,15 +31,19 @@ type Login struct {
 // own domain, or to an allowed host.
 func (r *Rules) CompileLogin(value strict.Value, allowed fetch.HostPatterns) *Login {
 	t := value.Table()
-	l := &Login{request: CompileRequest(t, r.charset), expect: r.compileTest(t.Get("expect")).on(r), allowed: allowed}
+	l := &Login{request: CompileRequest(t, r.charset), expect: r.compileCondition(t.Get("expect")).asFunc(r), allowed: allowed}
 	if !l.request.hasBody() {
 		t.Require("form")
 	}
 	var err error
 	if l.direct, err = l.request.Task(template.In(""), ""); err != nil {
 		t.Errorf("%v; write {{ and }} for braces", err)
-	} else if l.URL, err = spider.NormalizeURL(l.direct.URL); t.Require("url").Exists() {
-		t.Get("url").Check(err)
+		return l
+	}
+	address := t.Require("url")
+	if address.Exists() {
+		l.URL, err = spider.NormalizeURL(l.direct.URL)
+		address.Check(err)
 	}
 	return l
 }
@@ -56,8 +60,8 @@ func (l *Login) Login(_ context.Context, get func(spider.Task) (*spider.Response
 			if submission, err = l.fill(page, form); err != nil {
 				return err
 			}
-		} else if page != nil && page.URL != l.URL && l.expect != nil && l.expect(page) == nil {
-			return nil // the site sent a user who is still logged in on their way
+		} else if l.stillLoggedIn(page) {
+			return nil
 		}
 	}
 	answer, err := get(submission)
@@ -70,8 +74,15 @@ func (l *Login) Login(_ context.Context, get func(spider.Task) (*spider.Response
 	return nil
 }
 
+// stillLoggedIn reports whether the login page redirected to one that passes expect.
+func (l *Login) stillLoggedIn(page *spider.Response) bool {
+	redirected := page != nil && page.URL != l.URL
+	return redirected && l.expect != nil && l.expect(page) == nil
+}
+
+// sets reports whether the config gives a value for an input.
 func (l *Login) sets(name string) bool {
-	return slices.ContainsFunc(l.request.form, func(v formValue) bool { return v.name == name })
+	return slices.ContainsFunc(l.request.form, func(v formTemplate) bool { return v.name == name })
 }
 
 // findForm returns the form that has most of the configured inputs.
@@ -83,77 +94,59 @@ func (l *Login) findForm(page *spider.Response) (best spider.Node, found bool) {
 	for _, form := range page.CSS("form") {
 		names := slices.DeleteFunc(form.CSS("[name]::attr(name)").Texts(), func(name string) bool { return !l.sets(name) })
 		if len(names) > most {
-			best, most = form, len(names)
+			best = form
+			most = len(names)
 		}
 	}
 	return best, most > 0
 }
 
+// fill returns the request that submits a form, with the configured values in
+// place of its own.
 func (l *Login) fill(page *spider.Response, form spider.Node) (spider.Task, error) {
-	pairs := slices.DeleteFunc(formDefaults(form), func(pair [2]string) bool { return l.sets(pair[0]) })
-	for _, field := range l.request.form {
-		value, _ := field.value.Text(template.In("")) // checked when compiled
-		pairs = append(pairs, [2]string{field.name, value})
-	}
+	configured, _ := l.request.fillForm(template.In("")) // CompileLogin has checked the templates
+	fields := slices.DeleteFunc(formDefaults(form), func(field formField) bool { return l.sets(field.name) })
+	fields = append(fields, configured...)
+
 	action, isWeb := page.Resolve(form.Attr("action"))
 	if !isWeb || form.Attr("action") == "" {
 		action = page.URL
 	}
 	trusted := fetch.Own.Across(l.URL, action) == fetch.Own
-	downgrade := strings.HasPrefix(l.URL, "https:") && !strings.HasPrefix(action, "https:")
-	if !trusted && (downgrade || !sameDomain(l.URL, action) && !l.allowed.Match(spider.Host(action))) {
-		return spider.Task{}, fmt.Errorf("the form would send the credentials to %s; if that is right, list its host in allow_hosts (never plain http from https)", action)
+	if !trusted && !l.mayPostTo(action) {
+		return spider.Task{}, fmt.Errorf("the form would send the credentials to %s; "+
+			"if that is right, list its host in allow_hosts (never plain http from https)", action)
 	}
 
 	// A form without a method is most often sent by a script, and never as a GET.
-	task := spider.Task{URL: action, Method: strings.ToUpper(cmp.Or(form.Attr("method"), "POST")), Untrusted: !trusted}
-	submit(&task, pairs, page.FormEscape)
+	method := strings.ToUpper(cmp.Or(form.Attr("method"), "POST"))
+	task := spider.Task{URL: action, Method: method, Untrusted: !trusted}
+	setForm(&task, fields, page.FormEscape)
 	if task.Header != nil {
 		scheme, _, _ := strings.Cut(page.URL, ":")
-		task.Header["Referer"], task.Header["Origin"] = page.URL, scheme+"://"+spider.Host(page.URL)
+		task.Header["Referer"] = page.URL
+		task.Header["Origin"] = scheme + "://" + spider.Host(page.URL)
 	}
 	return task, nil
 }
 
-// formDefaults returns what a form sends when its first button is pressed.
-func formDefaults(form spider.Node) (pairs [][2]string) {
-	pressed := false
-	for _, control := range form.CSS("input:not([disabled]), select:not([disabled]), textarea:not([disabled]), button:not([disabled])") {
-		value, kind := control.Attr("value"), strings.ToLower(control.Attr("type"))
-		switch {
-		case kind == "submit" || kind == "" && control.Tag() == "button":
-			if pressed {
-				continue
-			}
-			pressed = true
-		case kind == "checkbox" || kind == "radio":
-			if len(control.CSS("[checked]")) == 0 {
-				continue
-			}
-			value = cmp.Or(value, "on")
-		case kind == "button" || kind == "reset" || kind == "file" || kind == "image":
-			continue
-		case control.Tag() == "textarea":
-			value = control.Text()
-		case control.Tag() == "select":
-			if options := slices.Concat(control.CSS("option[selected]"), control.CSS("option")); len(options) > 0 {
-				value = append(options[0].CSS("::attr(value)"), options[0]).Text()
-			}
-		}
-		if name := control.Attr("name"); name != "" {
-			pairs = append(pairs, [2]string{name, value})
-		}
+// mayPostTo reports whether the credentials may go to a URL of another site.
+func (l *Login) mayPostTo(action string) bool {
+	if strings.HasPrefix(l.URL, "https:") && !strings.HasPrefix(action, "https:") {
+		return false
 	}
-	return pairs
+	return registeredDomain(l.URL) == registeredDomain(action) || l.allowed.Match(spider.Host(action))
 }
 
-func sameDomain(a, b string) bool {
-	domain := func(address string) string {
-		name := (&url.URL{Host: spider.Host(address)}).Hostname()
-		if registered, err := publicsuffix.EffectiveTLDPlusOne(name); err == nil && strings.Trim(name, "0123456789.") != "" {
-			return registered
-		}
-		return spider.Host(address)
+// registeredDomain returns example.co.uk for a URL of login.example.co.uk. For an
+// IP address or a host without such a domain, it returns the host with its port.
+func registeredDomain(address string) string {
+	host := spider.Host(address)
+	name := (&url.URL{Host: host}).Hostname()
+	isIPv4 := strings.Trim(name, "0123456789.") == ""
+	domain, err := publicsuffix.EffectiveTLDPlusOne(name)
+	if err != nil || isIPv4 {
+		return host
 	}
-	return domain(a) == domain(b)
+	return domain
 }

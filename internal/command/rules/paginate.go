@@ -16,43 +16,48 @@ import (
 	"github.com/recrawl/recrawl/spider"
 )
 
-type paginate struct {
+// A paginator is the `paginate` of a rule. It counts a request's parameter up
+// until the list ends.
+//
+// The State of each task that it makes holds the digest of the first page and,
+// from the third page on, that of the page before, with a space between them.
+type paginator struct {
 	param string
-	start int // of a request that lacks the parameter
+	start int // the value that a request without the parameter stands for
 	step  int
 }
 
-func compilePaginate(value strict.Value) *paginate {
+func compilePaginate(value strict.Value) *paginator {
 	if !value.Exists() {
 		return nil
 	}
 	t := value.Table()
-	g := &paginate{param: t.Require("param").Text(""), step: t.Get("step").Int(1, 1, math.MaxInt32), start: 1}
-	if g.step > 1 {
-		g.start = 0 // it counts rows, not pages
+	pager := &paginator{param: t.Require("param").Text(""), step: t.Get("step").Int(1, 1, math.MaxInt32), start: 1}
+	if pager.step > 1 {
+		pager.start = 0 // it counts rows, not pages
 	}
-	g.start = t.Get("start").Int(g.start, 0, math.MaxInt32)
-	return g
+	pager.start = t.Get("start").Int(pager.start, 0, math.MaxInt32)
+	return pager
 }
 
 // next adds the following page. A page that is empty, or repeats the one before
 // it or the first, ends the list and gives nothing.
-func (g *paginate) next(p *reading) error {
+func (pager *paginator) next(p *pageParser) error {
 	digest, empty := p.digest()
-	earlier := strings.Fields(p.page.Task.State)
-	if each := p.rule.each; empty && each != nil && p.rule.expect == nil && p.page.IsJSON() {
-		if _, hasList := each.first(p, p.page.Root(), p.lookup()); !hasList {
-			return fmt.Errorf("%w: there is no list at %s in %s; if that is how this API ends, set expect to what a good answer has",
-				spider.ErrRetry, each.text, excerpt(p.page.Text()))
+	if empty {
+		if err := p.checkListExists(); err != nil {
+			return err
 		}
 	}
+	earlier := strings.Fields(p.page.Task.State)
 	if empty && len(earlier) == 0 {
-		return nil // with its notes, which say why
+		return nil // an empty first page keeps its notes, which say why
 	}
 	if empty || slices.Contains(earlier, digest) {
-		if p.result = (spider.Result{}); !empty && len(earlier) == 1 {
+		p.result = spider.Result{}
+		if isSecondPage := len(earlier) == 1; isSecondPage && !empty {
 			p.note("paginate", "no second page", func() string {
-				return fmt.Sprintf("it repeats the first; if there are more, is param = %q right?", g.param)
+				return fmt.Sprintf("it repeats the first; if there are more, is param = %q right?", pager.param)
 			})
 		}
 		return nil
@@ -66,24 +71,45 @@ func (g *paginate) next(p *reading) error {
 	if len(earlier) > 0 {
 		task.State = earlier[0] + " " + digest
 	}
-	if err := g.advance(&task); err != nil {
+	if err := pager.advance(&task); err != nil {
 		return fmt.Errorf("paginate: %w", err)
 	}
 	p.result.Tasks = append(p.result.Tasks, task)
 	return nil
 }
 
-// digest covers what the page itself says: not fields from templates, which may
-// hold its own URL, nor those that do not count as a change.
-func (p *reading) digest() (digest string, empty bool) {
+// checkListExists keeps an API's error, sent with status 200, from passing for the
+// end of the list. A rule with expect has made its own check.
+func (p *pageParser) checkListExists() error {
+	each := p.rule.each
+	if each == nil || p.rule.expect != nil || !p.page.IsJSON() {
+		return nil
+	}
+	if _, hasList := each.first(p, p.page.Root(), p.lookup()); hasList {
+		return nil
+	}
+	return fmt.Errorf("%w: there is no list at %s in %s; if that is how this API ends, set expect to what a good answer has",
+		spider.ErrRetry, each.text, excerpt(p.page.Text()))
+}
+
+// digest hashes the page's links and values, and reports whether it has none. It
+// leaves out the fields that may differ between two copies of one list: those from
+// templates, from = "page" or with compare = false.
+func (p *pageParser) digest() (digest string, empty bool) {
 	result := &p.result
-	hash, empty := xxh3.New(), len(result.Tasks) == 0
+	hash := xxh3.New()
+	empty = len(result.Tasks) == 0
 	addItem := func(item *spider.Item) {
 		for _, f := range p.rule.fields {
 			value := item.Fields.Get(f.name)
-			if f.compare && f.query.value == nil && !f.query.fromPage && !spider.Blank(value) {
-				_, _ = hash.WriteString(value.Raw)
-				empty = empty && p.rule.each == nil && (f.kind == "bool" || f.fallback == spider.RawJSON(value.Raw))
+			if !f.compare || f.query.isTemplate() || f.query.fromPage || spider.Blank(value) {
+				continue
+			}
+			_, _ = hash.WriteString(value.Raw)
+			// Without each, even an empty page gives an item, made of bools and defaults.
+			needsNoMatch := f.kind == "bool" || f.fallback == spider.RawJSON(value.Raw)
+			if p.rule.each != nil || !needsNoMatch {
+				empty = false
 			}
 		}
 	}
@@ -91,7 +117,8 @@ func (p *reading) digest() (digest string, empty bool) {
 		addItem(&result.Items[i])
 	}
 	for _, task := range result.Tasks {
-		if _, _ = hash.WriteString(task.URL + task.Body); task.Partial != nil {
+		_, _ = hash.WriteString(task.URL + task.Body)
+		if task.Partial != nil {
 			addItem(task.Partial)
 		}
 	}
@@ -100,27 +127,31 @@ func (p *reading) digest() (digest string, empty bool) {
 
 // advance counts the parameter up where the request has it. One that it lacks
 // goes into the body if there is one.
-func (g *paginate) advance(task *spider.Task) (err error) {
+func (pager *paginator) advance(task *spider.Task) (err error) {
 	path, query, _ := strings.Cut(task.URL, "?")
 	switch {
-	case task.Body == "" || indexOfParam(strings.Split(query, "&"), g.param) >= 0:
-		query, err = g.advanceForm(query)
+	case task.Body == "" || indexOfParam(strings.Split(query, "&"), pager.param) >= 0:
+		query, err = pager.advanceForm(query)
 		task.URL = path + "?" + query
 	case task.Header["Content-Type"] == formType:
-		task.Body, err = g.advanceForm(task.Body)
+		task.Body, err = pager.advanceForm(task.Body)
 	default:
-		current := gjson.Get(task.Body, g.param)
-		next, err := g.after(spider.TextOf(current))
-		if err != nil {
-			return err
-		}
-		if current.Type == gjson.String {
-			next = strconv.Quote(next)
-		}
-		task.Body, err = sjson.SetRaw(task.Body, g.param, next)
-		return err
+		task.Body, err = pager.advanceJSON(task.Body)
 	}
 	return err
+}
+
+// advanceJSON keeps the parameter a string if it is one.
+func (pager *paginator) advanceJSON(body string) (string, error) {
+	current := gjson.Get(body, pager.param)
+	next, err := pager.after(spider.TextOf(current))
+	if err != nil {
+		return "", err
+	}
+	if current.Type == gjson.String {
+		next = strconv.Quote(next)
+	}
+	return sjson.SetRaw(body, pager.param, next)
 }
 
 func indexOfParam(pairs []string, param string) int {
@@ -132,25 +163,27 @@ func indexOfParam(pairs []string, param string) int {
 }
 
 // advanceForm leaves the other pairs byte for byte.
-func (g *paginate) advanceForm(form string) (string, error) {
+func (pager *paginator) advanceForm(form string) (string, error) {
 	pairs := strings.FieldsFunc(form, func(r rune) bool { return r == '&' })
-	at := indexOfParam(pairs, g.param)
+	at := indexOfParam(pairs, pager.param)
 	if at < 0 {
-		at, pairs = len(pairs), append(pairs, url.QueryEscape(g.param))
+		at = len(pairs)
+		pairs = append(pairs, url.QueryEscape(pager.param))
 	}
 	name, current, _ := strings.Cut(pairs[at], "=")
-	next, err := g.after(current)
+	next, err := pager.after(current)
 	pairs[at] = name + "=" + next
 	return strings.Join(pairs, "&"), err
 }
 
-func (g *paginate) after(current string) (string, error) {
+// after returns the value that follows current, which is "" if the request has none.
+func (pager *paginator) after(current string) (string, error) {
 	if current == "" {
-		return strconv.Itoa(g.start + g.step), nil
+		return strconv.Itoa(pager.start + pager.step), nil
 	}
 	number, err := strconv.Atoi(current)
 	if err != nil {
-		return "", fmt.Errorf("%s is %q, not a whole number", g.param, current)
+		return "", fmt.Errorf("%s is %q, not a whole number", pager.param, current)
 	}
-	return strconv.Itoa(number + g.step), nil
+	return strconv.Itoa(number + pager.step), nil
 }

@@ -8,82 +8,122 @@ import (
 	"github.com/recrawl/recrawl/spider"
 )
 
-// A reading is one rule at work on one page.
-type reading struct {
+// A pageParser applies one rule to one page, and gathers the result.
+type pageParser struct {
 	*Rules
 	rule   *rule
 	page   *spider.Response
 	result spider.Result
 }
 
-func (p *reading) lookup() template.Lookup { return template.In(p.page.URL, p.page.Task.Fields) }
+// lookup gives templates the task's fields, {url} and {host}.
+func (p *pageParser) lookup() template.Lookup { return template.In(p.page.URL, p.page.Task.Fields) }
 
-// note keeps the first of a field's problems of each kind.
-func (p *reading) note(field, problem string, detail func() string) {
+// note records a problem with a field, once for each page. Only then does it call
+// detail, which may be slow.
+func (p *pageParser) note(field, problem string, detail func() string) {
 	if !slices.ContainsFunc(p.result.Notes, func(n spider.Note) bool { return n.Field == field && n.Problem == problem }) {
 		p.result.Notes = append(p.result.Notes, spider.Note{Field: field, Problem: problem, Detail: detail()})
 	}
 }
 
-func (p *reading) read() error {
-	root, rule, partial := p.page.Root(), p.rule, p.page.Task.Partial
-	scopes := spider.Nodes{root}
-	if rule.each != nil {
-		if scopes = rule.each.all(p, root, p.lookup()); len(scopes) == 0 {
-			p.note("each", Empty, func() string { return rule.each.whyNothing(p, root, p.lookup()) })
-		}
+// parse fills in the result. A scope is the part of the page that gives one item.
+func (p *pageParser) parse() error {
+	if err := p.checkPage(); err != nil {
+		return err
 	}
-	if partial != nil {
-		if scopes = scopes[:min(len(scopes), 1)]; len(scopes) == 0 {
+	scopes := spider.Nodes{p.page.Root()}
+	if p.rule.each != nil {
+		scopes = p.selectEach()
+	}
+	if partial := p.page.Task.Partial; partial != nil {
+		// The first scope completes the item. Without one, it is stored as it is.
+		if len(scopes) == 0 {
 			p.result.Items = append(p.result.Items, *partial)
+		} else {
+			scopes = scopes[:1]
 		}
 	}
 
-	found := make([]bool, len(rule.follows))
-	for position, scope := range scopes {
-		item, hasItem := p.item(scope, position+1)
-		for i, f := range rule.follows {
-			if !f.once() {
-				links, err := f.links(p, scope, item.Fields)
-				if err != nil {
-					return err
-				}
-				p.result.Tasks, found[i] = append(p.result.Tasks, links...), found[i] || len(links) > 0
-			}
-		}
-		if hasItem {
-			if err := p.emit(item, scope); err != nil {
-				return err
-			}
+	gaveLinks := make([]bool, len(p.rule.follows))
+	for i, scope := range scopes {
+		if err := p.parseScope(scope, i+1, gaveLinks); err != nil {
+			return err
 		}
 	}
-	for i, f := range rule.follows {
-		if f.once() {
-			links, err := f.links(p, root, "")
+	if err := p.finishFollows(scopes, gaveLinks); err != nil {
+		return err
+	}
+	if err := p.checkForCaptcha(); err != nil {
+		return err
+	}
+	if p.rule.paginate == nil {
+		return nil
+	}
+	return p.rule.paginate.next(p)
+}
+
+// selectEach returns the matches of the rule's each, and notes if there are none.
+func (p *pageParser) selectEach() spider.Nodes {
+	root := p.page.Root()
+	scopes := p.rule.each.all(p, root, p.lookup())
+	if len(scopes) == 0 {
+		p.note("each", Empty, func() string { return p.rule.each.whyNothing(p, root, p.lookup()) })
+	}
+	return scopes
+}
+
+// parseScope adds the item and the links of one scope. It sets gaveLinks for each
+// of the rule's follows that gave one.
+func (p *pageParser) parseScope(scope spider.Node, position int, gaveLinks []bool) error {
+	item, hasItem := p.item(scope, position)
+	for i, f := range p.rule.follows {
+		if f.oncePerPage() {
+			continue
+		}
+		links, err := f.links(p, scope, item.Fields)
+		if err != nil {
+			return err
+		}
+		p.result.Tasks = append(p.result.Tasks, links...)
+		gaveLinks[i] = gaveLinks[i] || len(links) > 0
+	}
+	if !hasItem {
+		return nil
+	}
+	return p.emit(item, scope)
+}
+
+// finishFollows adds the links of the follows that start at the page, and notes
+// each follow that gave no link at all.
+func (p *pageParser) finishFollows(scopes spider.Nodes, gaveLinks []bool) error {
+	for i, f := range p.rule.follows {
+		if f.oncePerPage() {
+			links, err := f.links(p, p.page.Root(), "")
 			if err != nil {
 				return err
 			}
-			p.result.Tasks, found[i] = append(p.result.Tasks, links...), len(links) > 0
+			p.result.Tasks = append(p.result.Tasks, links...)
+			gaveLinks[i] = len(links) > 0
 		}
-		if !found[i] && len(scopes) > 0 {
+		if !gaveLinks[i] && len(scopes) > 0 {
 			p.note(f.label, NoLinks, func() string { return f.whyNoLinks(p, scopes[0]) })
 		}
 	}
-	if err := p.vetResult(); err != nil || rule.paginate == nil {
-		return err
-	}
-	return rule.paginate.next(p)
+	return nil
 }
 
 // item starts an item, or adds this page's fields to the task's partial one.
-func (p *reading) item(scope spider.Node, position int) (item spider.Item, exists bool) {
-	rule, partial := p.rule, p.page.Task.Partial
+func (p *pageParser) item(scope spider.Node, position int) (item spider.Item, exists bool) {
+	rule := p.rule
+	partial := p.page.Task.Partial
 	if len(rule.fields) == 0 && rule.merge == nil && partial == nil {
 		return item, false
 	}
-	fields, missing := p.record(rule.fields, scope, "")
+	fields, missing := p.readFields(rule.fields, scope, "")
 	if partial != nil {
 		item = *partial
+		// A blank on this page does not overwrite an earlier page's value.
 		for name, value := range fields.All() {
 			if spider.Blank(value) && !spider.Blank(item.Fields.Get(name)) {
 				fields = fields.Without(name)
@@ -92,7 +132,7 @@ func (p *reading) item(scope spider.Node, position int) (item spider.Item, exist
 		item.Fields = item.Fields.Merge(fields)
 	} else {
 		// The later pages' fields are there from the start, in case those are never read.
-		for _, f := range rule.later {
+		for _, f := range rule.laterFields {
 			if !fields.Get(f.name).Exists() {
 				fields = fields.With(f.name, f.fallback)
 			}
@@ -106,7 +146,7 @@ func (p *reading) item(scope spider.Node, position int) (item spider.Item, exist
 }
 
 // emit sends an item on to the page that completes it, or else stores it.
-func (p *reading) emit(item spider.Item, scope spider.Node) error {
+func (p *pageParser) emit(item spider.Item, scope spider.Node) error {
 	if merge := p.rule.merge; merge != nil && item.Drop == "" {
 		links, err := merge.links(p, scope, item.Fields)
 		if err != nil {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/recrawl/recrawl/internal/base/template"
 	"github.com/recrawl/recrawl/internal/command/strict"
@@ -12,23 +13,23 @@ import (
 
 // A query is a selector as the config spells it.
 type query struct {
-	selector spider.Selector // nil with value
-	value    *template.Template
-	re       spider.Selector // applied to value
-	fromPage bool
-
-	text     string // for messages
-	isMarkup bool
-	hint     string
-	// stages are the selector cut short, to say which step found nothing.
-	stages []stage
-}
-
-type stage struct {
+	// A query has a selector, or else a template in value, whose result re may cut.
 	selector spider.Selector
-	text     string
+	value    *template.Template
+	re       spider.Selector
+	fromPage bool // it starts at the page, not at the match of each
+
+	// The rest serves to explain why nothing matched.
+	text       string          // all steps, as "css 'h1', re '\d+'"
+	markup     spider.Selector // the css or xpath step alone, or nil
+	markupText string
+	hint       string
 }
 
+// isTemplate reports whether the query's value comes from a template and not from the page.
+func (q *query) isTemplate() bool { return q.value != nil }
+
+// skipsTbody matches table > tr and table/tr.
 var skipsTbody = regexp.MustCompile(`\btable(?:\[[^\]]*\]|[.#][\w-]+)*\s*(?:/|>)\s*tr\b`)
 
 const elsewhereHint = ` here, but does elsewhere on the page; from = "page" starts there`
@@ -46,56 +47,32 @@ func (r *Rules) optionalQuery(value strict.Value) *query {
 // without a selector, unless one is needed.
 func (r *Rules) compileQuery(value strict.Value, needed bool) *query {
 	q := &query{}
-	step := func(language string, source strict.Value, compile func(string) (spider.Selector, error)) spider.Selector {
-		if !source.Exists() {
-			return nil
-		}
-		text := source.Text("*")
-		selector, err := compile(text)
-		if !source.Check(err) {
-			selector = func(spider.Node, func(spider.Node) bool) {}
-		}
-		q.text = strings.TrimPrefix(fmt.Sprintf("%s, %s '%s'", q.text, language, text), ", ")
-		if language == "css" || language == "xpath" {
-			q.isMarkup = true
-			if skipsTbody.MatchString(text) {
-				q.hint, r.Warnings = tbodyHint, append(r.Warnings, fmt.Sprintf("line %d: %s: %s", source.Line(), source.Path, tbodyHint))
-			}
-		}
-		return selector
-	}
 	if !value.IsTable() {
-		q.selector = step("css", value, spider.CompileCSS)
+		r.compileMarkup(q, "css", value, spider.CompileCSS)
+		q.selector = q.markup
 		return q
 	}
 
 	t := value.Table()
-	q.fromPage = t.Get("from").Choice("", "page") == "page"
-	var markup spider.Selector
+	q.fromPage = startsAtPage(t)
 	switch t.OneOf("css", "xpath", "value") {
 	case "css":
-		markup = step("css", t.Get("css"), spider.CompileCSS)
+		r.compileMarkup(q, "css", t.Get("css"), spider.CompileCSS)
 	case "xpath":
-		markup = step("xpath", t.Get("xpath"), spider.CompileXPath)
+		r.compileMarkup(q, "xpath", t.Get("xpath"), spider.CompileXPath)
 	case "value":
 		t.OneOf("value", "json")
-		source := t.Get("value")
-		if source.IsText() {
-			q.value = template.Parse(source.TemplateText(""))
-		} else {
-			q.value = template.Constant(string(source.JSON()))
-		}
+		q.value = compileTemplate(t.Get("value"))
 		q.text = fmt.Sprintf("value '%s'", q.value)
 	}
-	if markup != nil {
-		q.stages = []stage{{markup, q.text}}
-	}
-	json, re := step("json", t.Get("json"), spider.CompileJSON), step("re", t.Get("re"), spider.CompileRe)
-	if q.value != nil {
+	json := q.compileStep("json", t.Get("json"), spider.CompileJSON)
+	re := q.compileStep("re", t.Get("re"), spider.CompileRe)
+	if q.isTemplate() {
 		q.re = re
 		return q
 	}
-	if q.selector = then(markup, jsonAndRe(json, re)); q.selector == nil {
+	q.selector = chain(q.markup, jsonAndRe(json, re))
+	if q.selector == nil {
 		if !needed {
 			return nil
 		}
@@ -104,7 +81,51 @@ func (r *Rules) compileQuery(value strict.Value, needed bool) *query {
 	return q
 }
 
-func then(first, next spider.Selector) spider.Selector {
+func startsAtPage(t *strict.Table) bool { return t.Get("from").Choice("", "page") == "page" }
+
+// compileTemplate reads a string as a template, and any other value as a constant.
+func compileTemplate(value strict.Value) *template.Template {
+	if value.IsText() {
+		return template.Parse(value.TemplateText(""))
+	}
+	return template.Constant(string(value.JSON()))
+}
+
+type compileFunc func(source string) (spider.Selector, error)
+
+// compileStep compiles one step and adds it to the query's text. It returns nil
+// for a step that is not set, and a selector that matches nothing for a bad one.
+func (q *query) compileStep(language string, source strict.Value, compile compileFunc) spider.Selector {
+	if !source.Exists() {
+		return nil
+	}
+	text := source.Text("*")
+	if q.text != "" {
+		q.text += stepSeparator
+	}
+	q.text += fmt.Sprintf("%s '%s'", language, text)
+	selector, err := compile(text)
+	if !source.Check(err) {
+		return func(spider.Node, func(spider.Node) bool) {}
+	}
+	return selector
+}
+
+const stepSeparator = ", "
+
+// compileMarkup compiles a query's first step, which is CSS or XPath. It warns of
+// a path that leaves out the implied <tbody>.
+func (r *Rules) compileMarkup(q *query, language string, source strict.Value, compile compileFunc) {
+	q.markup = q.compileStep(language, source, compile)
+	q.markupText = q.text
+	if skipsTbody.MatchString(q.markupText) {
+		q.hint = tbodyHint
+		r.Warnings = append(r.Warnings, fmt.Sprintf("line %d: %s: %s", source.Line(), source.Path, tbodyHint))
+	}
+}
+
+// chain applies next to each match of first. Either may be nil.
+func chain(first, next spider.Selector) spider.Selector {
 	switch {
 	case first == nil:
 		return next
@@ -119,9 +140,10 @@ func then(first, next spider.Selector) spider.Selector {
 // in `var state = {...}`, re goes first to cut the JSON out.
 func jsonAndRe(json, re spider.Selector) spider.Selector {
 	if json == nil || re == nil {
-		return then(json, re)
+		return chain(json, re)
 	}
-	valueFirst, textFirst := json.Then(re), re.Then(json)
+	valueFirst := json.Then(re)
+	textFirst := re.Then(json)
 	return func(from spider.Node, yield func(spider.Node) bool) {
 		if from.HoldsJSON() {
 			valueFirst(from, yield)
@@ -131,33 +153,34 @@ func jsonAndRe(json, re spider.Selector) spider.Selector {
 	}
 }
 
-// in returns the query as a selector for this reading, and where it starts.
-func (q *query) in(p *reading, scope spider.Node, lookup template.Lookup) (spider.Selector, spider.Node) {
+// bind returns the query as a selector for this page, and the node to start it from.
+func (q *query) bind(p *pageParser, scope spider.Node, lookup template.Lookup) (spider.Selector, spider.Node) {
 	if q.fromPage {
 		scope = p.page.Root()
 	}
-	if q.value == nil {
+	if !q.isTemplate() {
 		return q.selector, scope
 	}
-	return then(func(from spider.Node, yield func(spider.Node) bool) {
+	fillIn := func(from spider.Node, yield func(spider.Node) bool) {
 		if value, err := q.value.JSON(lookup); err == nil {
 			yield(from.HoldingJSON(value))
 		}
-	}, q.re), scope
+	}
+	return chain(fillIn, q.re), scope
 }
 
-func (q *query) first(p *reading, scope spider.Node, lookup template.Lookup) (spider.Node, bool) {
-	selector, scope := q.in(p, scope, lookup)
+func (q *query) first(p *pageParser, scope spider.Node, lookup template.Lookup) (spider.Node, bool) {
+	selector, scope := q.bind(p, scope, lookup)
 	return selector.First(scope)
 }
 
-func (q *query) all(p *reading, scope spider.Node, lookup template.Lookup) spider.Nodes {
-	selector, scope := q.in(p, scope, lookup)
+func (q *query) all(p *pageParser, scope spider.Node, lookup template.Lookup) spider.Nodes {
+	selector, scope := q.bind(p, scope, lookup)
 	return selector.All(scope)
 }
 
 // whyNothing explains a query that had no match.
-func (q *query) whyNothing(p *reading, scope spider.Node, lookup template.Lookup) string {
+func (q *query) whyNothing(p *pageParser, scope spider.Node, lookup template.Lookup) string {
 	root := p.page.Root()
 	if q.value != nil {
 		if _, err := q.value.JSON(lookup); err != nil {
@@ -168,19 +191,20 @@ func (q *query) whyNothing(p *reading, scope spider.Node, lookup template.Lookup
 	if q.fromPage {
 		scope = root
 	}
-	for _, stage := range q.stages {
-		if match, found := stage.selector.First(scope); found && stage.text != q.text {
-			return fmt.Sprintf("%s found %q, but %s matched nothing in it", stage.text, excerpt(match.Text()), q.text[len(stage.text)+2:])
+	isMarkup := q.markup != nil
+	if laterSteps, hasLater := strings.CutPrefix(q.text, q.markupText+stepSeparator); isMarkup && hasLater {
+		if match, found := q.markup.First(scope); found {
+			return fmt.Sprintf("%s found %q, but %s matched nothing in it", q.markupText, excerpt(match.Text()), laterSteps)
 		}
 	}
 	why := q.text + " matched nothing"
 	if q.hint != "" {
 		return why + "; " + q.hint
 	}
-	if q.isMarkup && p.page.IsJSON() {
+	if isMarkup && p.page.IsJSON() {
 		return why + `; the page is JSON, so write { json = "path" }`
 	}
-	if scope != root && (q.isMarkup || p.page.IsJSON()) {
+	if scope != root && (isMarkup || p.page.IsJSON()) {
 		if _, found := q.selector.First(root); found {
 			return why + elsewhereHint
 		}
@@ -188,10 +212,13 @@ func (q *query) whyNothing(p *reading, scope spider.Node, lookup template.Lookup
 	return why
 }
 
+// excerpt shortens a text for a message.
 func excerpt(text string) string {
-	const most = 60
-	if runes := []rune(text[:min(len(text), 5*most)]); len(runes) > most {
-		return string(runes[:most]) + "…"
+	const maxRunes = 60
+	// Only the start is converted, since the text may be a whole page.
+	start := text[:min(len(text), (maxRunes+1)*utf8.UTFMax)]
+	if runes := []rune(start); len(runes) > maxRunes {
+		return string(runes[:maxRunes]) + "…"
 	}
 	return text
 }

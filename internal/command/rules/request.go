@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"bytes"
 	"fmt"
 	"math"
 	"slices"
@@ -26,56 +25,65 @@ const (
 type Request struct {
 	URL *template.Template // nil if not set
 
-	method   string
-	form     []formValue
-	body     jsonTemplate
-	priority int
-	ranked   *template.Template // gives the priority instead
-	charset  encoding.Encoding
-	names    []string
+	method           string
+	form             []formTemplate
+	body             jsonTemplate
+	priority         int
+	priorityTemplate *template.Template // gives the priority instead
+	charset          encoding.Encoding
+	names            []string
 }
 
-type formValue struct {
+// A formTemplate is one entry of `form`.
+type formTemplate struct {
 	name  string
 	value *template.Template
 }
 
+// A jsonTemplate gives a `body`, or a part of one.
 type jsonTemplate func(template.Lookup) (spider.RawJSON, error)
 
 // CompileRequest reads the request keys of a table.
 func CompileRequest(t *strict.Table, charset encoding.Encoding) Request {
 	r := Request{charset: charset}
 	if url := t.Get("url"); url.Exists() {
-		r.URL = r.template(url)
+		r.URL = r.addTemplate(url)
 	}
 	switch t.OneOf("form", "body") {
 	case "form":
-		r.form = []formValue{}
+		r.form = []formTemplate{}
 		for name, values := range t.Get("form").Table().Rest() {
 			for _, value := range values.List() {
-				r.form = append(r.form, formValue{name, r.template(value)})
+				r.form = append(r.form, formTemplate{name, r.addTemplate(value)})
 			}
 		}
 	case "body":
 		if body := t.Get("body"); !body.IsTable() && !body.IsList() {
 			body.Errorf(`it must be a table, which is sent as JSON: body = { id = "{id}" }`)
 		}
-		r.body = r.jsonTemplate(t.Get("body"))
+		r.body = r.compileJSON(t.Get("body"))
 	}
 
-	method := t.Get("method")
-	if r.method = strings.ToUpper(method.Text("")); r.method == "" && r.hasBody() {
+	r.method = readMethod(t.Get("method"))
+	if r.method == "" && r.hasBody() {
 		r.method = "POST"
 	}
-	if methods := []string{"GET", "POST", "PUT", "PATCH", "DELETE", "HEAD"}; r.method != "" && !slices.Contains(methods, r.method) {
-		method.Errorf("%q is not known; %s", r.method, strict.Suggest(r.method, methods))
-	}
 	if priority := t.Get("priority"); priority.IsText() {
-		r.ranked = r.template(priority)
+		r.priorityTemplate = r.addTemplate(priority)
 	} else {
 		r.priority = priority.Int(0, -math.MaxInt32, math.MaxInt32)
 	}
 	return r
+}
+
+// readMethod returns a method in upper case, or "" if none is set.
+func readMethod(value strict.Value) string {
+	known := []string{"GET", "POST", "PUT", "PATCH", "DELETE", "HEAD"}
+	method := strings.ToUpper(value.Text(""))
+	if method != "" && !slices.Contains(known, method) {
+		value.Errorf("%q is not known; %s", method, strict.Suggest(method, known))
+	}
+	return method
 }
 
 func (r *Request) hasBody() bool { return r.form != nil || r.body != nil }
@@ -83,46 +91,55 @@ func (r *Request) hasBody() bool { return r.form != nil || r.body != nil }
 // Names lists the placeholders of all its templates.
 func (r *Request) Names() []string { return r.names }
 
-func (r *Request) template(value strict.Value) *template.Template {
-	if !value.IsText() {
-		return template.Constant(string(value.JSON()))
-	}
-	t := template.Parse(value.TemplateText(""))
+// addTemplate compiles a template and adds its placeholders to Names.
+func (r *Request) addTemplate(value strict.Value) *template.Template {
+	t := compileTemplate(value)
 	r.names = append(r.names, t.Names()...)
 	return t
 }
 
-func (r *Request) jsonTemplate(value strict.Value) jsonTemplate {
-	var keys []string
-	var parts []jsonTemplate
-	brackets := "[]"
+// compileJSON reads a value of any shape, in which each string is a template.
+func (r *Request) compileJSON(value strict.Value) jsonTemplate {
+	var members []jsonMember
 	switch {
 	case value.IsTable():
-		brackets = "{}"
 		for key, member := range value.Table().Rest() {
-			keys, parts = append(keys, string(spider.AppendJSON(nil, key))+":"), append(parts, r.jsonTemplate(member))
+			prefix := string(spider.AppendJSON(nil, key)) + ":"
+			members = append(members, jsonMember{prefix: prefix, value: r.compileJSON(member)})
 		}
+		return joinMembers("{", members, "}")
 	case value.IsList():
 		for _, element := range value.List() {
-			keys, parts = append(keys, ""), append(parts, r.jsonTemplate(element))
+			members = append(members, jsonMember{value: r.compileJSON(element)})
 		}
+		return joinMembers("[", members, "]")
 	default:
-		return r.template(value).JSON
+		return r.addTemplate(value).JSON
 	}
+}
+
+// A jsonMember is an element of an array or, with its "key": as prefix, of an object.
+type jsonMember struct {
+	prefix string
+	value  jsonTemplate
+}
+
+func joinMembers(opening string, members []jsonMember, closing string) jsonTemplate {
 	return func(lookup template.Lookup) (spider.RawJSON, error) {
-		var members [][]byte
-		for i, part := range parts {
-			member, err := part(lookup)
+		texts := make([]string, len(members))
+		for i, member := range members {
+			value, err := member.value(lookup)
 			if err != nil {
 				return "", err
 			}
-			members = append(members, []byte(keys[i]+string(member)))
+			texts[i] = member.prefix + string(value)
 		}
-		return spider.RawJSON(brackets[:1] + string(bytes.Join(members, []byte(","))) + brackets[1:]), nil
+		return spider.RawJSON(opening + strings.Join(texts, ",") + closing), nil
 	}
 }
 
 // Task fills the templates in. Its URL is url unless the request has its own.
+// With an error, it returns as much of the task as it could make.
 func (r *Request) Task(lookup template.Lookup, url string) (task spider.Task, err error) {
 	task = spider.Task{URL: url, Method: r.method, Priority: r.priority}
 	if r.URL != nil {
@@ -131,50 +148,48 @@ func (r *Request) Task(lookup template.Lookup, url string) (task spider.Task, er
 		}
 	}
 	task.URL = spider.EncodeQuery(task.URL, r.charset)
-	if r.ranked != nil {
-		// A row without a priority has the default one.
-		if text, _ := r.ranked.Text(lookup); strings.TrimSpace(text) != "" {
-			priority, err := strconv.ParseInt(strings.TrimSpace(text), 10, 32)
-			if task.Priority = int(priority); err != nil {
-				return task, fmt.Errorf("the priority %q is not a whole number", text)
-			}
-		}
-	}
-
-	if r.body != nil {
-		body, err := r.body(lookup)
-		task.Body, task.Header = string(body), map[string]string{"Content-Type": jsonType}
+	if task.Priority, err = r.fillPriority(lookup); err != nil {
 		return task, err
 	}
-	if r.form != nil {
-		pairs := make([][2]string, len(r.form))
-		for i, field := range r.form {
-			if pairs[i][0] = field.name; err == nil {
-				pairs[i][1], err = field.value.Text(lookup)
-			}
-		}
-		submit(&task, pairs, func(text string) string { return spider.FormEscape(text, r.charset) })
+
+	switch {
+	case r.body != nil:
+		var body spider.RawJSON
+		body, err = r.body(lookup)
+		task.Body = string(body)
+		task.Header = map[string]string{"Content-Type": jsonType}
+	case r.form != nil:
+		var form []formField
+		form, err = r.fillForm(lookup)
+		setForm(&task, form, func(text string) string { return spider.FormEscape(text, r.charset) })
 	}
 	return task, err
 }
 
-// submit puts a form in the task's body or, for a GET, in its query.
-func submit(task *spider.Task, pairs [][2]string, escape func(string) string) {
-	encoded := make([]string, len(pairs))
-	for i, pair := range pairs {
-		encoded[i] = escape(pair[0]) + "=" + escape(pair[1])
+func (r *Request) fillPriority(lookup template.Lookup) (int, error) {
+	if r.priorityTemplate == nil {
+		return r.priority, nil
 	}
-	if form := strings.Join(encoded, "&"); task.Method == "GET" {
-		task.URL = addQuery(task.URL, form)
-	} else {
-		task.Body, task.Header = form, map[string]string{"Content-Type": formType}
+	// A row without a priority has the default one.
+	text, _ := r.priorityTemplate.Text(lookup)
+	if strings.TrimSpace(text) == "" {
+		return r.priority, nil
 	}
+	priority, err := strconv.ParseInt(strings.TrimSpace(text), 10, 32)
+	if err != nil {
+		return int(priority), fmt.Errorf("the priority %q is not a whole number", text)
+	}
+	return int(priority), nil
 }
 
-func addQuery(url, query string) string {
-	url, _, _ = strings.Cut(url, "#")
-	if strings.Contains(url, "?") {
-		return strings.TrimRight(url, "&") + "&" + query
+// fillForm returns every field of the form. From the first error on, their values are empty.
+func (r *Request) fillForm(lookup template.Lookup) (form []formField, err error) {
+	form = make([]formField, len(r.form))
+	for i, field := range r.form {
+		form[i].name = field.name
+		if err == nil {
+			form[i].value, err = field.value.Text(lookup)
+		}
 	}
-	return url + "?" + query
+	return form, err
 }

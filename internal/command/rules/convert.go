@@ -1,0 +1,129 @@
+package rules
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/recrawl/recrawl/internal/command/values"
+	"github.com/recrawl/recrawl/spider"
+)
+
+var (
+	errNotURL       = errors.New("it is not a URL")
+	errRaisedDigits = errors.New(`its last digits are raised, and may be cents or a footnote; ` +
+		`join the parts yourself, as xpath = "concat(span, '.', sup)"`)
+)
+
+// convert returns a match as the field's type. It returns nil for a blank number,
+// URL or time, and also, after a note, for a match that cannot be read.
+func (f *field) convert(p *pageParser, match spider.Node, label string) any {
+	if f.kind == "bool" {
+		return isTrue(match)
+	}
+	value := match.Value()
+	text, isText := value.(string)
+	if raw, isRaw := value.(spider.RawJSON); isRaw && raw != "null" {
+		text = string(raw)
+	}
+	switch f.kind {
+	case "", "string":
+		if isGarbled(text) {
+			p.note(label, Unreadable, func() string {
+				return fmt.Sprintf("%q is not %s, which the page was read as; set the spider's encoding to the right one",
+					excerpt(text), p.page.Charset())
+			})
+			return nil
+		}
+		return value
+	case "url":
+		text = hrefOrSrc(match)
+	}
+	if strings.TrimSpace(text) == "" {
+		return nil
+	}
+
+	var err error
+	switch f.kind {
+	case "int", "number":
+		// A JSON number has a decimal point, whatever the site's texts have.
+		value, err = f.readNumber(match, text, f.decimalComma && isText)
+	case "url":
+		value, err = readURL(p.page, text)
+	case "time":
+		value, err = f.readTime(p, text)
+	}
+	if err != nil {
+		p.note(label, Unreadable, func() string { return fmt.Sprintf("%q cannot be read as type %s: %v", excerpt(text), f.kind, err) })
+		return nil
+	}
+	return value
+}
+
+// isGarbled reports whether a text was decoded in the wrong encoding. It allows one
+// bad character, since sites cut texts short in the middle of a character.
+func isGarbled(text string) bool { return strings.Count(text, "\uFFFD") > 1 }
+
+// isTrue is true for any element or text. A JSON value is false if it is false,
+// zero or empty, with or without quotes.
+func isTrue(match spider.Node) bool {
+	return !match.IsJSON() || !slices.Contains([]string{"", "false", "0", "0.0", "[]", "{}"}, strings.ToLower(match.Text()))
+}
+
+func hrefOrSrc(match spider.Node) string {
+	if match.Attr("href") == "" && match.Attr("src") != "" {
+		return match.Attr("src")
+	}
+	return match.Href()
+}
+
+func readURL(page *spider.Response, link string) (string, error) {
+	absolute, ok := page.Absolute(link)
+	if !ok {
+		return "", errNotURL
+	}
+	return absolute, nil
+}
+
+func (f *field) readNumber(match spider.Node, text string, decimalComma bool) (spider.RawJSON, error) {
+	read := values.Number
+	if f.kind == "int" {
+		read = values.Int
+	}
+	number, err := read(text, decimalComma)
+	if err != nil {
+		return "", err
+	}
+	if hasRaisedDigits(match, text) {
+		return "", errRaisedDigits
+	}
+	return spider.RawJSON(number), nil
+}
+
+// hasRaisedDigits finds markup such as 199<sup>99</sup>, whose text reads as 19999.
+func hasRaisedDigits(match spider.Node, text string) bool {
+	if match.Tag() == "" {
+		return false
+	}
+	raised := match.CSS("* > sup, * > small")
+	if len(raised) == 0 {
+		return false
+	}
+	digits := raised[len(raised)-1].Text()
+	at := strings.LastIndex(text, digits)
+	isDigit := func(c byte) bool { return c >= '0' && c <= '9' }
+	return digits != "" && at > 0 && isDigit(digits[0]) && isDigit(text[at-1])
+}
+
+// readTime also marks the page's result as transient if the time is relative to now.
+func (f *field) readTime(p *pageParser, text string) (string, error) {
+	read := values.Time
+	if f.layout != nil {
+		read = f.layout.Time
+	}
+	at, relative, err := read(text, time.Now().In(p.zone))
+	p.result.Transient = p.result.Transient || relative
+	return at.Format(time.RFC3339Nano), err
+}
