@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -53,7 +54,8 @@ func (l *Login) Login(_ context.Context, get func(spider.Task) (*spider.Response
 	submission := l.direct
 	if l.request.form != nil {
 		page, err := get(spider.Task{URL: l.URL})
-		if err != nil && !strings.Contains(err.Error(), "HTTP 405") {
+		// A URL that refuses GET has no form to fill in, and takes the values directly.
+		if err != nil && fetch.StatusOf(err) != http.StatusMethodNotAllowed {
 			return err
 		}
 		if form, found := l.findForm(page); found {
