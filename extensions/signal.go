@@ -1,11 +1,9 @@
-// Package extensions holds the signals of a crawl, one small interface for each
-// role that an extension can play, and the delivery of signals from a journal.
-// The same Go value serves in process or, through package plugin, in a process
-// of its own.
+// Package extensions holds the signals of a crawl, and one small interface for each
+// role that an extension can play. The same Go value serves in process or, through
+// package plugin, in a process of its own.
 package extensions
 
 import (
-	"strconv"
 	"time"
 
 	"github.com/recrawl/recrawl/spider"
@@ -53,20 +51,6 @@ type Signal struct {
 	Response *Response `cbor:"3,keyasint,omitempty"`
 	Item     *Item     `cbor:"4,keyasint,omitempty"`
 	Task     *Task     `cbor:"5,keyasint,omitempty"`
-}
-
-// Label names the signal in messages, and to skip it.
-func (s *Signal) Label() string {
-	label := string(s.Kind) + " #" + strconv.FormatInt(s.Number, 10)
-	if s.Item != nil {
-		label += " (" + s.Item.Source + " " + s.Item.Key + ")"
-	}
-	return label
-}
-
-// Publishes reports whether the signal says that its batch is done.
-func (s *Signal) Publishes() bool {
-	return s.Kind == BatchAccepted || s.Kind == SpiderClosed && s.Status.State == Done
 }
 
 // State is where a batch stands.

@@ -41,7 +41,8 @@ type Fleet struct {
 type MismatchError struct{ Spider, Other string }
 
 func (e *MismatchError) Error() string {
-	return fmt.Sprintf("spider %s: this worker cannot join %s, whose page rules, key, source, mode, limits, schedule or time zone differ", e.Spider, e.Other)
+	return fmt.Sprintf("spider %s: this worker cannot join %s, whose page rules, key, source, mode, limits, schedule or time zone differ",
+		e.Spider, e.Other)
 }
 
 // Now returns the store's clock.

@@ -37,7 +37,8 @@ func NewSite(t testing.TB, pages map[string]string) *Site {
 		server.CloseClientConnections()
 		server.Close()
 	})
-	s.URL, s.Host = server.URL, strings.TrimPrefix(server.URL, "http://")
+	s.URL = server.URL
+	s.Host = strings.TrimPrefix(server.URL, "http://")
 	for path, body := range pages {
 		s.Set(path, body)
 	}

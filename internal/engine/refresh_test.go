@@ -42,7 +42,8 @@ func mutate(random *rand.Rand, site *crawltest.Site, kind string, number int) {
 		site.Handle(path, http.RedirectHandler(path+"/moved", http.StatusFound).ServeHTTP)
 	default:
 		site.Handle(path, func(w http.ResponseWriter, r *http.Request) {
-			if w.Header().Set("Content-Type", "text/html"); fate%2 == 0 {
+			w.Header().Set("Content-Type", "text/html")
+			if fate%2 == 0 {
 				w.Header().Set("ETag", fmt.Sprintf(`"%x"`, crc32.ChecksumIEEE([]byte(body))))
 			}
 			http.ServeContent(w, r, "", time.Time{}, strings.NewReader(body))

@@ -97,36 +97,27 @@ type Request struct {
 func (c *Client) Do(ctx context.Context, request *Request) (*Response, error) {
 	out := extensions.Request{Method: cmp.Or(request.Method, http.MethodGet), URL: request.URL, Body: []byte(request.Body)}
 	if request.Trust&TrustSecrets != 0 && c.options.Secrets != nil {
-		out.URL, out.Body = c.options.Secrets.Reveal(out.URL), []byte(c.options.Secrets.Reveal(request.Body))
+		out.URL = c.options.Secrets.Reveal(request.URL)
+		out.Body = []byte(c.options.Secrets.Reveal(request.Body))
 	}
 	address, err := parseURL(out.URL)
 	if err != nil {
 		return nil, Permanent(err)
 	}
 	out.Header = c.header(request, address)
-
-	target, trust := address, request.Trust
-	if request.Edit != nil {
-		unedited := out.URL
-		if err := request.Edit(ctx, &out); err != nil {
-			return nil, err
-		}
-		if out.URL != unedited {
-			if out.URL, err = spider.NormalizeURL(out.URL); err == nil {
-				target, err = parseURL(out.URL)
-			}
-			if err != nil {
-				return nil, Permanent(err)
-			}
-			if target.Host != address.Host {
-				trust |= TrustAddress // the user's own code chose it
-			}
-		}
+	target, err := applyEdit(ctx, request, &out, address)
+	if err != nil {
+		return nil, err
+	}
+	trust := request.Trust
+	if target.Host != address.Host {
+		trust |= TrustAddress // the user's own code chose it
 	}
 
 	for tries := c.proxies.len(); ; tries-- {
 		response, err := c.send(ctx, &out, target, trust, cmp.Or(request.MaxBody, c.options.MaxBody))
-		if errors.Is(err, errProxy) && tries > 1 && out.Proxy == "" && ctx.Err() == nil {
+		hasAnotherProxy := tries > 1 && out.Proxy == ""
+		if errors.Is(err, errProxy) && hasAnotherProxy && ctx.Err() == nil {
 			continue
 		}
 		if err != nil {
@@ -135,9 +126,30 @@ func (c *Client) Do(ctx context.Context, request *Request) (*Response, error) {
 		if len(response.Header["Set-Cookie"]) > 0 {
 			c.jar.SetCookies(address, (&http.Response{Header: response.Header}).Cookies())
 		}
-		response.URL, response.secrets = request.URL, c.options.Secrets
+		response.URL = request.URL
+		response.secrets = c.options.Secrets
 		return response, nil
 	}
+}
+
+// applyEdit lets the request's Edit change what goes out, and returns where that is then to go.
+func applyEdit(ctx context.Context, request *Request, out *extensions.Request, address *url.URL) (*url.URL, error) {
+	if request.Edit == nil {
+		return address, nil
+	}
+	unedited := out.URL
+	if err := request.Edit(ctx, out); err != nil || out.URL == unedited {
+		return address, err
+	}
+	edited, err := spider.NormalizeURL(out.URL)
+	if err != nil {
+		return nil, Permanent(err)
+	}
+	target, err := parseURL(edited)
+	if err != nil {
+		return nil, Permanent(err)
+	}
+	return target, nil
 }
 
 func (c *Client) send(ctx context.Context, out *extensions.Request, target *url.URL, trust Trust, maxBody int64) (*Response, error) {
@@ -152,6 +164,7 @@ func (c *Client) send(ctx context.Context, out *extensions.Request, target *url.
 		}
 	}
 	if proxy != nil && target.Opaque != "" && target.Scheme == "http" && strings.HasPrefix(proxy.url.Scheme, "http") {
+		// An HTTP proxy needs the whole URL, which net/http leaves out for an opaque path.
 		absolute := *target
 		absolute.Opaque = "//" + target.Host + target.Opaque
 		target = &absolute
@@ -162,7 +175,8 @@ func (c *Client) send(ctx context.Context, out *extensions.Request, target *url.
 	request := http.Request{Method: out.Method, URL: target, Header: out.Header, Host: out.Header.Get("Host")}
 	if len(out.Body) > 0 {
 		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(out.Body)), nil }
-		request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(out.Body)), int64(len(out.Body))
+		request.Body = io.NopCloser(bytes.NewReader(out.Body))
+		request.ContentLength = int64(len(out.Body))
 	}
 
 	response := &Response{Started: time.Now(), maxBody: maxBody}

@@ -55,7 +55,8 @@ type waiter struct {
 func (g *Gates) Hold(host string) (gate *Gate, release func()) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if gate = g.byHost[host]; gate == nil {
+	gate = g.byHost[host]
+	if gate == nil {
 		if len(g.byHost) >= g.sweepAt {
 			g.sweep()
 		}
@@ -70,8 +71,11 @@ func (g *Gates) Hold(host string) (gate *Gate, release func()) {
 	}
 }
 
+// sweep forgets the gates that nobody holds and that hold nobody back.
 func (g *Gates) sweep() {
-	kept, now := map[string]*Gate{}, time.Now()
+	const minSweep = 1024
+	kept := map[string]*Gate{}
+	now := time.Now()
 	for host, gate := range g.byHost {
 		gate.mu.Lock()
 		if gate.users > 0 || gate.pausedUntil.After(now) || gate.due.After(now) || now.Sub(gate.penalizedAt) < time.Minute {
@@ -79,7 +83,8 @@ func (g *Gates) sweep() {
 		}
 		gate.mu.Unlock()
 	}
-	g.byHost, g.sweepAt = kept, 2*len(kept)+1024
+	g.byHost = kept
+	g.sweepAt = 2*len(kept) + minSweep
 }
 
 // Enter waits, first come first served, until fewer than limit requests are
@@ -152,6 +157,7 @@ func (g *Gate) Start(now time.Time, interval time.Duration, burst int) time.Dura
 	}
 	g.due = g.due.Add(interval)
 	if !g.lastStart.IsZero() {
+		// It is a moving average, in which the newest gap weighs an eighth.
 		g.pace += (min(now.Sub(g.lastStart), maxFirstPenalty) - g.pace) / 8
 	}
 	g.lastStart = now
@@ -189,12 +195,14 @@ func (g *Gate) Answered(started time.Time, status int, failedBefore bool) {
 		if failedBefore && status < http.StatusBadRequest {
 			g.recoveredAt = time.Now()
 		}
-		if g.penalty = time.Duration(float64(g.penalty) * decayOnSuccess); g.penalty < minPenalty/5 {
+		g.penalty = time.Duration(float64(g.penalty) * decayOnSuccess)
+		if g.penalty < minPenalty/5 {
 			g.penalty = 0
 		}
 	}
 }
 
+// slowDown multiplies the penalty, which starts from the recent pace.
 func (g *Gate) slowDown(started time.Time, growth float64, limit time.Duration) {
 	if started.Before(g.penalizedAt) {
 		return // it was under way already, and says nothing of the new speed
@@ -203,5 +211,7 @@ func (g *Gate) slowDown(started time.Time, growth float64, limit time.Duration) 
 	if base == 0 {
 		base = max(g.pace, minPenalty)
 	}
-	g.penalty, g.penalizedAt = max(g.penalty, min(limit, time.Duration(float64(base)*growth))), time.Now()
+	grown := min(limit, time.Duration(float64(base)*growth))
+	g.penalty = max(g.penalty, grown)
+	g.penalizedAt = time.Now()
 }

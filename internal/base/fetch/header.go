@@ -18,7 +18,8 @@ var (
 
 // harmless headers describe the client and can hold no credential.
 func harmless(name string) bool {
-	switch name = http.CanonicalHeaderKey(name); name {
+	name = http.CanonicalHeaderKey(name)
+	switch name {
 	case "User-Agent", "Accept", "Accept-Language", "Accept-Encoding", "Content-Type":
 		return true
 	}

@@ -9,15 +9,17 @@ import (
 	"sync"
 	"time"
 
+	"github.com/recrawl/recrawl/internal/base/backoff"
 	"github.com/recrawl/recrawl/internal/base/secret"
 )
 
 const (
 	// silentFailures in a row set aside a proxy that connects but passes nothing on.
 	silentFailures = 3
-	firstRest      = 15 * time.Second
-	longestRest    = 5 * time.Minute
 )
+
+// asideBackoff is how long a proxy is set aside, by how often in a row that has happened.
+var asideBackoff = backoff.Policy{First: 15 * time.Second, Limit: 5 * time.Minute}
 
 var errProxy = errors.New("the proxy failed")
 
@@ -25,9 +27,9 @@ type proxy struct {
 	address string
 	url     *url.URL
 
-	failures int
-	rest     time.Duration
-	backAt   time.Time
+	failures   int
+	timesAside int
+	backAt     time.Time
 }
 
 // A proxyRing hands out proxies in turn, passing over those set aside.
@@ -99,14 +101,17 @@ func (r *proxyRing) report(p *proxy, status int, err error) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !errors.Is(err, errProxy) && !IsUnreachable(err) {
-		p.failures, p.rest, p.backAt = 0, 0, time.Time{}
+		p.failures = 0
+		p.timesAside = 0
+		p.backAt = time.Time{}
 		return err
 	}
-	if p.failures++; errors.Is(err, errProxy) || p.failures >= silentFailures {
+	p.failures++
+	if errors.Is(err, errProxy) || p.failures >= silentFailures {
 		if !p.backAt.After(time.Now()) {
-			p.rest = min(longestRest, max(firstRest, p.rest*2))
+			p.timesAside++
 		}
-		p.backAt = time.Now().Add(p.rest)
+		p.backAt = time.Now().Add(asideBackoff.Wait(p.timesAside))
 	}
 	return Unreachable(fmt.Errorf("through proxy %s: %w", p.url.Host, err))
 }

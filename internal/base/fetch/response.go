@@ -51,7 +51,8 @@ func (r *Response) OK() bool { return r.Status >= 200 && r.Status < 300 }
 
 func (r *Response) read(answer *http.Response) (err error) {
 	defer func() { _ = answer.Body.Close() }()
-	r.Status, r.Header = answer.StatusCode, answer.Header
+	r.Status = answer.StatusCode
+	r.Header = answer.Header
 	if !r.OK() {
 		r.Raw, _ = r.readAll(io.LimitReader(answer.Body, maxErrorBody)) // the status is the answer
 		return nil
@@ -91,7 +92,8 @@ func (r *Response) Release() {
 			buffers.Put(buffer)
 		}
 	}
-	r.held, r.Raw = nil, nil
+	r.held = nil
+	r.Raw = nil
 }
 
 // Page returns the answer as a spider reads it.
@@ -104,7 +106,8 @@ func (r *Response) Page(task spider.Task, encoding string) (*spider.Response, er
 func (r *Response) Redirect(from *Request) (*Request, error) {
 	location := r.Header.Get("Location")
 	keepsBody := r.Status == http.StatusTemporaryRedirect || r.Status == http.StatusPermanentRedirect
-	if location == "" || !keepsBody && (r.Status < http.StatusMovedPermanently || r.Status > http.StatusSeeOther) {
+	redirects := keepsBody || r.Status >= http.StatusMovedPermanently && r.Status <= http.StatusSeeOther
+	if location == "" || !redirects {
 		return nil, nil
 	}
 	if from.hops >= maxRedirects {
@@ -120,7 +123,8 @@ func (r *Response) Redirect(from *Request) (*Request, error) {
 		Trust: from.Trust.Across(r.URL, target), MaxBody: from.MaxBody, Edit: from.Edit, hops: from.hops + 1,
 	}
 	if r.Status == http.StatusSeeOther || !keepsBody && from.Method == http.MethodPost {
-		next.Method, next.Body = http.MethodGet, ""
+		next.Method = http.MethodGet
+		next.Body = ""
 		delete(next.Header, "Content-Type")
 	}
 	if Own.Across(r.URL, target) != Own {

@@ -119,7 +119,8 @@ var (
 )
 
 func isPrivate(ip netip.Addr) bool {
-	if ip = ip.Unmap().WithZone(""); nat64.Contains(ip) {
+	ip = ip.Unmap().WithZone("")
+	if nat64.Contains(ip) {
 		ip = netip.AddrFrom4([4]byte(ip.AsSlice()[12:]))
 	}
 	return !ip.IsGlobalUnicast() || ip.IsPrivate() || thisNetwork.Contains(ip) || carrierNAT.Contains(ip)

@@ -119,15 +119,16 @@ func (a *api) readPages(ctx context.Context, downloader *download.Downloader, to
 }
 
 // get never takes an error inside a 200 for an empty page.
-func (a *api) get(ctx context.Context, from *download.Downloader, request *fetch.Request) (page *spider.Response, rows gjson.Result, err error) {
+func (a *api) get(ctx context.Context, from *download.Downloader, request *fetch.Request) (*spider.Response, gjson.Result, error) {
 	response, err := from.Get(ctx, request)
 	if err != nil {
-		return nil, rows, err
+		return nil, gjson.Result{}, err
 	}
-	if page, err = response.Page(spider.Task{}, ""); err != nil {
-		return nil, rows, err
+	page, err := response.Page(spider.Task{}, "")
+	if err != nil {
+		return nil, gjson.Result{}, err
 	}
-	rows = gjson.Get(page.Text(), a.each)
+	rows := gjson.Get(page.Text(), a.each)
 	if !page.IsJSON() {
 		err = errors.New("the answer is not JSON")
 	} else if a.expect != nil {

@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"slices"
 
 	"github.com/recrawl/recrawl/extensions"
+	"github.com/recrawl/recrawl/internal/engine/usercode"
 )
 
-// maxGroup is the most signals in one sent.
+// maxGroup is the most signals in one delivery.
 const maxGroup = 8192
 
 // A Feed delivers a journal to one subscriber, in order and at least once. It
@@ -20,15 +20,21 @@ type Feed struct {
 	Subscriber extensions.Subscriber
 	Journal    Journal
 
-	want  *extensions.Subscription // nil until subscribed, and after a failure
-	limit int                      // halved by each failure, to single out a bad signal
-	saved int64                    // the cursor's position when this feed last saw it
+	// want is nil until the subscriber has been asked, and again after a failure.
+	want *extensions.Subscription
+	// limit is the size of the next group. Each failure halves it, to single out a bad signal.
+	limit int
+	// saved is the cursor's position when this feed last saw it.
+	saved int64
 
-	after   int64               // delivered so far
-	pending []extensions.Signal // read, not yet delivered
-	through int64               // after, once pending is delivered
+	// after is the number of the last signal that was delivered. Pending has been read
+	// and not yet delivered, and takes the subscriber up to through.
+	after   int64
+	pending []extensions.Signal
+	through int64
 
-	publishing *extensions.Signal // waits while its batch's items go first
+	// publishing is a signal that waits while its batch's items go first, from nextItems on.
+	publishing *extensions.Signal
 	nextItems  string
 }
 
@@ -39,21 +45,27 @@ func (f *Feed) Step(ctx context.Context) (more bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	if f.limit == 0 || cursor.Position != f.saved {
-		f.limit, f.saved = maxGroup, cursor.Position
+	if isFirstStep := f.limit == 0; isFirstStep || cursor.Position != f.saved {
+		f.limit = maxGroup
+		f.saved = cursor.Position
 		f.want = nil
 		f.seek(cursor.Position)
 	}
 
 	moved := Cursor{Skip: cursor.Skip}
-	more, err = f.deliver(ctx, &moved)
+	err = usercode.Recover(func() (err error) {
+		more, err = f.deliver(ctx, &moved)
+		return err
+	})
 	if err != nil {
 		if ctx.Err() != nil {
 			return false, ctx.Err()
 		}
-		f.want, moved.Error = nil, err.Error()
+		f.want = nil
+		moved.Error = err.Error()
 	}
-	if moved.Position = f.after; moved == cursor {
+	moved.Position = f.after
+	if moved == cursor {
 		return more, err
 	}
 	switch saveErr := f.Journal.MoveCursor(ctx, f.Name, cursor, moved); {
@@ -67,15 +79,14 @@ func (f *Feed) Step(ctx context.Context) (more bool, err error) {
 }
 
 func (f *Feed) seek(position int64) {
-	f.after, f.through, f.pending, f.publishing = position, position, nil, nil
+	f.after = position
+	f.through = position
+	f.pending = nil
+	f.publishing = nil
 }
 
+// deliver sends the next group, and notes in the cursor a signal that is stuck or has been skipped.
 func (f *Feed) deliver(ctx context.Context, cursor *Cursor) (more bool, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-		}
-	}()
 	if err := f.subscribe(ctx); err != nil {
 		return false, err
 	}
@@ -88,18 +99,19 @@ func (f *Feed) deliver(ctx context.Context, cursor *Cursor) (more bool, err erro
 		}
 	}
 
-	count, through := min(f.limit, len(f.pending)), f.through
+	count := min(f.limit, len(f.pending))
+	through := f.through
 	if count < len(f.pending) {
 		through = f.pending[count].Number - 1
 	}
 	group := f.pending[:count:count]
 	if cursor.Skip != "" {
-		group = slices.DeleteFunc(slices.Clone(group), func(s extensions.Signal) bool { return s.Label() == cursor.Skip })
+		group = slices.DeleteFunc(slices.Clone(group), func(s extensions.Signal) bool { return label(&s) == cursor.Skip })
 	}
 	if err := f.send(ctx, group, through); err != nil {
 		f.limit = max(1, count/2)
 		if len(group) == 1 && !errors.Is(err, extensions.ErrUnavailable) {
-			cursor.Stuck = group[0].Label()
+			cursor.Stuck = label(&group[0])
 			return false, fmt.Errorf("on %s: %w", cursor.Stuck, err)
 		}
 		return false, err
@@ -107,8 +119,18 @@ func (f *Feed) deliver(ctx context.Context, cursor *Cursor) (more bool, err erro
 	if len(group) < count {
 		cursor.Skip = ""
 	}
-	f.after, f.pending, f.limit = through, f.pending[count:], min(maxGroup, f.limit*2)
+	f.after = through
+	f.pending = f.pending[count:]
+	f.limit = min(maxGroup, f.limit*2)
 	return true, nil
+}
+
+// label names a signal in messages, and to skip it.
+func label(s *extensions.Signal) string {
+	if s.Item != nil {
+		return fmt.Sprintf("%s #%d (%s %s)", s.Kind, s.Number, s.Item.Source, s.Item.Key)
+	}
+	return fmt.Sprintf("%s #%d", s.Kind, s.Number)
 }
 
 func (f *Feed) subscribe(ctx context.Context) error {
@@ -129,44 +151,69 @@ func (f *Feed) subscribe(ctx context.Context) error {
 	return nil
 }
 
-// read refills pending. It stops short of a signal that publishes a batch,
-// and gives that batch's items first.
+// read refills pending. For a subscriber that wants what a batch publishes, it stops
+// short of the signal that says the batch is done, and gives that batch's items first.
 func (f *Feed) read(ctx context.Context) error {
 	if f.publishing != nil {
-		items, next, err := f.Journal.Published(ctx, f.publishing, f.nextItems, f.want)
-		if err != nil {
-			return err
-		}
-		if f.pending, f.nextItems = items, next; next == "" {
-			if f.want.Wants(f.publishing.Kind) {
-				f.pending = append(f.pending, *f.publishing)
-			}
-			f.through, f.publishing = f.publishing.Number, nil
-		}
-		return nil
+		return f.readPublished(ctx)
 	}
-
-	live := *f.want
-	publishes := live.WhenDone || live.Removed
-	if publishes {
-		live.Kinds = slices.DeleteFunc(slices.Clone(extensions.Kinds), func(kind extensions.Kind) bool {
-			closes := kind == extensions.SpiderClosed || kind == extensions.BatchAccepted
-			return !closes && !f.want.Wants(kind) || kind == extensions.ItemScraped && f.want.WhenDone
-		})
-	}
-	signals, through, err := f.Journal.Signals(ctx, f.after, &live)
+	live := liveSubscription(f.want)
+	signals, through, err := f.Journal.Signals(ctx, f.after, live)
 	if err != nil {
 		return err
 	}
-	if publishes {
-		if i := slices.IndexFunc(signals, func(s extensions.Signal) bool { return s.Publishes() }); i >= 0 {
-			f.publishing, f.nextItems = new(signals[i]), ""
-			signals, through = signals[:i], f.publishing.Number-1
+	if live != f.want {
+		if i := slices.IndexFunc(signals, publishes); i >= 0 {
+			f.publishing = new(signals[i])
+			f.nextItems = ""
+			through = signals[i].Number - 1
+			signals = signals[:i]
 		}
 		signals = slices.DeleteFunc(signals, func(s extensions.Signal) bool { return !f.want.Wants(s.Kind) })
 	}
-	f.pending, f.through = signals, through
+	f.pending = signals
+	f.through = through
 	return nil
+}
+
+func (f *Feed) readPublished(ctx context.Context) error {
+	items, next, err := f.Journal.Published(ctx, f.publishing, f.nextItems, f.want)
+	if err != nil {
+		return err
+	}
+	f.pending = items
+	f.nextItems = next
+	if next != "" {
+		return nil
+	}
+	if f.want.Wants(f.publishing.Kind) {
+		f.pending = append(f.pending, *f.publishing)
+	}
+	f.through = f.publishing.Number
+	f.publishing = nil
+	return nil
+}
+
+// publishes reports whether a signal says that its batch is done.
+func publishes(s extensions.Signal) bool {
+	return s.Kind == extensions.BatchAccepted || s.Kind == extensions.SpiderClosed && s.Status.State == extensions.Done
+}
+
+// liveSubscription returns what to read from the journal for a subscriber. That is want
+// itself, unless want is also for what batches publish.
+func liveSubscription(want *extensions.Subscription) *extensions.Subscription {
+	if !want.WhenDone && !want.Removed {
+		return want
+	}
+	live := &extensions.Subscription{ItemFields: want.ItemFields}
+	for _, kind := range extensions.Kinds {
+		mayPublish := kind == extensions.SpiderClosed || kind == extensions.BatchAccepted
+		heldBack := kind == extensions.ItemScraped && want.WhenDone
+		if mayPublish || want.Wants(kind) && !heldBack {
+			live.Kinds = append(live.Kinds, kind)
+		}
+	}
+	return live
 }
 
 func (f *Feed) send(ctx context.Context, signals []extensions.Signal, through int64) error {

@@ -22,7 +22,9 @@ type Journal interface {
 
 	// Published returns a group of the item signals that WhenDone and Removed
 	// put before a signal that Publishes. Pass next as from until it is empty.
-	Published(ctx context.Context, by *extensions.Signal, from string, want *extensions.Subscription) (signals []extensions.Signal, next string, err error)
+	Published(
+		ctx context.Context, by *extensions.Signal, from string, want *extensions.Subscription,
+	) (signals []extensions.Signal, next string, err error)
 
 	// OpenCursor returns a subscriber's cursor. It starts a new one at the head.
 	OpenCursor(ctx context.Context, name string) (Cursor, error)

@@ -13,15 +13,18 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/recrawl/recrawl/extensions"
+	"github.com/recrawl/recrawl/internal/base/backoff"
+	"github.com/recrawl/recrawl/internal/base/duration"
+	"github.com/recrawl/recrawl/internal/base/wake"
 )
 
 const (
 	pollInterval = 200 * time.Millisecond
-	firstBackoff = 40 * time.Millisecond
-	maxBackoff   = 3 * time.Second
 	// A subscriber that stays down is logged this often.
 	complaintInterval = time.Minute
 )
+
+var failureBackoff = backoff.Policy{First: 40 * time.Millisecond, Limit: 3 * time.Second}
 
 // A Relay runs a Feed for each subscriber in the background, so that none can
 // hold up the crawl or another.
@@ -35,7 +38,7 @@ type Relay struct {
 
 type relayedFeed struct {
 	Feed
-	progress chan struct{}
+	progress wake.Signal
 	finished chan struct{}
 	failure  atomic.Pointer[error]
 }
@@ -57,7 +60,7 @@ func StartRelay(ctx context.Context, journal Journal, subscribers map[string]ext
 		}
 		relay.feeds = append(relay.feeds, &relayedFeed{
 			Feed:     Feed{Name: name, Subscriber: subscribers[name], Journal: journal},
-			progress: make(chan struct{}, 1),
+			progress: wake.New(),
 			finished: make(chan struct{}),
 		})
 	}
@@ -68,39 +71,37 @@ func StartRelay(ctx context.Context, journal Journal, subscribers map[string]ext
 	return relay, nil
 }
 
+// run delivers until ctx ends, or until the subscriber is up to date after closing is closed.
 func (f *relayedFeed) run(ctx context.Context, closing <-chan struct{}, log zerolog.Logger) {
 	defer close(f.finished)
-	backoff := firstBackoff
-	var complained time.Time
-	for ctx.Err() == nil {
-		last := isClosed(closing)
+	failures := 0
+	var complainedAt time.Time
+	for {
+		isLast := isClosed(closing)
 		more, err := f.Step(ctx)
-		wait, wake := pollInterval, closing
 		switch {
 		case ctx.Err() != nil:
 			return
 		case err != nil:
+			failures++
 			f.failure.Store(&err)
-			if time.Since(complained) > complaintInterval {
-				complained = time.Now()
+			if time.Since(complainedAt) > complaintInterval {
+				complainedAt = time.Now()
 				log.Warn().Err(err).Msg("signals were not delivered; they are kept and will be sent again")
 			}
-			wait, wake, backoff = backoff, nil, min(maxBackoff, backoff*3/2)
+			_ = duration.Sleep(ctx, failureBackoff.Wait(failures)) // the next step sees that ctx has ended
 		case more:
+			failures = 0
 			f.failure.Store(nil)
-			backoff = firstBackoff
-			select {
-			case f.progress <- struct{}{}:
-			default:
-			}
-			continue
-		case last:
+			f.progress.Wake()
+		case isLast:
 			return
-		}
-		select {
-		case <-ctx.Done():
-		case <-wake:
-		case <-time.After(wait):
+		default:
+			select {
+			case <-ctx.Done():
+			case <-closing:
+			case <-time.After(pollInterval):
+			}
 		}
 	}
 }

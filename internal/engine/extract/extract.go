@@ -96,7 +96,9 @@ func (e *Extractor) Parse(ctx context.Context, task *state.Task, page *spider.Re
 
 // HandleFailure returns what the spider's failure hook gives for a task. Handled is
 // false if there is no hook, or the task is not one that the spider would know.
-func (e *Extractor) HandleFailure(ctx context.Context, task *state.Task, url, cause string) (result spider.Result, handled bool, err error) {
+func (e *Extractor) HandleFailure(
+	ctx context.Context, task *state.Task, url, cause string,
+) (result spider.Result, handled bool, err error) {
 	handler, ok := e.options.Spider.(spider.FailureHandler)
 	if !ok || task.Links != nil || task.Invalid != "" {
 		return result, false, nil
