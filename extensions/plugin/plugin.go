@@ -12,7 +12,6 @@ package plugin
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -46,7 +45,7 @@ type Closer interface {
 	Close(ctx context.Context) error
 }
 
-// Settings are one plugin's. Its working folder is that of config.toml.
+// Settings are what config.toml gives one plugin. The plugin's working folder is that of config.toml.
 type Settings struct {
 	Name string
 	Zone *time.Location
@@ -59,8 +58,7 @@ func (s Settings) Decode(into any) error {
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(into)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		wanted := map[reflect.Kind]string{reflect.Struct: "table", reflect.Map: "table", reflect.Slice: "list"}[wrong.Type.Kind()]
-		return fmt.Errorf("%s must be a %s", wrong.Field, cmp.Or(wanted, wrong.Type.String()))
+		return fmt.Errorf("%s must be a %s", wrong.Field, configTypeName(wrong.Type))
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		return errors.New(strings.Replace(err.Error(), "json: unknown field", "unknown key", 1))
@@ -68,34 +66,52 @@ func (s Settings) Decode(into any) error {
 	return nil
 }
 
+// configTypeName names a Go type as the author of config.toml knows it.
+func configTypeName(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.Struct, reflect.Map:
+		return "table"
+	case reflect.Slice:
+		return "list"
+	default:
+		return t.String()
+	}
+}
+
+// streamWorkers is how many goroutines gRPC keeps for calls, so that it need not start one for each.
+const streamWorkers = 8
+
 // Serve runs an extension as a plugin until recrawl stops it or dies.
 func Serve(extension any) {
 	if os.Getenv(protocol.Handshake.MagicCookieKey) != protocol.Handshake.MagicCookieValue {
 		fmt.Fprintln(os.Stderr, "This is a recrawl plugin. Name it as a `command` under [plugins] in config.toml, and recrawl will start it.")
 		os.Exit(2)
 	}
-	go holdLifeline()
-	_ = os.Chdir(os.Getenv(protocol.FolderVariable)) // without one it stays where it is
+	go exitWithHost()
+	_ = os.Chdir(os.Getenv(protocol.FolderVariable)) // If the host names no folder, the plugin stays where it is.
 	stdout, stderr := os.Stdout, os.Stderr
+	// go-plugin swaps both streams for pipes that lose their last lines in a crash.
+	restoreStreams := func() {
+		os.Stdout = stdout
+		os.Stderr = stderr
+	}
 	zerolog.DefaultContextLogger = new(zerolog.New(stderr))
 	goplugin.Serve(&goplugin.ServeConfig{
 		HandshakeConfig: protocol.Handshake,
 		Logger:          hclog.NewNullLogger(),
-		Plugins: protocol.Plugins(&server{
-			extension: extension,
-			// go-plugin swaps them for pipes that lose their last lines in a crash.
-			connected: func() { os.Stdout, os.Stderr = stdout, stderr },
-		}),
+		Plugins:         protocol.Plugins(&server{extension: extension, onConnect: restoreStreams}),
 		GRPCServer: func(options []grpc.ServerOption) *grpc.Server {
-			return grpc.NewServer(append(options, grpc.MaxRecvMsgSize(protocol.MaxMessage), grpc.NumStreamWorkers(8))...)
+			options = append(options, grpc.MaxRecvMsgSize(protocol.MaxMessage), grpc.NumStreamWorkers(streamWorkers))
+			return grpc.NewServer(options...)
 		},
 	})
 }
 
-// holdLifeline ends the plugin, and what it started, when the host is gone. The
-// host never writes to standard input, and any system closes it on its death.
-func holdLifeline() {
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGTERM) // the host says when to stop
+// exitWithHost ends the plugin, and what it started, when the host is gone. The
+// host never writes to standard input, and every system closes it when the host dies.
+func exitWithHost() {
+	// These signals are ignored, because only the host says when to stop.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGTERM)
 	_, _ = io.Copy(io.Discard, os.Stdin)
 	_ = os.RemoveAll(os.Getenv(goplugin.EnvUnixSocketDir))
 	procgroup.KillOwn()

@@ -1,7 +1,6 @@
 package plugin
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,7 +18,7 @@ import (
 type server struct {
 	protocol.UnimplementedExtensionServer
 	extension any
-	connected func()
+	onConnect func() // runs at the host's first call
 }
 
 func is[T any](extension any) bool {
@@ -27,7 +26,8 @@ func is[T any](extension any) bool {
 	return ok
 }
 
-func safely(call func() error) (err error) {
+// catchPanic runs the extension's code, and returns a panic in it as an error.
+func catchPanic(call func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
@@ -36,10 +36,11 @@ func safely(call func() error) (err error) {
 	return call()
 }
 
-func answer(call func() error) error { return protocol.ToStatus(safely(call)) }
+// callExtension runs the extension's code, and returns its error or panic as a gRPC status.
+func callExtension(call func() error) error { return protocol.ToStatus(catchPanic(call)) }
 
 func (s *server) Configure(ctx context.Context, settings *protocol.Settings) (*protocol.Roles, error) {
-	s.connected()
+	s.onConnect()
 	roles := &protocol.Roles{
 		Signals:     is[extensions.Subscriber](s.extension),
 		Items:       is[extensions.ItemProcessor](s.extension),
@@ -47,22 +48,29 @@ func (s *server) Configure(ctx context.Context, settings *protocol.Settings) (*p
 		Spider:      is[spider.Spider](s.extension),
 		FailureHook: is[spider.FailureHandler](s.extension),
 	}
-	return roles, answer(func() error {
-		zone, err := time.LoadLocation(settings.Timezone)
-		if err != nil {
+	err := callExtension(func() error {
+		if err := s.applySettings(ctx, settings); err != nil {
 			return err
 		}
-		own := Settings{Name: settings.Name, Zone: zone, JSON: []byte(settings.Json)}
-		if configurer, ok := s.extension.(Configurer); ok {
-			err = configurer.Configure(ctx, own)
-		} else {
-			err = own.Decode(&struct{}{})
-		}
-		if versioned, ok := s.extension.(spider.Versioned); ok && err == nil {
+		if versioned, ok := s.extension.(spider.Versioned); ok {
 			roles.Version = versioned.Version("")
 		}
-		return err
+		return nil
 	})
+	return roles, err
+}
+
+// applySettings gives the extension its settings. One that is no Configurer accepts no keys.
+func (s *server) applySettings(ctx context.Context, sent *protocol.Settings) error {
+	zone, err := time.LoadLocation(sent.Timezone)
+	if err != nil {
+		return err
+	}
+	settings := Settings{Name: sent.Name, Zone: zone, JSON: []byte(sent.Json)}
+	if configurer, ok := s.extension.(Configurer); ok {
+		return configurer.Configure(ctx, settings)
+	}
+	return settings.Decode(&struct{}{})
 }
 
 func (s *server) Close(ctx context.Context, nothing *protocol.Nothing) (*protocol.Nothing, error) {
@@ -70,12 +78,12 @@ func (s *server) Close(ctx context.Context, nothing *protocol.Nothing) (*protoco
 	if !ok {
 		return nothing, nil
 	}
-	return nothing, answer(func() error { return closer.Close(ctx) })
+	return nothing, callExtension(func() error { return closer.Close(ctx) })
 }
 
 func (s *server) Subscribe(ctx context.Context, stream *protocol.Stream) (*protocol.Subscription, error) {
 	var subscription extensions.Subscription
-	err := answer(func() (err error) {
+	err := callExtension(func() (err error) {
 		if selective, ok := s.extension.(extensions.Selective); ok {
 			subscription, err = selective.Subscribe(ctx, stream.Native())
 		}
@@ -86,28 +94,30 @@ func (s *server) Subscribe(ctx context.Context, stream *protocol.Stream) (*proto
 
 func (s *server) Receive(ctx context.Context, sent *protocol.Delivery) (*protocol.Receipt, error) {
 	delivery := sent.Native()
-	err := answer(func() error { return s.extension.(extensions.Subscriber).Receive(ctx, delivery) })
+	err := callExtension(func() error { return s.extension.(extensions.Subscriber).Receive(ctx, delivery) })
 	return protocol.NewReceipt(delivery.Stops), err
 }
 
-// slowCall is how long a call may keep the rest of its group waiting before
-// those run side by side.
-const slowCall = time.Millisecond
+// sequentialTime is how long the calls of one group run one after another. Those
+// that are left then run side by side, since the extension has proved slow.
+const sequentialTime = time.Millisecond
 
+// Handle answers a group of calls. A call that fails gets an error as its reply, and spoils no other.
 func (s *server) Handle(ctx context.Context, calls *protocol.Calls) (*protocol.Replies, error) {
 	replies := make([]*protocol.Reply, len(calls.Calls))
 	handle := func(i int) {
-		if err := safely(func() (err error) {
-			replies[i], err = s.handle(ctx, calls.Calls[i])
+		err := catchPanic(func() (err error) {
+			replies[i], err = s.dispatch(ctx, calls.Calls[i])
 			return err
-		}); err != nil {
+		})
+		if err != nil {
 			replies[i] = protocol.ErrorReply(err)
 		}
 	}
 	var running sync.WaitGroup
 	started := time.Now()
 	for i := range calls.Calls {
-		if time.Since(started) < slowCall {
+		if time.Since(started) < sequentialTime {
 			handle(i)
 		} else {
 			running.Go(func() { handle(i) })
@@ -117,7 +127,8 @@ func (s *server) Handle(ctx context.Context, calls *protocol.Calls) (*protocol.R
 	return &protocol.Replies{Replies: replies}, nil
 }
 
-func (s *server) handle(ctx context.Context, call *protocol.Call) (*protocol.Reply, error) {
+// dispatch passes one call to the role that it is meant for.
+func (s *server) dispatch(ctx context.Context, call *protocol.Call) (*protocol.Reply, error) {
 	switch {
 	case call.Request != nil:
 		request := call.Request.Native()
@@ -126,8 +137,10 @@ func (s *server) handle(ctx context.Context, call *protocol.Call) (*protocol.Rep
 	case call.Page != nil:
 		page := call.Page.Native()
 		result, err := s.extension.(spider.Spider).Parse(ctx, page)
-		if !errors.Is(err, spider.ErrRetry) && !errors.Is(err, spider.ErrGone) {
-			err = cmp.Or(page.Err(), err)
+		// An error in reading the page wins over the spider's, unless the spider has judged the page itself.
+		judged := errors.Is(err, spider.ErrRetry) || errors.Is(err, spider.ErrGone)
+		if !judged && page.Err() != nil {
+			err = page.Err()
 		}
 		return protocol.ResultReply(result), err
 	case call.Failure != nil:

@@ -20,10 +20,13 @@ type signer struct {
 }
 
 func (s *signer) Configure(_ context.Context, settings plugin.Settings) error {
-	if err := settings.Decode(s); err != nil || s.Secret != "" {
+	if err := settings.Decode(s); err != nil {
 		return err
 	}
-	return errors.New("secret is missing")
+	if s.Secret == "" {
+		return errors.New("secret is missing")
+	}
+	return nil
 }
 
 func (s *signer) ProcessRequest(_ context.Context, _ extensions.Origin, request *extensions.Request) error {

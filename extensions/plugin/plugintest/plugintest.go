@@ -28,7 +28,8 @@ func New(t testing.TB, extension any, settings string) *Harness {
 	t.Helper()
 	h := &Harness{t: t, extension: extension}
 	if configurer, ok := extension.(plugin.Configurer); ok {
-		h.check(configurer.Configure(t.Context(), plugin.Settings{Name: "test", Zone: time.UTC, JSON: []byte(settings)}))
+		err := configurer.Configure(t.Context(), plugin.Settings{Name: "test", Zone: time.UTC, JSON: []byte(settings)})
+		h.check(err)
 	}
 	if closer, ok := extension.(plugin.Closer); ok {
 		t.Cleanup(func() { h.check(closer.Close(context.Background())) })
@@ -43,6 +44,7 @@ func (h *Harness) check(err error) {
 	}
 }
 
+// role returns the extension as an R, and fails the test if it is none.
 func role[R any](h *Harness) R {
 	h.t.Helper()
 	played, ok := h.extension.(R)
@@ -74,12 +76,16 @@ func (h *Harness) TryDeliver(signals ...extensions.Signal) (stops []extensions.S
 	}
 	delivery := &extensions.Delivery{Stream: Stream, After: h.position, Through: h.position + int64(len(signals))}
 	for i, s := range signals {
-		s.Spider, s.Number, s.Batch, s.Time = Stream.Spider, h.position+int64(i)+1, cmp.Or(s.Batch, 1), cmp.Or(s.Time, time.Now())
+		s.Spider = Stream.Spider
+		s.Number = h.position + int64(i) + 1
+		s.Batch = cmp.Or(s.Batch, 1)
+		s.Time = cmp.Or(s.Time, time.Now())
 		if subscription.Wants(s.Kind) {
 			delivery.Signals = append(delivery.Signals, s)
 		}
 	}
-	if err = role[extensions.Subscriber](h).Receive(h.t.Context(), delivery); err == nil {
+	err = role[extensions.Subscriber](h).Receive(h.t.Context(), delivery)
+	if err == nil {
 		h.position = delivery.Through
 	}
 	return delivery.Stops, err
@@ -87,7 +93,8 @@ func (h *Harness) TryDeliver(signals ...extensions.Signal) (stops []extensions.S
 
 // Scraped returns the signal of an item that was added.
 func Scraped(source, key string, fields spider.Fields) extensions.Signal {
-	return extensions.Signal{Kind: extensions.ItemScraped, Item: &extensions.Item{Source: source, Key: key, Change: extensions.Added, Fields: fields}}
+	item := &extensions.Item{Source: source, Key: key, Change: extensions.Added, Fields: fields}
+	return extensions.Signal{Kind: extensions.ItemScraped, Item: item}
 }
 
 func origin(url string) extensions.Origin {
@@ -132,6 +139,7 @@ func (h *Harness) Parse(task spider.Task, body string) spider.Result {
 	h.t.Helper()
 	page := &spider.Response{Task: task, URL: task.URL, Status: http.StatusOK, Header: http.Header{}, Body: []byte(body)}
 	result, err := role[spider.Spider](h).Parse(h.t.Context(), page)
-	h.check(cmp.Or(page.Err(), err))
+	h.check(page.Err())
+	h.check(err)
 	return result
 }

@@ -10,19 +10,21 @@ import (
 
 // NewOrigin converts an origin.
 func NewOrigin(o extensions.Origin) *Origin {
-	return &Origin{Spider: o.Spider, Batch: int64(o.Batch), Url: valid(o.URL), Page: valid(o.Page), Fields: string(o.Fields)}
+	return &Origin{Spider: o.Spider, Batch: int64(o.Batch), Url: validUTF8(o.URL), Page: validUTF8(o.Page), Fields: string(o.Fields)}
 }
 
 // Native undoes NewOrigin.
 func (o *Origin) Native() extensions.Origin {
-	return extensions.Origin{Spider: o.GetSpider(), Batch: int(o.GetBatch()), URL: o.GetUrl(), Page: o.GetPage(), Fields: spider.Fields(o.GetFields())}
+	return extensions.Origin{
+		Spider: o.GetSpider(), Batch: int(o.GetBatch()), URL: o.GetUrl(), Page: o.GetPage(), Fields: spider.Fields(o.GetFields()),
+	}
 }
 
 // NewItem converts an item.
 func NewItem(i spider.Item) *Item {
 	return &Item{
-		Fields: valid(string(i.Fields)), Source: valid(i.Source), Key: i.Key, Ignore: i.Ignore,
-		Drop: valid(i.Drop), Page: i.Page, Place: i.Place, Position: int64(i.Position),
+		Fields: validUTF8(string(i.Fields)), Source: validUTF8(i.Source), Key: i.Key, Ignore: i.Ignore,
+		Drop: validUTF8(i.Drop), Page: i.Page, Place: i.Place, Position: int64(i.Position),
 	}
 }
 
@@ -37,9 +39,11 @@ func (i *Item) Native() spider.Item {
 // NewTask converts a task.
 func NewTask(t spider.Task) *Task {
 	out := &Task{
-		Url: valid(t.URL), Method: t.Method, Body: []byte(t.Body), Headers: t.Header, Page: t.Page, Fields: valid(string(t.Fields)),
-		Priority: int64(t.Priority), State: valid(t.State), Stamp: valid(t.Stamp), FreshFor: int64(t.FreshFor), Listing: t.Listing,
-		Render: t.Render, WaitFor: t.WaitFor, Row: t.Row, Invalid: valid(t.Invalid), Incidental: t.Incidental, Untrusted: t.Untrusted,
+		Url: validUTF8(t.URL), Method: t.Method, Body: []byte(t.Body), Headers: t.Header,
+		Page: t.Page, Fields: validUTF8(string(t.Fields)), Priority: int64(t.Priority),
+		State: validUTF8(t.State), Stamp: validUTF8(t.Stamp), FreshFor: int64(t.FreshFor), Listing: t.Listing,
+		Render: t.Render, WaitFor: t.WaitFor,
+		Row: t.Row, Invalid: validUTF8(t.Invalid), Incidental: t.Incidental, Untrusted: t.Untrusted,
 	}
 	if t.Partial != nil {
 		out.Partial = NewItem(*t.Partial)
@@ -65,7 +69,7 @@ func ResultReply(r spider.Result) *Reply {
 	return &Reply{
 		Items: Map(r.Items, NewItem), Tasks: Map(r.Tasks, NewTask), Transient: r.Transient,
 		Notes: Map(r.Notes, func(n spider.Note) *Note {
-			return &Note{Field: n.Field, Problem: valid(n.Problem), Detail: valid(n.Detail)}
+			return &Note{Field: n.Field, Problem: validUTF8(n.Problem), Detail: validUTF8(n.Detail)}
 		}),
 	}
 }
@@ -81,8 +85,8 @@ func (r *Reply) Result() spider.Result {
 // NewRequest converts a request.
 func NewRequest(r *extensions.Request) *Request {
 	return &Request{
-		Method: r.Method, Url: valid(r.URL), Headers: newHeaders(r.Header), Body: r.Body,
-		Attempt: int32(r.Attempt), Proxy: r.Proxy, Skip: valid(r.Skip),
+		Method: r.Method, Url: validUTF8(r.URL), Headers: newHeaders(r.Header), Body: r.Body,
+		Attempt: int32(r.Attempt), Proxy: r.Proxy, Skip: validUTF8(r.Skip),
 	}
 }
 
@@ -94,35 +98,41 @@ func (r *Request) Native() extensions.Request {
 	}
 }
 
-// NewPage converts a response, and decodes it if withText.
+// NewPage converts a response. With withText it also decodes the body, for an SDK that cannot.
 func NewPage(r *spider.Response, withText bool) *Page {
-	page := &Page{Task: NewTask(r.Task), Url: r.URL, Status: int32(r.Status), Headers: newHeaders(r.Header), Body: r.Body, Encoding: r.Encoding}
-	if withText {
-		// A page that is not text is an error only if the plugin reads it as text.
-		decoded := page.Native()
-		if text := decoded.Text(); decoded.Err() != nil {
-			page.TextError = decoded.Err().Error()
-		} else if text != string(r.Body) {
-			page.Text = text
-		}
+	page := &Page{
+		Task: NewTask(r.Task), Url: r.URL, Status: int32(r.Status), Headers: newHeaders(r.Header), Body: r.Body, Encoding: r.Encoding,
+	}
+	if !withText {
+		return page
+	}
+	// A page that is not text is an error only if the plugin reads it as text, so a copy is decoded.
+	decoded := page.Native()
+	text := decoded.Text()
+	if err := decoded.Err(); err != nil {
+		page.TextError = err.Error()
+	} else if text != string(r.Body) {
+		page.Text = text
 	}
 	return page
 }
 
 // Native undoes NewPage.
 func (p *Page) Native() *spider.Response {
-	return &spider.Response{Task: p.Task.Native(), URL: p.Url, Status: int(p.Status), Header: nativeHeaders(p.Headers), Body: p.Body, Encoding: p.Encoding}
+	return &spider.Response{
+		Task: p.Task.Native(), URL: p.Url, Status: int(p.Status), Header: nativeHeaders(p.Headers), Body: p.Body, Encoding: p.Encoding,
+	}
 }
 
 // NewFailure converts a task that failed for good.
 func NewFailure(t spider.Task, cause string) *Failure {
-	return &Failure{Task: NewTask(t), Error: valid(cause)}
+	return &Failure{Task: NewTask(t), Error: validUTF8(cause)}
 }
 
 func newHeaders(header http.Header) (headers []*Header) {
 	for name, values := range header {
 		for _, value := range values {
-			headers = append(headers, &Header{Name: valid(name), Value: []byte(value)})
+			headers = append(headers, &Header{Name: validUTF8(name), Value: []byte(value)})
 		}
 	}
 	return headers

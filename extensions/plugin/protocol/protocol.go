@@ -56,7 +56,8 @@ func (p *grpcPlugin) GRPCClient(_ context.Context, _ *goplugin.GRPCBroker, conn 
 	return NewExtensionClient(conn), nil
 }
 
-// A remoteError has a plugin's own message, and matches the sentinel it had there.
+// A remoteError is an error from a plugin's process. It keeps the message, and
+// still matches the sentinel error, such as spider.ErrFatal, that it matched there.
 type remoteError struct {
 	message string
 	kind    error
@@ -66,29 +67,31 @@ func (e remoteError) Error() string { return e.message }
 
 func (e remoteError) Unwrap() error { return e.kind }
 
+// kindByCode lists the gRPC codes that an extension's own errors travel as, with the sentinel error of each.
 var kindByCode = map[codes.Code]error{
 	codes.Unknown: nil, codes.InvalidArgument: spider.ErrFatal, codes.FailedPrecondition: extensions.ErrUnavailable,
 }
 
-// ToStatus returns an extension's error as a call's.
+// ToStatus turns an extension's error into the gRPC status of its call.
 func ToStatus(err error) error {
 	if err == nil {
 		return nil
 	}
 	for code, kind := range kindByCode {
 		if kind != nil && errors.Is(err, kind) {
-			return status.Error(code, valid(err.Error()))
+			return status.Error(code, validUTF8(err.Error()))
 		}
 	}
-	return status.Error(codes.Unknown, valid(err.Error()))
+	return status.Error(codes.Unknown, validUTF8(err.Error()))
 }
 
 // FromStatus undoes ToStatus. It returns nil for an error that is not the
 // extension's own, which means that its process or connection has failed.
 func FromStatus(err error) error {
 	answer, isStatus := status.FromError(err)
-	if kind, own := kindByCode[answer.Code()]; own && isStatus {
-		return remoteError{answer.Message(), kind}
+	kind, fromExtension := kindByCode[answer.Code()]
+	if isStatus && fromExtension {
+		return remoteError{message: answer.Message(), kind: kind}
 	}
 	return nil
 }
@@ -99,7 +102,7 @@ var kindByVerdict = map[Reply_Verdict]error{
 
 // ErrorReply returns the reply of a call that failed.
 func ErrorReply(err error) *Reply {
-	reply := &Reply{Verdict: Reply_ERROR, Error: valid(err.Error())}
+	reply := &Reply{Verdict: Reply_ERROR, Error: validUTF8(err.Error())}
 	for verdict, kind := range kindByVerdict {
 		if errors.Is(err, kind) {
 			reply.Verdict = verdict
@@ -116,14 +119,15 @@ func (r *Reply) Err() error {
 	return remoteError{r.Error, kindByVerdict[r.Verdict]}
 }
 
-// valid makes any text one that protobuf will carry.
-func valid(text string) string {
+// validUTF8 replaces the bytes that protobuf would refuse in a string.
+func validUTF8(text string) string {
 	if utf8.ValidString(text) {
 		return text
 	}
 	return strings.ToValidUTF8(text, "\uFFFD")
 }
 
+// toMillis gives Unix milliseconds, or 0 for the zero time.
 func toMillis(t time.Time) int64 {
 	if t.IsZero() {
 		return 0
@@ -138,7 +142,7 @@ func fromMillis(millis int64) time.Time {
 	return time.UnixMilli(millis)
 }
 
-// Map converts each element. It keeps nil as nil.
+// Map converts each element. An empty slice gives nil.
 func Map[From, To any](values []From, convert func(From) To) []To {
 	if len(values) == 0 {
 		return nil

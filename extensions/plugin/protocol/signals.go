@@ -45,7 +45,8 @@ func (d *Delivery) Native() *extensions.Delivery {
 
 // NewReceipt converts a subscriber's answer.
 func NewReceipt(stops []extensions.Stop) *Receipt {
-	return &Receipt{Stops: Map(stops, func(s extensions.Stop) *Stop { return &Stop{Batch: int64(s.Batch), Reason: valid(s.Reason)} })}
+	convert := func(s extensions.Stop) *Stop { return &Stop{Batch: int64(s.Batch), Reason: validUTF8(s.Reason)} }
+	return &Receipt{Stops: Map(stops, convert)}
 }
 
 // Native undoes NewReceipt.
@@ -58,9 +59,9 @@ func newSignal(s extensions.Signal) *Signal {
 	if p := s.Status; p != nil {
 		c := p.Counts
 		out.Status = &Status{
-			State: string(p.State), Reason: valid(p.Reason), Slot: toMillis(p.Slot), Baseline: int64(p.Baseline),
+			State: string(p.State), Reason: validUTF8(p.Reason), Slot: toMillis(p.Slot), Baseline: int64(p.Baseline),
 			EstimatedFinish: toMillis(p.EstimatedFinish), NextSlot: toMillis(p.NextSlot),
-			FailedChecks: Map(p.FailedChecks, valid), EmptySources: p.EmptySources,
+			FailedChecks: Map(p.FailedChecks, validUTF8), EmptySources: p.EmptySources,
 			Counts: &Counts{
 				Tasks: c.Tasks, Done: c.Done, Failed: c.Failed, Gone: c.Gone, Skipped: c.Skipped, Items: c.Items,
 				Added: c.Added, Changed: c.Changed, Dropped: c.Dropped, UnchangedPages: c.UnchangedPages, Bytes: c.Bytes,
@@ -69,22 +70,24 @@ func newSignal(s extensions.Signal) *Signal {
 	}
 	if p := s.Response; p != nil {
 		out.Response = &ResponseEvent{
-			Url: valid(p.URL), Source: p.Source, Status: int32(p.Status), Bytes: p.Bytes, Duration: int64(p.Duration), Unchanged: p.Unchanged,
+			Url: validUTF8(p.URL), Source: p.Source, Status: int32(p.Status),
+			Bytes: p.Bytes, Duration: int64(p.Duration), Unchanged: p.Unchanged,
 		}
 	}
 	if p := s.Item; p != nil {
 		out.Item = &ItemEvent{
-			Source: p.Source, Kind: valid(p.Kind), Key: valid(p.Key), Page: valid(p.Page), Url: valid(p.URL), Change: string(p.Change),
-			Reason: p.Reason, Version: p.Version, Size: int64(p.Size), Fields: string(p.Fields),
+			Source: p.Source, Kind: validUTF8(p.Kind), Key: validUTF8(p.Key), Page: validUTF8(p.Page), Url: validUTF8(p.URL),
+			Change: string(p.Change), Reason: p.Reason, Version: p.Version, Size: int64(p.Size), Fields: string(p.Fields),
 		}
 	}
 	if p := s.Task; p != nil {
 		out.Task = &TaskEvent{
-			Url: valid(p.URL), Source: p.Source, Page: valid(p.Page), Fields: valid(string(p.Fields)), Outcome: string(p.Outcome),
-			Attempts: int32(p.Attempts), Error: valid(p.Error), First: p.First,
+			Url: validUTF8(p.URL), Source: p.Source, Page: validUTF8(p.Page), Fields: validUTF8(string(p.Fields)),
+			Outcome: string(p.Outcome), Attempts: int32(p.Attempts), Error: validUTF8(p.Error), First: p.First,
 		}
 		if p.Retried != nil {
-			out.Task.RetriedTime, out.Task.RetriedSource = toMillis(p.Retried.Time), p.Retried.Source
+			out.Task.RetriedTime = toMillis(p.Retried.Time)
+			out.Task.RetriedSource = p.Retried.Source
 		}
 	}
 	return out

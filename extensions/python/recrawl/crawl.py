@@ -10,6 +10,8 @@ from wsgiref.headers import Headers
 from . import extension_pb2 as pb
 from . import fields as json_fields
 
+_SNIFFED_CHARACTERS = 1000
+
 
 class DropItem(Exception):
     """Raised by process_item. Its message is the reason that is counted."""
@@ -36,9 +38,12 @@ class Item(dict[str, Any]):
 
     def __init__(self, fields: Mapping[str, Any], *, source: str = "", key: Sequence[str] = ()) -> None:
         super().__init__(fields)
-        self.source, self.key = source, key
-        # Where it came from, in process_item.
-        self.spider = self.page = self.url = ""
+        self.source = source
+        self.key = key
+        # In process_item, these say where the item came from.
+        self.spider = ""
+        self.page = ""
+        self.url = ""
 
 
 @dataclass
@@ -60,7 +65,8 @@ class Task:
     wait_for: str = ""
 
     def _encode(self) -> pb.Task:
-        body, headers = self.body, self.headers
+        body = self.body
+        headers = self.headers
         if self.form is not None:
             body = urllib.parse.urlencode(self.form, doseq=True).encode()
             headers = {"Content-Type": "application/x-www-form-urlencoded", **headers}
@@ -103,7 +109,9 @@ class Response:
 
     def __init__(self, sent: pb.Page) -> None:
         self._sent = sent
-        self.url, self.status, self.body = sent.url, sent.status, sent.body
+        self.url = sent.url
+        self.status = sent.status
+        self.body = sent.body
         self.headers = _headers(sent.headers)
         self.task = Task._decode(sent.task)
         self.fields = self.task.fields
@@ -116,13 +124,17 @@ class Response:
         return str(self._sent.text or self.body.decode("utf-8-sig"))
 
     def json(self) -> Any:
+        # loads reads empty text as {}, so an empty body is replaced by text that is no JSON, which raises.
         return json_fields.loads(self.text or "''")
 
     @cached_property
     def selector(self) -> Any:
         import parsel
 
-        is_xml = "xml" in (self.headers["Content-Type"] or "") and "<html" not in self.text[:1000]
+        content_type = self.headers["Content-Type"] or ""
+        # XHTML is sent as XML too, but is best read as HTML.
+        looks_like_html = "<html" in self.text[:_SNIFFED_CHARACTERS]
+        is_xml = "xml" in content_type and not looks_like_html
         return parsel.Selector(self.text, type="xml" if is_xml else "html")
 
     def css(self, query: str) -> Any:
@@ -133,6 +145,7 @@ class Response:
 
     @cached_property
     def _base(self) -> str:
+        """The URL that links are relative to, which a <base> element may change."""
         declared = self.css("base::attr(href)").get("") if "<base" in self.text.lower() else ""
         return urllib.parse.urljoin(str(self.url), str(declared).strip())
 
@@ -150,9 +163,14 @@ class Request:
     """A request that is about to be sent. Change it in place."""
 
     def __init__(self, sent: pb.Request, origin: pb.Origin) -> None:
-        self.method, self.url, self.body, self.proxy = sent.method, sent.url, sent.body, sent.proxy
+        self.method = sent.method
+        self.url = sent.url
+        self.body = sent.body
+        self.proxy = sent.proxy
         self.headers = _headers(sent.headers)
-        self.attempt, self.spider, self.page = sent.attempt, origin.spider, origin.page
+        self.attempt = sent.attempt
+        self.spider = origin.spider
+        self.page = origin.page
         self.fields: dict[str, Any] = json_fields.loads(origin.fields)
 
     def _encode(self) -> pb.Request:

@@ -1,4 +1,4 @@
-"""Fields cross as JSON text, and numbers keep their digits both ways."""
+"""Fields travel between recrawl and the plugin as JSON text. Numbers keep their digits both ways."""
 
 import datetime
 import decimal
@@ -19,10 +19,12 @@ _encoder = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 
 
 def loads(text: str) -> Any:
+    """Reads JSON. Empty text gives an empty dict."""
     return _decoder.decode(text or "{}")
 
 
 def dumps(value: object) -> str:
+    """Writes JSON. It also takes decimals, dates, sets and any other iterable."""
     if isinstance(value, _Number):
         return str(value.text)
     if value is None or isinstance(value, (str, int, float, bytes)):

@@ -3,8 +3,6 @@
 import difflib
 import inspect
 import logging
-import queue
-import threading
 import traceback
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -13,8 +11,10 @@ from . import extension_pb2 as pb
 from . import fields
 from .crawl import DropItem, Gone, IgnoreRequest, Item, Request, Response, Retry, Task, Unavailable
 from .signals import KINDS, Signal, StopBatch
+from .start import task_chunks
 
-CHUNK_TASKS = 1000
+# A name that is this close to one of _METHODS is taken for a typo.
+_TYPO_SIMILARITY = 0.9
 
 _METHODS = [*KINDS, "process_item", "process_request", "start_tasks", "on_failure"]
 _VERDICTS = {Retry: pb.Reply.RETRY, Gone: pb.Reply.GONE, Unavailable: pb.Reply.UNAVAILABLE}
@@ -27,25 +27,33 @@ def describe(error: BaseException) -> str:
 
 
 class Roles:
+    """Wraps the user's object, with one method for each call of the protocol."""
+
     def __init__(self, extension: Any) -> None:
         self.extension = extension
         self.handlers = {kind: getattr(extension, kind) for kind in KINDS if self.has(kind)}
         # Scrapy's pipelines take the spider too.
         self.passes_spider = self.has("process_item") and len(inspect.signature(extension.process_item).parameters) > 1
-        for name in dir(extension):
-            for meant in difflib.get_close_matches(name, _METHODS, 1, 0.9):
-                if not name.startswith("_") and not self.has(meant) and self.has(name):
+        self._warn_of_typos()
+
+    def _warn_of_typos(self) -> None:
+        """Warns of a public method whose name is nearly that of one which the object lacks."""
+        for name in dir(self.extension):
+            if name.startswith("_"):
+                continue
+            for meant in difflib.get_close_matches(name, _METHODS, n=1, cutoff=_TYPO_SIMILARITY):
+                if not self.has(meant) and self.has(name):
                     logging.warning("recrawl never calls %s; did you mean %s?", name, meant)
 
     def has(self, method: str) -> bool:
         return callable(getattr(self.extension, method, None))
 
     def configure(self, settings: pb.Settings) -> pb.Roles:
-        own = fields.loads(settings.json)
+        keys = fields.loads(settings.json)
         if self.has("configure"):
-            self.extension.configure(own)
-        elif own:
-            raise ValueError(f"unknown key {next(iter(own))!r}: the plugin has no configure method")
+            self.extension.configure(keys)
+        elif keys:
+            raise ValueError(f"unknown key {next(iter(keys))!r}: the plugin has no configure method")
         return pb.Roles(
             signals=bool(self.handlers),
             items=self.has("process_item"),
@@ -62,17 +70,21 @@ class Roles:
         return nothing
 
     def subscribe(self, stream: pb.Stream) -> pb.Subscription:
+        resumes = self.has("resume")
+        position = self.extension.resume(stream.store, stream.spider) if resumes else 0
         return pb.Subscription(
             kinds=list(self.handlers),
             item_fields=getattr(self.extension, "item_fields", True),
             when_done=getattr(self.extension, "when_done", False),
             removed="item_removed" in self.handlers,
-            resume=self.has("resume"),
-            position=self.extension.resume(stream.store, stream.spider) if self.has("resume") else 0,
+            resume=resumes,
+            position=position,
         )
 
     def receive(self, delivery: pb.Delivery) -> pb.Receipt:
-        receipt, store, spider = pb.Receipt(), delivery.stream.store, delivery.stream.spider
+        receipt = pb.Receipt()
+        store = delivery.stream.store
+        spider = delivery.stream.spider
         for sent in delivery.signals:
             try:
                 self.handlers[sent.kind](Signal(sent, store, spider))
@@ -86,14 +98,19 @@ class Roles:
         return pb.Replies(replies=map(self._answer, calls.calls))
 
     def _answer(self, call: pb.Call) -> pb.Reply:
+        """Passes one call to the role that it is meant for. An error becomes that call's reply."""
         try:
             if call.HasField("request"):
                 return self._process_request(call)
             if call.HasField("page"):
-                return _collect(getattr(self.extension, call.page.task.page or "parse")(Response(call.page)))
+                callback = getattr(self.extension, call.page.task.page or "parse")
+                output = callback(Response(call.page))
+                return _collect(output)
             if call.HasField("failure"):
-                return _collect(self.extension.on_failure(Task._decode(call.failure.task), call.failure.error))
-            return pb.Reply(items=[item if item.drop else self._process_item(item, call.origin) for item in call.items])
+                output = self.extension.on_failure(Task._decode(call.failure.task), call.failure.error)
+                return _collect(output)
+            items = [item if item.drop else self._process_item(item, call.origin) for item in call.items]
+            return pb.Reply(items=items)
         except (Retry, Gone, Unavailable) as error:
             verdict = next(verdict for kind, verdict in _VERDICTS.items() if isinstance(error, kind))
             return pb.Reply(verdict=verdict, error=str(error) or type(error).__name__)
@@ -111,55 +128,35 @@ class Roles:
 
     def _process_item(self, sent: pb.Item, origin: pb.Origin) -> pb.Item:
         item = Item(fields.loads(sent.fields), source=sent.source, key=list(sent.key))
-        item.spider, item.page, item.url = origin.spider, sent.page, origin.url
+        item.spider = origin.spider
+        item.page = sent.page
+        item.url = origin.url
         try:
-            returned = self.extension.process_item(*((item, origin.spider) if self.passes_spider else (item,)))
+            if self.passes_spider:
+                returned = self.extension.process_item(item, origin.spider)
+            else:
+                returned = self.extension.process_item(item)
         except DropItem as dropped:
             sent.drop = str(dropped) or "dropped by a plugin"
             return sent
-        labelled = returned if isinstance(returned, Item) else item
-        sent.fields, sent.source = fields.dumps(item if returned is None else returned), labelled.source
-        sent.key[:] = labelled.key
+        if returned is None:
+            returned = item
+        sent.fields = fields.dumps(returned)
+        # A plain dict has no source or key, so those of the item that was passed in hold.
+        identified = returned if isinstance(returned, Item) else item
+        sent.source = identified.source
+        sent.key[:] = identified.key
         return sent
 
     def start(self) -> Iterator[pb.TaskChunk]:
-        """Runs start_tasks on a thread of its own, so that a slow one holds no task back."""
-        ready: queue.Queue[pb.Task | Exception | None] = queue.Queue(CHUNK_TASKS)
-        unwanted = threading.Event()
-
-        def produce() -> None:
-            try:
-                for task in self.extension.start_tasks():
-                    if unwanted.is_set():
-                        return
-                    ready.put((Task(task) if isinstance(task, str) else task)._encode())
-                ready.put(None)
-            except Exception as error:
-                ready.put(error)
-
-        threading.Thread(target=produce, daemon=True).start()
-        try:
-            while True:
-                chunk, entry = pb.TaskChunk(), ready.get()
-                while isinstance(entry, pb.Task):
-                    chunk.tasks.append(entry)
-                    if ready.empty() or len(chunk.tasks) == CHUNK_TASKS:
-                        break
-                    entry = ready.get()
-                yield chunk
-                if entry is None:
-                    return
-                if isinstance(entry, Exception):
-                    raise entry
-        finally:
-            unwanted.set()
-            while not ready.empty():
-                ready.get()
+        return task_chunks(self.extension.start_tasks)
 
 
 def _collect(output: Iterable[Any] | Mapping[str, Any] | Task | None) -> pb.Reply:
+    """Sorts what a callback returned or yielded into tasks and items."""
+    outputs = [output] if isinstance(output, (Mapping, Task)) else output
     reply = pb.Reply()
-    for one in [output] if isinstance(output, (Mapping, Task)) else output or ():
+    for one in outputs or ():
         if isinstance(one, Task):
             reply.tasks.append(one._encode())
         elif isinstance(one, Item):

@@ -1,4 +1,4 @@
-"""The plugin's side of hashicorp/go-plugin: the handshake, the services and the lifeline."""
+"""The plugin's side of hashicorp/go-plugin: the handshake, the gRPC services, and ending with the host."""
 
 import json
 import logging
@@ -21,12 +21,15 @@ PROTOCOL_VERSION = 1
 MAX_MESSAGE = 1 << 30
 # gRPC sends an error in a header, whose size is limited.
 MAX_ERROR = 3000
-SERVING = b"\x08\x01"  # a HealthCheckResponse
+SERVING = b"\x08\x01"  # an encoded HealthCheckResponse whose status is SERVING
+GRPC_THREADS = 64
 
 _LEVELS = {logging.DEBUG: "debug", logging.INFO: "info", logging.WARNING: "warn"}
 
 
 class _HostFormat(logging.Formatter):
+    """Writes a record as one line of JSON, so that it keeps its level in recrawl's log."""
+
     def format(self, record: logging.LogRecord) -> str:
         return json.dumps({"level": _LEVELS.get(record.levelno, "error"), "message": super().format(record)})
 
@@ -38,32 +41,47 @@ def serve(extension: object) -> NoReturn:
     """
     if os.environ.get("RECRAWL_PLUGIN") != "recrawl":
         sys.exit("This is a recrawl plugin. Name it as a `command` under [plugins] in config.toml.")
-    handler = logging.StreamHandler()
-    handler.setFormatter(_HostFormat())
-    logging.basicConfig(level=logging.INFO)
-    logging.root.handlers = [h for h in logging.root.handlers if type(h) is not logging.StreamHandler] + [handler]
-    signal.signal(signal.SIGTERM, lambda *_: None)  # the host says when to stop
+    _log_to_host()
+    signal.signal(signal.SIGTERM, lambda *_: None)  # Only the host says when to stop.
     sockets = os.environ["PLUGIN_UNIX_SOCKET_DIR"]
-    threading.Thread(target=_hold_lifeline, args=(sockets,), daemon=True).start()
+    threading.Thread(target=_exit_with_host, args=(sockets,), daemon=True).start()
 
+    if isinstance(extension, type):
+        extension = extension()
     stopping = threading.Event()
-    roles = Roles(extension() if isinstance(extension, type) else extension)
     server = grpc.server(
-        ThreadPoolExecutor(64), _services(roles, stopping), options=[("grpc.max_receive_message_length", MAX_MESSAGE)]
+        ThreadPoolExecutor(GRPC_THREADS),
+        _services(Roles(extension), stopping),
+        options=[("grpc.max_receive_message_length", MAX_MESSAGE)],
     )
-    if os.name == "posix":
-        address = f"unix|{sockets}/plugin"
-        server.add_insecure_port(f"unix:{sockets}/plugin")
-    else:
-        address = f"tcp|127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
+    address = _listen(server, sockets)
     server.start()
+    # This is go-plugin's handshake. The newline before it ends any line that the plugin left unfinished.
     print(f"\n1|{PROTOCOL_VERSION}|{address}|grpc", flush=True)
     stopping.wait()
     logging.shutdown()
-    os._exit(0)  # a call that hangs must not keep it alive
+    os._exit(0)  # A call that hangs must not keep the process alive.
 
 
-def _hold_lifeline(sockets: str) -> None:
+def _log_to_host() -> None:
+    """Replaces the root logger's console handlers with one in the host's format, and keeps any others."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_HostFormat())
+    logging.basicConfig(level=logging.INFO)
+    others = [other for other in logging.root.handlers if type(other) is not logging.StreamHandler]
+    logging.root.handlers = [*others, handler]
+
+
+def _listen(server: Any, sockets: str) -> str:
+    """Gives the server a Unix socket, or else a loopback port, and returns its address for the handshake."""
+    if os.name == "posix":
+        server.add_insecure_port(f"unix:{sockets}/plugin")
+        return f"unix|{sockets}/plugin"
+    port = server.add_insecure_port("127.0.0.1:0")
+    return f"tcp|127.0.0.1:{port}"
+
+
+def _exit_with_host(sockets: str) -> None:
     """Ends the plugin, and what it started, when the host's death closes standard input."""
     while os.read(0, 1):
         pass
@@ -74,16 +92,18 @@ def _hold_lifeline(sockets: str) -> None:
 
 
 def _abort(context: Any, error: Exception) -> NoReturn:
+    """Ends a call with the gRPC status that stands for an error."""
     if isinstance(error, Unavailable):
         context.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error)[:MAX_ERROR])
     context.abort(grpc.StatusCode.UNKNOWN, describe(error)[:MAX_ERROR])
-    raise error  # abort raises first
+    raise error  # Not reached: abort raises, which a type checker cannot know.
 
 
 def _services(roles: Roles, stopping: threading.Event) -> list[Any]:
+    """The gRPC handlers of recrawl's service, and of the two that go-plugin expects."""
     one_at_a_time = threading.Lock()
 
-    def unary(method: Callable[[Any], Any], takes: Any) -> Any:
+    def unary(method: Callable[[Any], Any], request_type: Any) -> Any:
         def call(request: Any, context: Any) -> bytes:
             try:
                 with one_at_a_time:
@@ -91,7 +111,7 @@ def _services(roles: Roles, stopping: threading.Event) -> list[Any]:
             except Exception as error:
                 _abort(context, error)
 
-        return grpc.unary_unary_rpc_method_handler(call, takes.FromString)
+        return grpc.unary_unary_rpc_method_handler(call, request_type.FromString)
 
     def start(_: Any, context: Any) -> Iterator[bytes]:
         if not roles.has("start_tasks"):

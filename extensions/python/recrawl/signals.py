@@ -32,11 +32,20 @@ def _time(millis: int) -> datetime.datetime:
     return datetime.datetime.fromtimestamp(millis / 1000, datetime.timezone.utc)
 
 
+def _optional_time(millis: int) -> datetime.datetime | None:
+    return _time(millis) if millis else None
+
+
 class ItemEvent:
     def __init__(self, sent: pb.ItemEvent) -> None:
         self._sent = sent
-        self.source, self.key, self.url = sent.source, sent.key, sent.url
-        self.page, self.kind, self.change, self.reason = sent.page, sent.kind, sent.change, sent.reason
+        self.source = sent.source
+        self.key = sent.key
+        self.url = sent.url
+        self.page = sent.page
+        self.kind = sent.kind
+        self.change = sent.change
+        self.reason = sent.reason
 
     @cached_property
     def fields(self) -> dict[str, Any]:
@@ -45,24 +54,37 @@ class ItemEvent:
 
 class TaskEvent:
     def __init__(self, sent: pb.TaskEvent) -> None:
-        self.url, self.source, self.page, self.first = sent.url, sent.source, sent.page, sent.first
-        self.outcome, self.attempts, self.error = sent.outcome, sent.attempts, sent.error
+        self.url = sent.url
+        self.source = sent.source
+        self.page = sent.page
+        self.first = sent.first
+        self.outcome = sent.outcome
+        self.attempts = sent.attempts
+        self.error = sent.error
         self.fields: dict[str, Any] = fields.loads(sent.fields)
 
 
 class ResponseEvent:
     def __init__(self, sent: pb.ResponseEvent) -> None:
-        self.url, self.source, self.status = sent.url, sent.source, sent.status
-        self.bytes, self.seconds, self.unchanged = sent.bytes, sent.duration / 1e9, sent.unchanged
+        self.url = sent.url
+        self.source = sent.source
+        self.status = sent.status
+        self.bytes = sent.bytes
+        self.seconds = sent.duration / 1e9
+        self.unchanged = sent.unchanged
 
 
 class Status:
     def __init__(self, sent: pb.Status) -> None:
-        self.state, self.reason, self.baseline, self.counts = sent.state, sent.reason, sent.baseline, sent.counts
-        self.failed_checks, self.empty_sources = list(sent.failed_checks), list(sent.empty_sources)
-        self.slot, self.next_slot, self.estimated_finish = (
-            _time(millis) if millis else None for millis in (sent.slot, sent.next_slot, sent.estimated_finish)
-        )
+        self.state = sent.state
+        self.reason = sent.reason
+        self.baseline = sent.baseline
+        self.counts = sent.counts
+        self.failed_checks = list(sent.failed_checks)
+        self.empty_sources = list(sent.empty_sources)
+        self.slot = _optional_time(sent.slot)
+        self.next_slot = _optional_time(sent.next_slot)
+        self.estimated_finish = _optional_time(sent.estimated_finish)
 
 
 class Signal:
@@ -70,8 +92,11 @@ class Signal:
 
     def __init__(self, sent: pb.Signal, store: str, spider: str) -> None:
         self._sent = sent
-        self.store, self.spider = store, spider
-        self.kind, self.batch, self.number = sent.kind, sent.batch, sent.number
+        self.store = store
+        self.spider = spider
+        self.kind = sent.kind
+        self.batch = sent.batch
+        self.number = sent.number
 
     @property
     def time(self) -> datetime.datetime:
