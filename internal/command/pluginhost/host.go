@@ -16,16 +16,18 @@ import (
 
 	"github.com/recrawl/recrawl/extensions"
 	"github.com/recrawl/recrawl/extensions/plugin/protocol"
+	"github.com/recrawl/recrawl/internal/base/backoff"
 	"github.com/recrawl/recrawl/internal/base/duration"
 )
 
 // DefaultCallTimeout is how long a call may take before its plugin counts as hung.
 const DefaultCallTimeout = time.Minute
 
-const (
-	firstRestartDelay = 25 * time.Millisecond
-	maxRestartDelay   = 3 * time.Second
-)
+// restartBackoff spaces out the restarts of a plugin that keeps failing.
+var restartBackoff = backoff.Policy{First: 25 * time.Millisecond, Limit: 3 * time.Second}
+
+// exitWait is how long a process whose connection broke has to end, so that its exit status can be reported.
+const exitWait = time.Second
 
 // A Spec says how to start a plugin.
 type Spec struct {
@@ -51,22 +53,24 @@ type Plugin struct {
 	calls batcher
 
 	current  atomic.Pointer[process]
-	failures atomic.Int32 // in a row
-	// turn is held to restart or close, and guards what follows.
-	turn   chan struct{}
+	restarts atomic.Int32 // since the last call that succeeded
+	// lock is a mutex that a context can stop waiting for. It is held to restart or close, and guards closed.
+	lock   chan struct{}
 	closed bool
 }
 
 // Start starts a plugin and gives it its settings.
 func Start(ctx context.Context, spec Spec, log zerolog.Logger) (*Plugin, error) {
-	spec.Zone, spec.CallTimeout = cmp.Or(spec.Zone, time.Local), cmp.Or(spec.CallTimeout, DefaultCallTimeout)
-	p := &Plugin{spec: spec, log: log.With().Str("plugin", spec.Name).Logger(), turn: make(chan struct{}, 1)}
+	spec.Zone = cmp.Or(spec.Zone, time.Local)
+	spec.CallTimeout = cmp.Or(spec.CallTimeout, DefaultCallTimeout)
+	p := &Plugin{spec: spec, log: log.With().Str("plugin", spec.Name).Logger(), lock: make(chan struct{}, 1)}
 	first, err := startProcess(ctx, &p.spec, p.log)
 	if err != nil {
 		return nil, p.named(err)
 	}
 	p.current.Store(first)
-	p.roles, p.calls.plugin = first.roles, p
+	p.roles = first.roles
+	p.calls.plugin = p
 	if len(p.Roles()) == 0 {
 		first.kill()
 		return nil, p.named(errors.New("it plays no role: check the names and signatures of its methods"))
@@ -74,43 +78,56 @@ func Start(ctx context.Context, spec Spec, log zerolog.Logger) (*Plugin, error) 
 	return p, nil
 }
 
+// named puts the plugin's name before an error.
 func (p *Plugin) named(err error) error { return fmt.Errorf("plugin %s: %w", p.spec.Name, err) }
 
 // Close lets the plugin flush, and ends its process.
 func (p *Plugin) Close(ctx context.Context) error {
-	p.turn <- struct{}{}
-	defer func() { <-p.turn }()
+	p.lock <- struct{}{}
+	defer func() { <-p.lock }()
 	p.closed = true
 	current := p.current.Load()
 	if !current.alive() {
 		current.kill()
 		return nil
 	}
-	if err := current.stop(ctx); err != nil {
-		return p.named(fmt.Errorf("flush before shutdown: %w", cmp.Or(protocol.FromStatus(err), err)))
+	err := current.stop(ctx)
+	if err == nil {
+		return nil
 	}
-	return nil
+	if extensionErr := protocol.FromStatus(err); extensionErr != nil {
+		err = extensionErr
+	}
+	return p.named(fmt.Errorf("flush before shutdown: %w", err))
 }
 
-// running returns a live process, or an error that is ErrUnavailable.
+// running returns a live process, and restarts the plugin if it has none. If it
+// cannot be restarted, the error matches extensions.ErrUnavailable.
 func (p *Plugin) running(ctx context.Context) (*process, error) {
 	if current := p.current.Load(); current.alive() {
 		return current, nil
 	}
 	select {
-	case p.turn <- struct{}{}:
-		defer func() { <-p.turn }()
+	case p.lock <- struct{}{}:
+		defer func() { <-p.lock }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	dead := p.current.Load()
-	if dead.alive() {
-		return dead, nil
+	current := p.current.Load()
+	if current.alive() {
+		return current, nil // Another caller has restarted it meanwhile.
 	}
-	if dead.kill(); p.closed {
+	return p.restart(ctx, current)
+}
+
+// restart replaces a dead process. The caller holds p.lock.
+func (p *Plugin) restart(ctx context.Context, dead *process) (*process, error) {
+	dead.kill()
+	if p.closed {
 		return nil, p.named(fmt.Errorf("%w: it was closed", extensions.ErrUnavailable))
 	}
-	if err := duration.Sleep(ctx, min(firstRestartDelay<<min(p.failures.Add(1)-1, 10), maxRestartDelay)); err != nil {
+	restarts := p.restarts.Add(1)
+	if err := duration.Sleep(ctx, restartBackoff.Wait(int(restarts))); err != nil {
 		return nil, err
 	}
 	p.log.Warn().Stringer("ended_with", dead.child.cmd.ProcessState).Msg("restarting the plugin")
@@ -134,26 +151,30 @@ func (p *Plugin) call(ctx context.Context, do func(context.Context, *process) er
 	limited, cancel := context.WithTimeout(ctx, p.spec.CallTimeout)
 	defer cancel()
 	err = do(limited, current)
-	return p.judge(ctx, current, err, limited.Err() != nil || status.Code(err) == codes.DeadlineExceeded)
+	timedOut := limited.Err() != nil || status.Code(err) == codes.DeadlineExceeded
+	return p.finishCall(ctx, current, err, timedOut)
 }
 
-// judge tells the extension's own errors from those of its process, which it ends.
-func (p *Plugin) judge(ctx context.Context, from *process, err error, timedOut bool) error {
-	switch own := protocol.FromStatus(err); {
+// finishCall returns the error to report for a call that ended with err. An error of the
+// extension's own is passed on. After a crash or a hang, the process is killed and
+// the error matches errCrashed.
+func (p *Plugin) finishCall(ctx context.Context, from *process, err error, timedOut bool) error {
+	extensionErr := protocol.FromStatus(err)
+	switch {
 	case err == nil:
-		p.failures.Store(0)
+		p.restarts.Store(0)
 		return nil
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case timedOut:
 		err = fmt.Errorf("%w: it hung, and was killed", errCrashed)
-	case own != nil:
-		return p.named(own)
+	case extensionErr != nil:
+		return p.named(extensionErr)
 	default:
 		select {
 		case <-from.child.exited:
 			err = fmt.Errorf("%w: it crashed (%s)", errCrashed, from.child.cmd.ProcessState)
-		case <-time.After(time.Second):
+		case <-time.After(exitWait):
 			err = fmt.Errorf("%w: %s", errCrashed, status.Convert(err).Message())
 		}
 	}

@@ -52,7 +52,10 @@ func (a *actor) Configure(_ context.Context, settings plugin.Settings) error {
 	if _, err := os.Stat("broken"); err == nil {
 		os.Exit(3)
 	}
-	return errors.Join(settings.Decode(a), os.WriteFile("pid", []byte(strconv.Itoa(os.Getpid())), 0o600))
+	if err := settings.Decode(a); err != nil {
+		return err
+	}
+	return os.WriteFile("pid", []byte(strconv.Itoa(os.Getpid())), 0o600)
 }
 
 func (a *actor) Close(context.Context) error { return os.WriteFile("flushed", nil, 0o600) }
@@ -74,13 +77,17 @@ func (a *actor) act(ctx context.Context, what string) error {
 	case "grandchild":
 		sleeper := exec.Command("sleep", "600")
 		sleeper.Stderr = os.Stderr
-		return errors.Join(sleeper.Start(), os.WriteFile("grandchild", []byte(strconv.Itoa(sleeper.Process.Pid)), 0o600))
+		if err := sleeper.Start(); err != nil {
+			return err
+		}
+		return os.WriteFile("grandchild", []byte(strconv.Itoa(sleeper.Process.Pid)), 0o600)
 	}
 	return nil
 }
 
 func (a *actor) Receive(ctx context.Context, delivery *extensions.Delivery) error {
-	if os.Mkdir("acted", 0o700) == nil {
+	// The folder outlives a restart, so only the first delivery can make it.
+	if err := os.Mkdir("acted", 0o700); err == nil {
 		if err := a.act(ctx, a.Once); err != nil {
 			return err
 		}
@@ -101,7 +108,8 @@ func (a *actor) ProcessItem(ctx context.Context, _ extensions.Origin, item *spid
 }
 
 func (a *actor) ProcessRequest(_ context.Context, _ extensions.Origin, request *extensions.Request) error {
-	if request.URL += fmt.Sprint("?attempt=", request.Attempt); strings.Contains(request.URL, "/p/3") {
+	request.URL += fmt.Sprint("?attempt=", request.Attempt)
+	if strings.Contains(request.URL, "/p/3") {
 		request.Skip = "not that one"
 	}
 	return nil
@@ -145,7 +153,8 @@ func start(t *testing.T, settings string) *started {
 	s := &started{dir: t.TempDir()}
 	self, err := os.Executable()
 	testenv.Check(t, err)
-	s.Plugin, err = pluginhost.Start(t.Context(), pluginhost.Spec{Name: "actor", Command: []string{self}, Dir: s.dir, Settings: []byte(settings), CallTimeout: 3 * time.Second}, zerolog.New(&s.log))
+	spec := pluginhost.Spec{Name: "actor", Command: []string{self}, Dir: s.dir, Settings: []byte(settings), CallTimeout: 3 * time.Second}
+	s.Plugin, err = pluginhost.Start(t.Context(), spec, zerolog.New(&s.log))
 	testenv.Check(t, err)
 	t.Cleanup(func() { _ = s.Close(context.Background()) })
 	return s
@@ -166,8 +175,11 @@ func TestEveryRoleWorksFromAnotherProcess(t *testing.T) {
 	t.Parallel()
 	site := crawltest.NewSite(t, nil).Numbered()
 	site.Fail("/p/102", http.StatusInternalServerError)
-	p, c := start(t, `{"site": "`+site.URL+`"}`), crawltest.New(t, site, "retries = 1\ntasks.urls = ['SITE']"+crawltest.Titles)
-	c.Job.Spider, c.Job.Pipeline, c.Job.Middleware = p, []extensions.ItemProcessor{p}, []extensions.RequestProcessor{p}
+	p := start(t, `{"site": "`+site.URL+`"}`)
+	c := crawltest.New(t, site, "retries = 1\ntasks.urls = ['SITE']"+crawltest.Titles)
+	c.Job.Spider = p
+	c.Job.Pipeline = []extensions.ItemProcessor{p}
+	c.Job.Middleware = []extensions.RequestProcessor{p}
 	counts := c.Run().Counts
 	testenv.Equal(t, []int64{counts.Tasks, counts.Gone, counts.Skipped, counts.Failed}, []int64{6, 1, 1, 1})
 	testenv.Equal(t, c.Items(), []string{
@@ -187,7 +199,8 @@ func TestASubscriberThatMisbehavesIsNamedAndMissesNothing(t *testing.T) {
 			t.Parallel()
 			p := start(t, `{"once": "`+once+`"}`)
 			c := crawltest.New(t, crawltest.NewSite(t, nil).Numbered(), "tasks.urls = ['SITE/p/{1..20}']"+crawltest.Titles)
-			c.Job.Subscribers["actor"], c.Job.Log = p, zerolog.New(&p.log)
+			c.Job.Subscribers["actor"] = p
+			c.Job.Log = zerolog.New(&p.log)
 			summary := c.Run()
 			testenv.Check(t, p.Close(t.Context()))
 			testenv.Contains(t, p.log.String(), want, `"plugin":"actor","message":"junk before the handshake"`)

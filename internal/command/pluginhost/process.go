@@ -29,7 +29,7 @@ const (
 
 var protocolVersion = strconv.Itoa(protocol.Version)
 
-// A process is one life of a plugin.
+// A process is one run of a plugin's command, and the connection to it.
 type process struct {
 	protocol.ExtensionClient
 	client  *goplugin.Client
@@ -38,17 +38,16 @@ type process struct {
 	stopped sync.Once
 }
 
+// startProcess runs a plugin's command, connects to it and gives it its settings.
 func startProcess(ctx context.Context, spec *Spec, log zerolog.Logger) (*process, error) {
 	if len(spec.Command) == 0 {
 		return nil, errors.New("its command is empty")
 	}
-	p := &process{child: &child{cmd: exec.Command(spec.Command[0], spec.Command[1:]...), log: log, exited: make(chan struct{})}}
-	p.child.cmd.Dir = spec.Dir
-	sockets, socketFolder := &goplugin.UnixSocketConfig{}, ""
-	if len(os.TempDir()) > maxSocketFolder && os.PathSeparator == '/' {
-		sockets.TempDir = "/tmp"
-	}
-	// Once connected the socket needs no name, and so no kill can leave one behind.
+	cmd := exec.Command(spec.Command[0], spec.Command[1:]...)
+	cmd.Dir = spec.Dir
+	p := &process{child: &child{cmd: cmd, log: log, exited: make(chan struct{})}}
+	// A connected socket needs no file, so it is removed now, and no kill can leave it behind.
+	var socketFolder string
 	defer func() { _ = os.RemoveAll(socketFolder) }()
 	p.client = goplugin.NewClient(&goplugin.ClientConfig{
 		HandshakeConfig:  protocol.Handshake,
@@ -57,25 +56,40 @@ func startProcess(ctx context.Context, spec *Spec, log zerolog.Logger) (*process
 		Logger:           hclog.New(&hclog.LoggerOptions{Level: hclog.Off}),
 		SkipHostEnv:      true,
 		StartTimeout:     max(spec.CallTimeout, minStartTimeout),
-		UnixSocketConfig: sockets,
+		UnixSocketConfig: socketConfig(),
 		GRPCDialOptions:  []grpc.DialOption{grpc.WithIdleTimeout(0)},
 		RunnerFunc: func(_ hclog.Logger, handshake *exec.Cmd, folder string) (runner.Runner, error) {
 			socketFolder = folder
-			p.child.cmd.Env = slices.Concat(inheritedEnvironment(), spec.Env, handshake.Env, []string{protocol.FolderVariable + "=" + spec.Dir})
+			cmd.Env = slices.Concat(inheritedEnvironment(), spec.Env, handshake.Env, []string{protocol.FolderVariable + "=" + spec.Dir})
 			return p.child, nil
 		},
 	})
-	defer context.AfterFunc(ctx, func() { _ = p.child.Kill(ctx) })()
+	cancelKill := p.killWhenDone(ctx)
+	defer cancelKill()
 	if err := p.connect(ctx, spec); err != nil {
 		p.kill()
-		if own := protocol.FromStatus(err); own != nil {
-			return nil, &SettingsError{own}
+		if refusal := protocol.FromStatus(err); refusal != nil {
+			return nil, &SettingsError{refusal}
 		}
 		return nil, p.child.explain(err)
 	}
 	return p, nil
 }
 
+// socketConfig moves the socket to /tmp if the usual temporary folder would make its path too long.
+func socketConfig() *goplugin.UnixSocketConfig {
+	if len(os.TempDir()) > maxSocketFolder && os.PathSeparator == '/' {
+		return &goplugin.UnixSocketConfig{TempDir: "/tmp"}
+	}
+	return &goplugin.UnixSocketConfig{}
+}
+
+// killWhenDone kills the process once ctx is done, unless cancel is called first.
+func (p *process) killWhenDone(ctx context.Context) (cancel func() bool) {
+	return context.AfterFunc(ctx, func() { _ = p.child.Kill(ctx) })
+}
+
+// connect waits for the handshake, and then makes the Configure call.
 func (p *process) connect(ctx context.Context, spec *Spec) error {
 	connection, err := p.client.Client()
 	if err != nil {
@@ -92,14 +106,7 @@ func (p *process) connect(ctx context.Context, spec *Spec) error {
 	return err
 }
 
-func (p *process) alive() bool {
-	select {
-	case <-p.child.exited:
-		return false
-	default:
-		return true
-	}
-}
+func (p *process) alive() bool { return !p.child.hasExited() }
 
 // kill ends the process and its descendants at once.
 func (p *process) kill() {
@@ -107,12 +114,13 @@ func (p *process) kill() {
 	p.stopped.Do(p.client.Kill)
 }
 
-// stop lets the plugin flush and end by itself, for a while.
+// stop gives the plugin stopTimeout to flush and end by itself, and kills it after that.
 func (p *process) stop(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, stopTimeout)
 	defer cancel()
 	// go-plugin would wait for ever on a frozen child.
-	defer context.AfterFunc(ctx, func() { _ = p.child.Kill(ctx) })()
+	cancelKill := p.killWhenDone(ctx)
+	defer cancelKill()
 	_, err := p.Close(ctx, &protocol.Nothing{})
 	p.stopped.Do(p.client.Kill)
 	return err

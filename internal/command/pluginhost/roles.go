@@ -13,8 +13,8 @@ import (
 	"github.com/recrawl/recrawl/spider"
 )
 
-// The roles that a plugin can play. It has the methods of all, but call only
-// those of its own.
+// These are the roles that a plugin can play. A Plugin has the methods of all
+// four, but callers may use only those of the roles that it plays.
 const (
 	Signals  = "signals"
 	Items    = "items"
@@ -24,7 +24,8 @@ const (
 
 // Roles lists what the plugin plays.
 func (p *Plugin) Roles() (roles []string) {
-	for role, plays := range map[string]bool{Signals: p.roles.Signals, Items: p.roles.Items, Requests: p.roles.Requests, Spider: p.roles.Spider} {
+	played := map[string]bool{Signals: p.roles.Signals, Items: p.roles.Items, Requests: p.roles.Requests, Spider: p.roles.Spider}
+	for role, plays := range played {
 		if plays {
 			roles = append(roles, role)
 		}
@@ -121,7 +122,7 @@ func (p *Plugin) Version(string) string {
 	return version + "\x00" + string(p.spec.Settings)
 }
 
-// chunkTimeouts is how many call timeouts a spider may take over its next tasks.
+// A spider counts as hung if it sends no chunk of tasks for chunkTimeouts times the call timeout.
 const chunkTimeouts = 10
 
 // Start implements spider.Spider.
@@ -137,20 +138,31 @@ func (p *Plugin) Start(ctx context.Context, queue spider.Queue) error {
 		var chunk *protocol.TaskChunk
 		idle := time.AfterFunc(chunkTimeouts*p.spec.CallTimeout, cancel)
 		chunk, err = stream.Recv()
-		if idle.Stop(); errors.Is(err, io.EOF) {
+		idle.Stop()
+		if errors.Is(err, io.EOF) {
 			return nil
 		}
-		for _, task := range chunk.GetTasks() {
-			if err := queue.Add(task.Native()); err != nil {
-				return err
-			}
+		if err := enqueue(queue, chunk); err != nil {
+			return err
 		}
 		if chunk.GetFlush() {
-			if err := queue.Flush(); err != nil {
-				return err
-			}
-			_ = stream.Send(&protocol.Nothing{}) // the next Recv gives the cause of a failure
+			// The plugin waits for this answer. If it cannot be sent, the next Recv gives the cause.
+			_ = stream.Send(&protocol.Nothing{})
 		}
 	}
-	return p.judge(ctx, process, err, streaming.Err() != nil)
+	timedOut := streaming.Err() != nil
+	return p.finishCall(ctx, process, err, timedOut)
+}
+
+// enqueue adds the tasks of a chunk, which may be nil, and flushes the queue if the chunk asks for it.
+func enqueue(queue spider.Queue, chunk *protocol.TaskChunk) error {
+	for _, task := range chunk.GetTasks() {
+		if err := queue.Add(task.Native()); err != nil {
+			return err
+		}
+	}
+	if chunk.GetFlush() {
+		return queue.Flush()
+	}
+	return nil
 }
