@@ -11,7 +11,13 @@ import (
 
 // New returns a shipped plugin by name, or nil.
 func New(name string) any {
-	return map[string]any{"stats": &stats.Plugin{}, "mongo": &mongo.Plugin{}, "notify": &notify.Plugin{}, "sql": &sql.Plugin{}}[name]
+	shipped := map[string]any{
+		"stats":  &stats.Plugin{},
+		"mongo":  &mongo.Plugin{},
+		"notify": &notify.Plugin{},
+		"sql":    &sql.Plugin{},
+	}
+	return shipped[name]
 }
 
 // Optional lists the names that `use` takes.

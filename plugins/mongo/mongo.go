@@ -7,10 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
-	"github.com/tidwall/gjson"
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 
@@ -20,10 +17,7 @@ import (
 	"github.com/recrawl/recrawl/plugins/internal/sink"
 )
 
-// exactDigits is how many digits a double keeps.
-const exactDigits = 15
-
-// Plugin is its own settings.
+// Plugin writes items to a collection. Its exported fields are its settings.
 type Plugin struct {
 	sink.Settings
 	URI string `json:"uri"`
@@ -35,7 +29,10 @@ type Plugin struct {
 
 // Configure implements plugin.Configurer.
 func (p *Plugin) Configure(_ context.Context, settings plugin.Settings) (err error) {
-	if err := cmp.Or(settings.Decode(p), p.Check()); err != nil {
+	if err := settings.Decode(p); err != nil {
+		return err
+	}
+	if err := p.Check(); err != nil {
 		return err
 	}
 	if p.URI == "" {
@@ -51,7 +48,7 @@ func (p *Plugin) Close(ctx context.Context) error {
 	return nil
 }
 
-// Receive leaves alone the fields of a document that its item does not have.
+// Receive upserts each item. It leaves alone the fields of a document that the item does not have.
 func (p *Plugin) Receive(ctx context.Context, delivery *extensions.Delivery) error {
 	rows, err := p.Rows(delivery)
 	if err != nil || len(rows) == 0 {
@@ -59,29 +56,41 @@ func (p *Plugin) Receive(ctx context.Context, delivery *extensions.Delivery) err
 	}
 	writes := make([]mongo.WriteModel, len(rows))
 	for i, row := range rows {
-		var filter bson.D
-		for _, key := range document(slices.Concat(row.Key, row.Owner)) {
-			filter = append(filter, bson.E{Key: key.Key, Value: bson.M{"$eq": key.Value}})
-		}
-		// Unlike $set, this takes names with dots or dollars, and values as they are.
-		merged := bson.M{"$mergeObjects": bson.A{"$$ROOT", bson.M{"$literal": document(row.Values)}}}
-		writes[i] = mongo.NewUpdateOneModel().SetFilter(filter).SetUpdate(bson.A{bson.M{"$replaceWith": merged}}).SetUpsert(!row.Removed)
+		writes[i] = writeModel(row)
 	}
 	collection := p.db.Collection(cmp.Or(p.Collection, delivery.Spider))
-	if err = p.index(ctx, collection); err == nil {
+	err = p.ensureIndex(ctx, collection)
+	if err == nil {
 		_, err = collection.BulkWrite(ctx, writes)
 	}
-	if err != nil && !errors.As(err, new(mongo.BulkWriteException)) {
+	// A server that refuses a document is up. Any other failure may pass.
+	_, refused := errors.AsType[mongo.BulkWriteException](err)
+	if err != nil && !refused {
 		return fmt.Errorf("%w: %w", extensions.ErrUnavailable, mongodb.Explain(p.URI, err))
 	}
 	return mongodb.Explain(p.URI, err)
 }
 
-// The codes that say that the user has an index on these keys already.
-const indexExists, indexKeysExist = 85, 86
+// writeModel merges a row into its document. A removed item makes no new document.
+func writeModel(row sink.Row) mongo.WriteModel {
+	var filter bson.D
+	for _, key := range document(slices.Concat(row.Key, row.Owner)) {
+		filter = append(filter, bson.E{Key: key.Key, Value: bson.M{"$eq": key.Value}})
+	}
+	// Unlike $set, this takes names with dots or dollars, and values as they are.
+	merged := bson.M{"$mergeObjects": bson.A{"$$ROOT", bson.M{"$literal": document(row.Values)}}}
+	update := bson.A{bson.M{"$replaceWith": merged}}
+	return mongo.NewUpdateOneModel().SetFilter(filter).SetUpdate(update).SetUpsert(!row.Removed)
+}
 
-// index keeps each upsert by the user's own key from scanning the collection.
-func (p *Plugin) index(ctx context.Context, collection *mongo.Collection) error {
+// MongoDB answers with one of these codes if the user has an index on the same keys already.
+const (
+	indexOptionsConflict  = 85
+	indexKeySpecsConflict = 86
+)
+
+// ensureIndex indexes the user's own key, so that no upsert scans the collection.
+func (p *Plugin) ensureIndex(ctx context.Context, collection *mongo.Collection) error {
 	var keys bson.D
 	for _, name := range p.Key {
 		keys = append(keys, bson.E{Key: name, Value: 1})
@@ -90,50 +99,9 @@ func (p *Plugin) index(ctx context.Context, collection *mongo.Collection) error 
 		return nil
 	}
 	_, err := collection.Indexes().CreateOne(ctx, mongo.IndexModel{Keys: keys})
-	if refusal, ok := errors.AsType[mongo.CommandError](err); ok && (refusal.Code == indexExists || refusal.Code == indexKeysExist) {
+	refusal, refused := errors.AsType[mongo.CommandError](err)
+	if refused && (refusal.Code == indexOptionsConflict || refusal.Code == indexKeySpecsConflict) {
 		return nil
 	}
 	return err
-}
-
-func document(columns []sink.Column) bson.D {
-	fields := make(bson.D, len(columns))
-	for i, column := range columns {
-		fields[i] = bson.E{Key: column.Name, Value: column.Value}
-		if value, isJSON := column.Value.(gjson.Result); isJSON {
-			fields[i].Value = toBSON(value)
-		}
-	}
-	return fields
-}
-
-// toBSON does not read Extended JSON, in which a site's "$oid" would stop being text.
-func toBSON(value gjson.Result) any {
-	switch {
-	case value.IsObject():
-		object := bson.D{}
-		value.ForEach(func(name, member gjson.Result) bool {
-			object = append(object, bson.E{Key: strings.ReplaceAll(name.Str, "\x00", ""), Value: toBSON(member)})
-			return true
-		})
-		return object
-	case value.IsArray():
-		list := bson.A{}
-		for _, element := range value.Array() {
-			list = append(list, toBSON(element))
-		}
-		return list
-	case value.Type != gjson.Number:
-		return value.Value()
-	}
-	if whole, err := strconv.ParseInt(value.Raw, 10, 64); err == nil {
-		return whole
-	}
-	if len(strings.Trim(value.Raw, "-0.")) <= exactDigits+1 && strings.Contains(value.Raw, ".") {
-		return value.Num
-	}
-	if exact, err := bson.ParseDecimal128(value.Raw); err == nil {
-		return exact
-	}
-	return value.Raw
 }

@@ -4,11 +4,15 @@ import (
 	"context"
 	"errors"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/wneessen/go-mail"
 )
+
+// maxSubject is in characters.
+const maxSubject = 120
 
 type mailSettings struct {
 	// SMTP is smtp://user:password@host:587, which needs STARTTLS unless the host
@@ -37,30 +41,41 @@ func (m *mailSettings) channel() (*channel, error) {
 
 func (m *mailSettings) client() (*mail.Client, error) {
 	server, err := url.Parse(m.SMTP)
-	if err != nil || server.Scheme != "smtp" && server.Scheme != "smtps" {
+	if err != nil || !slices.Contains([]string{"smtp", "smtps"}, server.Scheme) {
 		return nil, errors.New("smtp must be like smtps://user:password@host:465 or smtp://user:password@host:587")
 	}
-	options, port := []mail.Option{mail.WithTimeout(sendTimeout)}, mail.DefaultPortTLS
-	switch host := server.Hostname(); {
+	options := []mail.Option{mail.WithTimeout(sendTimeout)}
+	port := mail.DefaultPortTLS
+	isLocal := slices.Contains([]string{"localhost", "127.0.0.1", "::1"}, server.Hostname())
+	switch {
 	case server.Scheme == "smtps":
-		options, port = append(options, mail.WithSSL()), mail.DefaultPortSSL
-	case host == "localhost" || host == "127.0.0.1" || host == "::1":
+		options = append(options, mail.WithSSL())
+		port = mail.DefaultPortSSL
+	case isLocal:
 		options = append(options, mail.WithTLSPolicy(mail.NoTLS))
 	}
 	if given, err := strconv.Atoi(server.Port()); err == nil {
 		port = given
 	}
 	if password, has := server.User.Password(); has {
-		options = append(options, mail.WithSMTPAuth(mail.SMTPAuthAutoDiscover), mail.WithUsername(server.User.Username()), mail.WithPassword(password))
+		options = append(options,
+			mail.WithSMTPAuth(mail.SMTPAuthAutoDiscover), mail.WithUsername(server.User.Username()), mail.WithPassword(password))
 	}
-	return mail.NewClient(server.Hostname(), append(options, mail.WithPort(port))...)
+	options = append(options, mail.WithPort(port))
+	return mail.NewClient(server.Hostname(), options...)
 }
 
+// message makes a mail whose subject is the first line of its text.
 func (m *mailSettings) message(text string) (*mail.Msg, error) {
 	message := mail.NewMsg()
-	subject, _, _ := strings.Cut(text, "\n")
-	words := []rune(strings.Join(strings.Fields(subject), " "))
-	message.Subject(string(words[:min(len(words), 120)]))
+	firstLine, _, _ := strings.Cut(text, "\n")
+	subject := []rune(collapseSpaces(firstLine))
+	message.Subject(string(subject[:min(len(subject), maxSubject)]))
 	message.SetBodyString(mail.TypeTextPlain, text)
-	return message, errors.Join(message.From(m.From), message.To(m.To...))
+	fromErr := message.From(m.From)
+	toErr := message.To(m.To...)
+	return message, errors.Join(fromErr, toErr)
 }
+
+// collapseSpaces puts text on one line, with single spaces between its words.
+func collapseSpaces(text string) string { return strings.Join(strings.Fields(text), " ") }

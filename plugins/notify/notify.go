@@ -26,9 +26,9 @@ type settings struct {
 	StallAfter  string  `json:"stall_after"`
 	FailureRate float64 `json:"failure_rate"`
 	Report      string  `json:"report"`
-	// Stats is a MongoDB URI to report from, in place of the plugin's own count.
+	// Stats is a MongoDB URI to report from, in place of the plugin's own stats.
 	Stats string `json:"stats"`
-	// Folder keeps what was sent, and that count.
+	// Folder keeps the record of what was sent, and the plugin's own stats.
 	Folder string `json:"folder"`
 }
 
@@ -46,18 +46,24 @@ func (p *Plugin) Configure(ctx context.Context, given plugin.Settings) (err erro
 	if err := given.Decode(&s); err != nil {
 		return err
 	}
-	p.watcher = watcher{zone: given.Zone, failureRate: s.FailureRate, moving: map[extensions.Stream]movement{}}
-	if p.watcher.stallAfter, err = duration.Parse(s.StallAfter); err != nil {
+	p.watcher = watcher{zone: given.Zone, failureRate: s.FailureRate, lastProgress: map[extensions.Stream]progress{}}
+	p.watcher.stallAfter, err = duration.Parse(s.StallAfter)
+	if err != nil {
 		return fmt.Errorf("stall_after: %w", err)
 	}
 	if s.FailureRate < 0 || s.FailureRate > 1 {
 		return errors.New("failure_rate must be from 0 to 1")
 	}
 	p.outbox.folder = cmp.Or(s.Folder, given.Name)
-	if p.outbox.channels, err = s.channels(); err != nil || s.Report == "" {
+	p.outbox.channels, err = s.channels()
+	if err != nil {
 		return err
 	}
-	if p.reporter, err = newReporter(&s, p.outbox.folder, given.Zone); err != nil {
+	if s.Report == "" {
+		return nil
+	}
+	p.reporter, err = newReporter(&s, p.outbox.folder, given.Zone)
+	if err != nil {
 		return fmt.Errorf("report: %w", err)
 	}
 	p.reporter.start(ctx, p.send)
@@ -72,10 +78,13 @@ func (p *Plugin) Close(ctx context.Context) error {
 	return p.reporter.close(ctx)
 }
 
+// keepsStats reports whether the plugin counts the signals itself, for its report.
+func (p *Plugin) keepsStats() bool { return p.reporter != nil && p.reporter.keepsStats }
+
 // Subscribe implements extensions.Selective.
 func (p *Plugin) Subscribe(ctx context.Context, stream extensions.Stream) (extensions.Subscription, error) {
-	if p.reporter != nil && p.reporter.counts {
-		return p.reporter.plugin.Subscribe(ctx, stream)
+	if p.keepsStats() {
+		return p.reporter.stats.Subscribe(ctx, stream)
 	}
 	return extensions.Subscription{Kinds: []extensions.Kind{extensions.Progress, extensions.SpiderClosed, extensions.SlotMissed}}, nil
 }
@@ -88,16 +97,18 @@ func (p *Plugin) Receive(ctx context.Context, delivery *extensions.Delivery) err
 	var alerts []alert
 	p.mu.Lock()
 	for i := range delivery.Signals {
-		if s := &delivery.Signals[i]; s.Status != nil && time.Since(s.Time) < staleAfter {
-			alerts = append(alerts, p.watcher.see(delivery.Stream, s)...)
+		s := &delivery.Signals[i]
+		if s.Status != nil && time.Since(s.Time) < staleAfter {
+			raised := p.watcher.observe(delivery.Stream, s)
+			alerts = append(alerts, raised...)
 		}
 	}
 	p.mu.Unlock()
 	if err := p.send(ctx, alerts); err != nil {
 		return fmt.Errorf("%w: %w", extensions.ErrUnavailable, err)
 	}
-	if p.reporter != nil && p.reporter.counts {
-		return p.reporter.plugin.Receive(ctx, delivery)
+	if p.keepsStats() {
+		return p.reporter.stats.Receive(ctx, delivery)
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
+	"io"
 	"net"
 	"net/textproto"
 	"net/url"
@@ -46,8 +47,11 @@ func TestEachServiceGetsItsOwnFormSignedAndSized(t *testing.T) {
 	texts := map[string]string{}
 	for _, hit := range site.Hits() {
 		address, _ := url.Parse(hit.URI)
-		body, query := gjson.Parse(hit.Body), address.Query()
-		text, size, limit := body.Get("text.content").Str, len(hit.Body), 20_000
+		body := gjson.Parse(hit.Body)
+		query := address.Query()
+		text := body.Get("text.content").Str
+		size := len(hit.Body)
+		limit := 20_000
 		switch address.Path {
 		case "/feishu":
 			text = body.Get("content.text").Str
@@ -57,10 +61,12 @@ func TestEachServiceGetsItsOwnFormSignedAndSized(t *testing.T) {
 			testenv.Equal(t, query.Get("sign"), base64.StdEncoding.EncodeToString(mac("D", query.Get("timestamp")+"\nD")))
 			testenv.Equal(t, []any{len(query.Get("timestamp")), query.Get("access_token")}, []any{13, "T"})
 		case "/wecom":
-			size, limit = len(text), 2048
+			size = len(text)
+			limit = 2048
 		case "/slack":
 			text = body.Get("text").Str
-			size, limit = utf8.RuneCountInString(text), 4000
+			size = utf8.RuneCountInString(text)
+			limit = 4000
 		default:
 			testenv.Equal(t, hit.Header.Get("X-Recrawl-Signature"), fmt.Sprintf("sha256=%x", mac("W", hit.Body)))
 			testenv.Equal(t, body.Get("alerts.0.kind").Str, "stopped")
@@ -116,7 +122,8 @@ func TestEachTroubleIsToldOnce(t *testing.T) {
 
 func TestTheReportHasYesterdaysSources(t *testing.T) {
 	site := crawltest.NewSite(t, map[string]string{"/": ""})
-	folder, signals := t.TempDir(), []extensions.Signal{plugintest.Scraped("a", "1", ""), plugintest.Scraped("京东", "1", ""), plugintest.Scraped("京东", "2", "")}
+	folder := t.TempDir()
+	signals := []extensions.Signal{plugintest.Scraped("a", "1", ""), plugintest.Scraped("京东", "1", ""), plugintest.Scraped("京东", "2", "")}
 	for i := range signals {
 		signals[i].Time = time.Now().Add(-24 * time.Hour)
 	}
@@ -129,31 +136,39 @@ func TestTheReportHasYesterdaysSources(t *testing.T) {
 	})
 }
 
+// serveSMTP accepts one session, and copies all that the client says to a transcript.
+func serveSMTP(listener net.Listener, transcript io.Writer) {
+	conn, err := listener.Accept()
+	if err != nil {
+		return
+	}
+	session := textproto.NewConn(conn)
+	defer func() { _ = session.Close() }()
+	reply := "220 ready"
+	for {
+		if err := session.PrintfLine("%s", reply); err != nil {
+			return
+		}
+		line, _ := session.ReadLine()
+		crawltest.Writef(transcript, "%s\n", line)
+		reply = "250 ok"
+		switch line {
+		case "DATA":
+			_ = session.PrintfLine("354 go on")
+			message, _ := session.ReadDotBytes()
+			crawltest.Writef(transcript, "%s", message)
+		case "QUIT":
+			reply = "221 bye"
+		}
+	}
+}
+
 func TestEmail(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	testenv.Check(t, err)
 	defer func() { _ = listener.Close() }()
 	var said testenv.Buffer
-	go func() {
-		conn, err := listener.Accept()
-		if err != nil {
-			return
-		}
-		session := textproto.NewConn(conn)
-		defer func() { _ = session.Close() }()
-		for reply := "220 ready"; session.PrintfLine("%s", reply) == nil; {
-			line, _ := session.ReadLine()
-			crawltest.Writef(&said, "%s\n", line)
-			switch reply = "250 ok"; line {
-			case "DATA":
-				_ = session.PrintfLine("354 go on")
-				message, _ := session.ReadDotBytes()
-				crawltest.Writef(&said, "%s", message)
-			case "QUIT":
-				reply = "221 bye"
-			}
-		}
-	}()
+	go serveSMTP(listener, &said)
 	start(t, &crawltest.Site{}, t.TempDir(), `"email": {"smtp": "smtp://`+listener.Addr().String()+`", "from": "bot@a.example", "to": ["ops@a.example"]}`).
 		Deliver(stopped("x\r\nBcc: other@b.example"))
 	testenv.Contains(t, said.String(), "RCPT TO:<ops@a.example>", "Subject: recrawl: batch 1 of test was stopped")

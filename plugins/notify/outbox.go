@@ -7,93 +7,115 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/recrawl/recrawl/internal/base/backoff"
 )
 
 const (
 	// maxListed alerts go into one message; the rest are counted in it.
 	maxListed = 20
-	// A mark outlives every signal that could raise its alert.
-	marksKept = 8 * staleAfter
-	// A channel that fails rests, since bots ban those who keep trying.
-	firstRest = 250 * time.Millisecond
-	maxRest   = 5 * time.Minute
+	// markerLifetime lets a marker outlive every signal that could raise its alert.
+	markerLifetime = 8 * staleAfter
 )
 
-// An outbox marks each alert as sent to each channel with an empty file, so that
-// neither a restart nor another channel's failure sends it again.
+// sendBackoff is how long a channel that fails is left alone, since services ban those who keep trying.
+var sendBackoff = backoff.Policy{First: 250 * time.Millisecond, Limit: 5 * time.Minute}
+
+// An outbox sends each alert once to each channel. It records each sending with an empty
+// marker file, so that neither a restart nor another channel's failure repeats it.
 type outbox struct {
 	folder   string
 	channels []*channel
 }
 
+// A channel is one place that alerts go to.
 type channel struct {
 	name string
 	send func(ctx context.Context, text string, alerts []alert) error
 
-	failure error
-	rest    time.Duration
-	backAt  time.Time
+	failures int // in a row
+	lastErr  error
+	retryAt  time.Time
 }
 
-func (o *outbox) mark(c *channel, a alert) string {
+func (o *outbox) markerPath(c *channel, a alert) string {
 	return filepath.Join(o.folder, "sent", fmt.Sprintf("%s-%x", c.name, xxh3.HashString128(a.id).Bytes()))
 }
 
-func (o *outbox) send(ctx context.Context, alerts []alert) (err error) {
+// send tries every channel, even after one has failed.
+func (o *outbox) send(ctx context.Context, alerts []alert) error {
+	var errs []error
 	for _, c := range o.channels {
-		var unsent []alert
-		for _, a := range alerts {
-			if _, missing := os.Stat(o.mark(c, a)); missing != nil && !slices.ContainsFunc(unsent, func(b alert) bool { return b.id == a.id }) {
-				unsent = append(unsent, a)
-			}
-		}
+		unsent := o.unsent(c, alerts)
 		if len(unsent) > 0 {
-			err = errors.Join(err, o.sendTo(ctx, c, unsent))
+			err := o.sendTo(ctx, c, unsent)
+			errs = append(errs, err)
 		}
 	}
-	return err
+	return errors.Join(errs...)
 }
 
-func (o *outbox) sendTo(ctx context.Context, c *channel, alerts []alert) error {
-	if time.Now().Before(c.backAt) {
-		return c.failure
+// unsent returns the alerts that a channel has not had, each of them once.
+func (o *outbox) unsent(c *channel, alerts []alert) (unsent []alert) {
+	for _, a := range alerts {
+		_, err := os.Stat(o.markerPath(c, a))
+		sent := err == nil
+		repeated := slices.ContainsFunc(unsent, func(other alert) bool { return other.id == a.id })
+		if !sent && !repeated {
+			unsent = append(unsent, a)
+		}
 	}
-	if err := o.tidy(); err != nil {
+	return unsent
+}
+
+// sendTo sends alerts as one message. A channel that is backing off returns its last error again.
+func (o *outbox) sendTo(ctx context.Context, c *channel, alerts []alert) error {
+	if time.Now().Before(c.retryAt) {
+		return c.lastErr
+	}
+	if err := o.pruneMarkers(); err != nil {
 		return err
 	}
-	text := alerts[0].Text
-	for _, a := range alerts[1:min(len(alerts), maxListed)] {
-		text += "\n\n" + a.Text
+	if err := c.send(ctx, messageText(alerts), alerts); err != nil {
+		c.failures++
+		c.lastErr = fmt.Errorf("%s: %w", c.name, err)
+		c.retryAt = time.Now().Add(sendBackoff.Wait(c.failures))
+		return c.lastErr
 	}
-	if extra := len(alerts) - maxListed; extra > 0 {
-		text += fmt.Sprintf("\n\nAnd %d more.", extra)
-	}
-	if err := c.send(ctx, text, alerts); err != nil {
-		c.failure, c.rest = fmt.Errorf("%s: %w", c.name, err), min(maxRest, max(firstRest, 2*c.rest))
-		c.backAt = time.Now().Add(c.rest)
-		return c.failure
-	}
-	c.rest = 0
+	c.failures = 0
 	for _, a := range alerts {
-		if err := os.WriteFile(o.mark(c, a), nil, 0o600); err != nil {
+		if err := os.WriteFile(o.markerPath(c, a), nil, 0o600); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (o *outbox) tidy() error {
+func messageText(alerts []alert) string {
+	var paragraphs []string
+	for _, a := range alerts[:min(len(alerts), maxListed)] {
+		paragraphs = append(paragraphs, a.Text)
+	}
+	if extra := len(alerts) - maxListed; extra > 0 {
+		paragraphs = append(paragraphs, fmt.Sprintf("And %d more.", extra))
+	}
+	return strings.Join(paragraphs, "\n\n")
+}
+
+// pruneMarkers makes the markers' folder if need be, and removes those past markerLifetime.
+func (o *outbox) pruneMarkers() error {
 	sent := filepath.Join(o.folder, "sent")
 	if err := os.MkdirAll(sent, 0o750); err != nil {
 		return err
 	}
-	marks, err := os.ReadDir(sent)
-	for _, mark := range marks {
-		if info, err := mark.Info(); err == nil && time.Since(info.ModTime()) > marksKept {
-			_ = os.Remove(filepath.Join(sent, mark.Name())) // another process may have
+	markers, err := os.ReadDir(sent)
+	for _, marker := range markers {
+		if info, err := marker.Info(); err == nil && time.Since(info.ModTime()) > markerLifetime {
+			_ = os.Remove(filepath.Join(sent, marker.Name())) // Another process may have removed it.
 		}
 	}
 	return err

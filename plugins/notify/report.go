@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/extensions/plugin"
+	"github.com/recrawl/recrawl/internal/base/duration"
 	statsplugin "github.com/recrawl/recrawl/plugins/stats"
 	"github.com/recrawl/recrawl/stats"
 )
@@ -22,6 +24,8 @@ const (
 	maxReportedSources = 50
 	// A report that could not be sent is tried again this often, until the next is due.
 	reportRetry = time.Minute
+	// maxSleep keeps the reporter in step with the clock, even when the machine has been suspended.
+	maxSleep = time.Minute
 )
 
 // A reporter sends yesterday's table on a schedule.
@@ -29,61 +33,81 @@ type reporter struct {
 	schedule *batch.Schedule
 	zone     *time.Location
 	location statsplugin.Location
-	// counts says that plugin keeps the location up to date, from the signals.
-	counts bool
-	plugin statsplugin.Plugin
+	// keepsStats says that the user named no database, so stats fills one from the signals.
+	keepsStats bool
+	stats      statsplugin.Plugin
 
 	stop    context.CancelFunc
 	stopped chan struct{}
 }
 
-func newReporter(s *settings, folder string, zone *time.Location) (r *reporter, err error) {
-	r = &reporter{zone: zone, counts: s.Stats == "", location: statsplugin.Location{Mongo: s.Stats, File: filepath.Join(folder, "stats.db")}}
-	if r.schedule, err = batch.ParseSchedule(s.Report, zone); err != nil {
+func newReporter(s *settings, folder string, zone *time.Location) (*reporter, error) {
+	schedule, err := batch.ParseSchedule(s.Report, zone)
+	if err != nil {
 		return nil, err
 	}
-	location, _ := json.Marshal(r.location) // two strings
-	return r, r.plugin.Configure(context.Background(), plugin.Settings{Zone: zone, JSON: location})
+	r := &reporter{
+		schedule:   schedule,
+		zone:       zone,
+		location:   statsplugin.Location{Mongo: s.Stats, File: filepath.Join(folder, "stats.db")},
+		keepsStats: s.Stats == "",
+	}
+	location, _ := json.Marshal(r.location) // Two strings always marshal.
+	err = r.stats.Configure(context.Background(), plugin.Settings{Zone: zone, JSON: location})
+	return r, err
 }
 
-func (r *reporter) start(ctx context.Context, send func(context.Context, []alert) error) {
+type sendFunc func(context.Context, []alert) error
+
+// start sends reports in the background until close is called.
+func (r *reporter) start(ctx context.Context, send sendFunc) {
 	ctx, r.stop = context.WithCancel(context.WithoutCancel(ctx))
 	r.stopped = make(chan struct{})
 	go func() {
 		defer close(r.stopped)
-		started := time.Now()
-		for slot, wake := r.schedule.Next(started, started), started; ctx.Err() == nil; {
-			if now := time.Now(); !now.Before(slot) {
-				next := r.schedule.Next(started, now)
-				report, err := r.yesterday(ctx, slot)
-				if err == nil {
-					err = send(ctx, []alert{report})
-				}
-				if wake = now.Add(reportRetry); err == nil || wake.After(next) {
-					slot = next
-				}
-				if err != nil && ctx.Err() == nil {
-					zerolog.Ctx(ctx).Warn().Err(err).Msg("the report was not sent")
-				}
-			}
-			// Short sleeps follow the clock, even when the machine has been suspended.
-			if slot.After(time.Now()) {
-				wake = slot
-			}
-			select {
-			case <-ctx.Done():
-			case <-time.After(min(time.Until(wake), reportRetry)):
-			}
-		}
+		r.run(ctx, send)
 	}()
+}
+
+// run sends a report at each slot of the schedule.
+func (r *reporter) run(ctx context.Context, send sendFunc) {
+	started := time.Now()
+	slot := r.schedule.Next(started, started)
+	for ctx.Err() == nil {
+		now := time.Now()
+		if now.Before(slot) {
+			_ = duration.Sleep(ctx, min(slot.Sub(now), maxSleep)) // The loop checks ctx.
+			continue
+		}
+		err := r.sendReport(ctx, slot, send)
+		if err != nil && ctx.Err() == nil {
+			zerolog.Ctx(ctx).Warn().Err(err).Msg("the report was not sent")
+		}
+		nextSlot := r.schedule.Next(started, now)
+		retryAt := now.Add(reportRetry)
+		if err == nil || retryAt.After(nextSlot) {
+			slot = nextSlot
+			continue
+		}
+		_ = duration.Sleep(ctx, time.Until(retryAt)) // The loop checks ctx.
+	}
+}
+
+func (r *reporter) sendReport(ctx context.Context, slot time.Time, send sendFunc) error {
+	report, err := r.yesterday(ctx, slot)
+	if err != nil {
+		return err
+	}
+	return send(ctx, []alert{report})
 }
 
 func (r *reporter) close(ctx context.Context) error {
 	r.stop()
 	<-r.stopped
-	return r.plugin.Close(ctx)
+	return r.stats.Close(ctx)
 }
 
+// yesterday returns the report of the day before a slot.
 func (r *reporter) yesterday(ctx context.Context, slot time.Time) (alert, error) {
 	database, err := r.location.Open(ctx)
 	if err != nil {
@@ -104,17 +128,25 @@ func table(day string, rows []stats.Row) string {
 	line := func(name string, c stats.Counts) string {
 		return fmt.Sprintf("%s: %d items (%d added, %d changed), %d pages, %d failed", name, c.Items, c.Added, c.Changed, c.Pages, c.Failed)
 	}
-	slices.SortStableFunc(rows, func(a, b stats.Row) int { return cmp.Compare(uint64(b.Items-1), uint64(a.Items-1)) })
+	slices.SortStableFunc(rows, func(a, b stats.Row) int { return cmp.Compare(rank(b), rank(a)) })
 	var total stats.Counts
-	lines := []string{""}
-	for i, row := range rows {
-		if total.Add(row.Counts); i < maxReportedSources {
-			lines = append(lines, line(strings.Join(strings.Fields(row.Source), " "), row.Counts))
-		}
+	for _, row := range rows {
+		total.Add(row.Counts)
+	}
+	lines := []string{line("recrawl, "+day, total)}
+	for _, row := range rows[:min(len(rows), maxReportedSources)] {
+		lines = append(lines, line(collapseSpaces(row.Source), row.Counts))
 	}
 	if extra := len(rows) - maxReportedSources; extra > 0 {
 		lines = append(lines, fmt.Sprintf("And %d more sources.", extra))
 	}
-	lines[0] = line("recrawl, "+day, total)
 	return strings.Join(lines, "\n")
+}
+
+// rank is higher for a source that is listed earlier.
+func rank(row stats.Row) int64 {
+	if row.Items <= 0 {
+		return math.MaxInt64
+	}
+	return row.Items
 }

@@ -9,10 +9,12 @@ import (
 )
 
 const (
-	// A few failures say nothing of a rate.
+	// The failure rate counts only above minFailures, since a few failures say nothing of a rate.
 	minFailures = 10
-	// An estimate is believed after this long, or a twentieth of the time to the next slot.
-	settledAfter = 5 * time.Minute
+	// An estimated finish is trusted once the batch has run for estimateWarmUp, or for
+	// the time to its next slot divided by warmUpDivisor if that is shorter.
+	estimateWarmUp = 5 * time.Minute
+	warmUpDivisor  = 20
 )
 
 // An alert is one thing to tell. Alerts with the same id are told once.
@@ -26,49 +28,76 @@ type alert struct {
 
 // A watcher finds the alerts in signals.
 type watcher struct {
-	zone        *time.Location
-	stallAfter  time.Duration
-	failureRate float64
-	moving      map[extensions.Stream]movement
+	zone         *time.Location
+	stallAfter   time.Duration
+	failureRate  float64
+	lastProgress map[extensions.Stream]progress
 }
 
-// A movement is when a batch last finished a task, in its own elapsed time.
-type movement struct {
+// A progress is how many tasks a batch has finished, and its elapsed time when that number last changed.
+type progress struct {
 	batch    int
 	finished int64
-	at       time.Duration
+	elapsed  time.Duration
 }
 
-func (w *watcher) see(stream extensions.Stream, s *extensions.Signal) (alerts []alert) {
-	status, counts := s.Status, s.Status.Counts
+// observe returns the alerts that a signal raises. The signal must have a status.
+func (w *watcher) observe(stream extensions.Stream, s *extensions.Signal) (alerts []alert) {
+	status := s.Status
+	counts := status.Counts
+	// An alert is told once for each occasion. With "" as the occasion, it is told once for the batch.
 	raise := func(kind string, occasion any, format string, args ...any) {
 		id := fmt.Sprintln(stream, s.Batch, kind, occasion)
-		alerts = append(alerts, alert{id, kind, s.Spider, s.Batch, fmt.Sprintf("recrawl: "+format, args...)})
+		text := fmt.Sprintf("recrawl: "+format, args...)
+		alerts = append(alerts, alert{id: id, Kind: kind, Spider: s.Spider, Batch: s.Batch, Text: text})
 	}
 	name := fmt.Sprintf("batch %d of %s", s.Batch, s.Spider)
 	switch {
 	case s.Kind == extensions.SlotMissed:
 		raise("slot_missed", s.Number, "%s missed its slot of %s: %s.", s.Spider, w.show(status.Slot), status.Reason)
 	case s.Kind == extensions.SpiderClosed && status.State == extensions.Held:
-		raise("held", s.Number, "%s is held, with %d items.\n%s\nSee `recrawl diff %[4]s`, then retry or accept it.",
+		raise("held", s.Number, "%s is held, with %d items.\n%s\nSee `recrawl diff %s`, then retry or accept it.",
 			name, counts.Items, strings.Join(status.FailedChecks, "\n"), s.Spider)
 	case s.Kind == extensions.SpiderClosed && status.State == extensions.Stopped:
 		raise("stopped", s.Number, "%s was stopped after %d of %d tasks: %s", name, counts.Finished(), counts.Tasks, status.Reason)
 	case s.Kind == extensions.Progress:
-		last, known := w.moving[stream]
-		if !known || last.batch != s.Batch || last.finished != counts.Finished() {
-			w.moving[stream] = movement{s.Batch, counts.Finished(), s.Elapsed}
-		} else if idle := s.Elapsed - last.at; idle >= w.stallAfter {
+		idle, stalled := w.trackProgress(stream, s)
+		if stalled {
 			raise("stalled", "", "%s has finished no task for %s, at %d of %d.", name, idle.Round(time.Second), counts.Finished(), counts.Tasks)
 		}
-		if counts.Failed > minFailures && float64(counts.Failed) > w.failureRate*float64(counts.Finished()) {
-			raise("failing", "", "in %s, %d of %d tasks have failed so far. See `recrawl failed %s`.", name, counts.Failed, counts.Finished(), s.Spider)
+		if w.failsTooOften(counts) {
+			raise("failing", "", "in %s, %d of %d tasks have failed so far. See `recrawl failed %s`.",
+				name, counts.Failed, counts.Finished(), s.Spider)
 		}
-		if status.Overruns() && s.Elapsed >= min(settledAfter, status.NextSlot.Sub(s.Time)/20) {
-			raise("overrun", "", "%s should finish at %s, after its next slot at %s.", name, w.show(status.EstimatedFinish), w.show(status.NextSlot))
+		if status.Overruns() && estimateIsTrusted(s) {
+			raise("overrun", "", "%s should finish at %s, after its next slot at %s.",
+				name, w.show(status.EstimatedFinish), w.show(status.NextSlot))
 		}
 	}
 	return alerts
+}
+
+// trackProgress notes a batch's progress. It returns how long the batch has finished no task, and whether that is too long.
+func (w *watcher) trackProgress(stream extensions.Stream, s *extensions.Signal) (idle time.Duration, stalled bool) {
+	finished := s.Status.Counts.Finished()
+	last, known := w.lastProgress[stream]
+	unchanged := known && last.batch == s.Batch && last.finished == finished
+	if !unchanged {
+		w.lastProgress[stream] = progress{batch: s.Batch, finished: finished, elapsed: s.Elapsed}
+		return 0, false
+	}
+	idle = s.Elapsed - last.elapsed
+	return idle, idle >= w.stallAfter
+}
+
+func (w *watcher) failsTooOften(counts extensions.Counts) bool {
+	allowed := w.failureRate * float64(counts.Finished())
+	return counts.Failed > minFailures && float64(counts.Failed) > allowed
+}
+
+func estimateIsTrusted(s *extensions.Signal) bool {
+	untilNextSlot := s.Status.NextSlot.Sub(s.Time)
+	return s.Elapsed >= min(estimateWarmUp, untilNextSlot/warmUpDivisor)
 }
 
 func (w *watcher) show(t time.Time) string { return t.In(w.zone).Format("2006-01-02 15:04 MST") }

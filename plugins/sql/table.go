@@ -1,7 +1,6 @@
 package sql
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -14,14 +13,15 @@ import (
 	"github.com/recrawl/recrawl/plugins/internal/sink"
 )
 
-// A table gains what its rows need. No column is ever changed or dropped.
+// A table is the user's table. It gains the columns that its rows need, and no column is ever changed or dropped.
 type table struct {
 	db   *sqldb.DB
-	path []string
-	// columns are quoted, by their name in lower case.
+	path []string // its schema, if any, and its name
+	// columns maps each column's name in lower case to its quoted name.
 	columns map[string]string
 }
 
+// String returns the table's quoted name, for a statement.
 func (t *table) String() string {
 	parts := slices.Clone(t.path)
 	for i, part := range parts {
@@ -30,7 +30,7 @@ func (t *table) String() string {
 	return strings.Join(parts, ".")
 }
 
-// column returns "" for one that the table lacks.
+// column returns the quoted name of a column, or "" if the table lacks it.
 func (t *table) column(name string) string { return t.columns[strings.ToLower(name)] }
 
 // The types by dialect: PostgreSQL, MySQL, SQLite. A number's column takes
@@ -42,7 +42,7 @@ var (
 	timeTypes   = [...]string{"TIMESTAMPTZ", "DATETIME(3)", "TEXT"}
 )
 
-// typeOf returns "" for a null, which says nothing of its field's type.
+// typeOf returns the SQL type for a new column. It returns "" for a null, which says nothing of its field's type.
 func (t *table) typeOf(column sink.Column, isKey bool) string {
 	switch value, isJSON := column.Value.(gjson.Result); {
 	case !isJSON:
@@ -62,59 +62,87 @@ func (t *table) typeOf(column sink.Column, isKey bool) string {
 	}
 }
 
+// prepare creates the table if need be, checks its key, and adds the columns that rows need.
 func (t *table) prepare(ctx context.Context, rows []sink.Row) error {
-	var definitions, keys []string
-	for _, key := range rows[0].Key {
-		keys = append(keys, t.db.Quote(key.Name))
-		definitions = append(definitions, t.db.Quote(key.Name)+" "+t.typeOf(key, true))
-	}
-	if err := t.readColumns(ctx); err != nil {
-		create := fmt.Sprintf("CREATE TABLE %s (%s, PRIMARY KEY (%s))", t, strings.Join(definitions, ", "), strings.Join(keys, ", "))
-		if _, createErr := t.db.ExecContext(ctx, create); createErr != nil {
-			return fmt.Errorf("%w; and then %w", err, createErr)
+	key := rows[0].Key
+	if readErr := t.readColumns(ctx); readErr != nil {
+		if err := t.create(ctx, key); err != nil {
+			return fmt.Errorf("%w; and then %w", readErr, err)
 		}
 		if err := t.readColumns(ctx); err != nil {
 			return err
 		}
 	}
-	for _, key := range rows[0].Key {
-		if t.column(key.Name) == "" {
-			return fmt.Errorf(`it has no column %s; name the fields of its own unique key, as key = ["sku"]`, key.Name)
+	for _, column := range key {
+		if t.column(column.Name) == "" {
+			return fmt.Errorf(`it has no column %s; name the fields of its own unique key, as key = ["sku"]`, column.Name)
 		}
 	}
-	if err := t.checkUnique(ctx, rows[0].Key); err != nil {
+	if err := t.checkUnique(ctx, key); err != nil {
 		return err
 	}
+	return t.addMissingColumns(ctx, rows)
+}
 
+// create makes the table with only its primary key.
+func (t *table) create(ctx context.Context, key []sink.Column) error {
+	var names, definitions []string
+	for _, column := range key {
+		name := t.db.Quote(column.Name)
+		names = append(names, name)
+		definitions = append(definitions, name+" "+t.typeOf(column, true))
+	}
+	statement := fmt.Sprintf("CREATE TABLE %s (%s, PRIMARY KEY (%s))", t, strings.Join(definitions, ", "), strings.Join(names, ", "))
+	_, err := t.db.ExecContext(ctx, statement)
+	return err
+}
+
+func (t *table) addMissingColumns(ctx context.Context, rows []sink.Row) error {
 	for _, row := range rows {
 		for _, column := range slices.Concat(row.Values, row.Owner) {
-			if kind := t.typeOf(column, false); kind != "" && t.column(column.Name) == "" {
-				if _, err := t.db.ExecContext(ctx, fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s %s", t, t.db.Quote(column.Name), kind)); err != nil {
-					return err
-				}
-				t.columns[strings.ToLower(column.Name)] = t.db.Quote(column.Name)
+			sqlType := t.typeOf(column, false)
+			if sqlType == "" || t.column(column.Name) != "" {
+				continue
 			}
+			quoted := t.db.Quote(column.Name)
+			if _, err := t.db.ExecContext(ctx, fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s %s", t, quoted, sqlType)); err != nil {
+				return err
+			}
+			t.columns[strings.ToLower(column.Name)] = quoted
 		}
 	}
 	return nil
 }
 
 func (t *table) readColumns(ctx context.Context) error {
-	// The comment keeps a driver from using what it learnt of the table before it changed.
+	// The random comment keeps a driver from reusing a statement that it prepared before the table changed.
 	rows, err := t.db.QueryContext(ctx, fmt.Sprintf("SELECT * FROM %s WHERE 1 = 0 /* %s */", t, rand.Text()))
 	if err != nil {
 		return err
 	}
 	defer func() { _ = rows.Close() }()
 	names, err := rows.Columns()
+	if err != nil {
+		return err
+	}
 	t.columns = map[string]string{}
 	for _, name := range names {
 		t.columns[strings.ToLower(name)] = t.db.Quote(name)
 	}
-	return cmp.Or(err, rows.Err())
+	return rows.Err()
 }
 
-// checkUnique is for MySQL, which would add a second row where the others refuse.
+// countUniqueIndexes counts a MySQL table's unique indexes on a set of columns. Its arguments are
+// the schema or "", the table, and the columns' names in lower case, sorted and joined by commas.
+const countUniqueIndexes = `SELECT count(*) FROM (
+		SELECT group_concat(lower(column_name) ORDER BY BINARY lower(column_name)) AS names
+		FROM information_schema.statistics
+		WHERE table_schema = coalesce(nullif(?, ''), database()) AND table_name = ? AND non_unique = 0
+		GROUP BY index_name
+	) AS unique_indexes WHERE names = ?`
+
+// checkUnique checks that the key has a unique index. Without one, MySQL would add a
+// second row for the same key. The other servers refuse the upsert by themselves.
 func (t *table) checkUnique(ctx context.Context, key []sink.Column) error {
 	if t.db.Dialect != sqldb.MySQL {
 		return nil
@@ -124,11 +152,10 @@ func (t *table) checkUnique(ctx context.Context, key []sink.Column) error {
 		names = append(names, strings.ToLower(column.Name))
 	}
 	slices.Sort(names)
+	last := len(t.path) - 1
+	schema := strings.Join(t.path[:last], ".")
 	var indexes int
-	err := t.db.QueryRowContext(ctx, `SELECT count(*) FROM (SELECT group_concat(lower(column_name) ORDER BY BINARY lower(column_name)) AS names
-		FROM information_schema.statistics WHERE table_schema = coalesce(nullif(?, ''), database()) AND table_name = ? AND non_unique = 0
-		GROUP BY index_name) AS own WHERE names = ?`,
-		strings.Join(t.path[:len(t.path)-1], "."), t.path[len(t.path)-1], strings.Join(names, ",")).Scan(&indexes)
+	err := t.db.QueryRowContext(ctx, countUniqueIndexes, schema, t.path[last], strings.Join(names, ",")).Scan(&indexes)
 	if err == nil && indexes == 0 {
 		err = fmt.Errorf("it has no unique index on %s", strings.Join(names, ", "))
 	}

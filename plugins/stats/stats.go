@@ -43,13 +43,17 @@ type Plugin struct {
 // Configure checks a MongoDB URI at once, and leaves a file for the first signal.
 func (p *Plugin) Configure(ctx context.Context, settings plugin.Settings) error {
 	p.collector.Zone = settings.Zone
-	err := settings.Decode(&p.location)
-	if err == nil && (p.location.Mongo != "" || p.location.File == "") {
-		err = p.open(ctx)
+	if err := settings.Decode(&p.location); err != nil {
+		return err
 	}
-	return err
+	usesFile := p.location.Mongo == "" && p.location.File != ""
+	if usesFile {
+		return nil
+	}
+	return p.open(ctx)
 }
 
+// open opens the database, unless it is open already.
 func (p *Plugin) open(ctx context.Context) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
