@@ -32,7 +32,7 @@ var executables = []string{
 // again after a crash.
 type Browser struct {
 	path string
-	tabs chan struct{}
+	tabs chan struct{} // a semaphore of Tabs places
 
 	mu      sync.Mutex
 	running context.Context
@@ -68,16 +68,25 @@ func Options(path string) []chromedp.ExecAllocatorOption {
 	)
 }
 
-// process returns the context of a live browser.
+// alive reports whether the browser has started and is still connected. The caller holds b.mu.
+func (b *Browser) alive() bool {
+	if b.running == nil || b.running.Err() != nil {
+		return false
+	}
+	select {
+	case <-chromedp.FromContext(b.running).Browser.LostConnection:
+		return false
+	default:
+		return true
+	}
+}
+
+// process returns the context of a live browser, and starts one if need be.
 func (b *Browser) process() (context.Context, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.running != nil && b.running.Err() == nil {
-		select {
-		case <-chromedp.FromContext(b.running).Browser.LostConnection:
-		default:
-			return b.running, nil
-		}
+	if b.alive() {
+		return b.running, nil
 	}
 	b.close()
 	path, err := b.Path()
@@ -102,7 +111,8 @@ func (b *Browser) close() {
 	if b.stop != nil {
 		b.stop()
 	}
-	b.running, b.stop = nil, nil
+	b.running = nil
+	b.stop = nil
 }
 
 // Close ends the browser's process, if it has one.
@@ -127,14 +137,15 @@ func (b *Browser) Render(ctx context.Context, page *spider.Response, network bat
 	}
 	inTab, closeTab := chromedp.NewContext(running, chromedp.WithNewBrowserContext())
 	defer closeTab()
-	err = (&tab{page: page, network: network}).render(ctx, inTab)
+	t := &tab{page: page, network: network}
+	err = t.render(ctx, inTab)
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case err != nil && running.Err() != nil:
 		return errors.New("the browser crashed")
 	case errors.Is(err, errNoTab):
-		_ = b.Close() // it hangs; the next page starts another
+		_ = b.Close() // The browser hangs. The next page starts another.
 	}
 	return err
 }

@@ -15,7 +15,8 @@ import (
 	"github.com/recrawl/recrawl/spider"
 )
 
-// intercept runs on the tab's event loop, and so must not wait for the browser.
+// intercept answers a request of the page. It runs on the tab's event loop, and so
+// must not wait for the browser.
 func (t *tab) intercept(ctx context.Context, paused *fetch.EventRequestPaused) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -23,25 +24,28 @@ func (t *tab) intercept(ctx context.Context, paused *fetch.EventRequestPaused) {
 		return
 	}
 	isDocument := paused.ResourceType == network.ResourceTypeDocument
-	var answer func() (*http.Response, error)
+	inOtherFrame := string(paused.FrameID) != t.mainFrame
+	var answer func()
 	switch {
-	case isDocument && t.frame == "":
-		t.frame = string(paused.FrameID)
+	case isDocument && t.mainFrame == "":
+		// The first document is the page itself, which the crawler has fetched already.
+		t.mainFrame = string(paused.FrameID)
 		header := http.Header{"Content-Type": {"text/html; charset=" + t.page.Charset()}}
-		own := &http.Response{StatusCode: http.StatusOK, Header: header, Body: io.NopCloser(bytes.NewReader(t.page.Body))}
-		answer = func() (*http.Response, error) { return own, nil } //nolint:unparam // the other answers can fail
-	case isDocument && string(paused.FrameID) != t.frame || !mayShapeThePage(paused.ResourceType):
-		answer = func() (*http.Response, error) { return nil, http.ErrNotSupported }
+		body := t.page.Body
+		answer = func() { fulfill(ctx, paused.RequestID, http.StatusOK, header, body) }
+	case isDocument && inOtherFrame, !mayShapeThePage(paused.ResourceType):
+		answer = func() { refuse(ctx, paused.RequestID) }
 	default:
-		page := t.page.URL
-		answer = func() (*http.Response, error) { return t.forward(ctx, page, paused) }
+		pageURL := t.page.URL
+		answer = func() { t.proxy(ctx, pageURL, paused) }
 	}
 	t.pending++
 	t.serving.Go(func() {
-		reply(ctx, paused.RequestID, answer)
+		answer()
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		t.pending, t.lastSeen = t.pending-1, time.Now()
+		t.pending--
+		t.lastAnswered = time.Now()
 	})
 }
 
@@ -56,7 +60,24 @@ func mayShapeThePage(kind network.ResourceType) bool {
 	}
 }
 
-func (t *tab) forward(ctx context.Context, page string, paused *fetch.EventRequestPaused) (*http.Response, error) {
+// proxy answers a request with what the crawler fetches for it.
+func (t *tab) proxy(ctx context.Context, pageURL string, paused *fetch.EventRequestPaused) {
+	response, err := t.forward(ctx, pageURL, paused)
+	if err != nil {
+		refuse(ctx, paused.RequestID)
+		return
+	}
+	body, err := io.ReadAll(response.Body)
+	_ = response.Body.Close()
+	if err != nil {
+		refuse(ctx, paused.RequestID)
+		return
+	}
+	fulfill(ctx, paused.RequestID, response.StatusCode, response.Header, body)
+}
+
+// forward sends a request through the crawler, and notes a failure that may leave the page without its data.
+func (t *tab) forward(ctx context.Context, pageURL string, paused *fetch.EventRequestPaused) (*http.Response, error) {
 	var body []byte
 	for _, part := range paused.Request.PostDataEntries {
 		body = append(body, part.Bytes...)
@@ -68,39 +89,50 @@ func (t *tab) forward(ctx context.Context, page string, paused *fetch.EventReque
 	for name, value := range paused.Request.Headers {
 		request.Header.Set(name, fmt.Sprint(value))
 	}
-	request.Header.Del("User-Agent") // the crawler knows each host's
+	request.Header.Del("User-Agent") // The crawler sets the one for each host.
 
 	response, err := t.network.Transport.RoundTrip(request)
-	failure, isDocument := err, paused.ResourceType == network.ResourceTypeDocument
-	if err == nil && (response.StatusCode >= 500 || response.StatusCode == http.StatusTooManyRequests || isDocument && response.StatusCode >= 400) {
+	isDocument := paused.ResourceType == network.ResourceTypeDocument
+	failure := err
+	if err == nil && isFailure(response.StatusCode, isDocument) {
 		failure = fmt.Errorf("HTTP %d", response.StatusCode)
 	}
-	matters := isDocument || request.URL.Host == spider.Host(page) && paused.ResourceType != network.ResourceTypeStylesheet
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if failure != nil && matters && t.failure == nil {
-		t.failure = fmt.Errorf("the page's request for %s failed: %w", paused.Request.URL, failure)
+	mayCarryData := request.URL.Host == spider.Host(pageURL) && paused.ResourceType != network.ResourceTypeStylesheet
+	if failure != nil && (isDocument || mayCarryData) {
+		t.noteFailure(paused.Request.URL, failure)
 	}
 	return response, err
 }
 
-// reply ignores the browser's errors: they mean that the tab or request is gone.
-func reply(ctx context.Context, id fetch.RequestID, answer func() (*http.Response, error)) {
-	response, err := answer()
-	var body []byte
-	if err == nil {
-		body, err = io.ReadAll(response.Body)
-		_ = response.Body.Close()
+// isFailure counts a client error only for a document, since scripts often ask for things that are not there.
+func isFailure(status int, isDocument bool) bool {
+	if isDocument {
+		return status >= http.StatusBadRequest
 	}
-	if err != nil {
-		_, _ = chromedp.Call(ctx, fetch.FailRequest, fetch.FailRequestParams{RequestID: id, ErrorReason: network.ErrorReasonFailed})
-		return
+	return status >= http.StatusInternalServerError || status == http.StatusTooManyRequests
+}
+
+// noteFailure keeps the first failure of the page's requests.
+func (t *tab) noteFailure(url string, cause error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.failure == nil {
+		t.failure = fmt.Errorf("the page's request for %s failed: %w", url, cause)
 	}
-	fulfil := fetch.FulfillRequestParams{RequestID: id, ResponseCode: int64(response.StatusCode), ResponsePhrase: "-", Body: body}
-	for name, values := range response.Header {
+}
+
+// refuse fails a paused request. It ignores the browser's error, which means that the tab or request is gone.
+func refuse(ctx context.Context, id fetch.RequestID) {
+	_, _ = chromedp.Call(ctx, fetch.FailRequest, fetch.FailRequestParams{RequestID: id, ErrorReason: network.ErrorReasonFailed})
+}
+
+// fulfill gives a paused request its response. It ignores the browser's error, as refuse does.
+func fulfill(ctx context.Context, id fetch.RequestID, status int, header http.Header, body []byte) {
+	params := fetch.FulfillRequestParams{RequestID: id, ResponseCode: int64(status), ResponsePhrase: "-", Body: body}
+	for name, values := range header {
 		for _, value := range values {
-			fulfil.ResponseHeaders = append(fulfil.ResponseHeaders, &fetch.HeaderEntry{Name: name, Value: value})
+			params.ResponseHeaders = append(params.ResponseHeaders, &fetch.HeaderEntry{Name: name, Value: value})
 		}
 	}
-	_, _ = chromedp.Call(ctx, fetch.FulfillRequest, fulfil)
+	_, _ = chromedp.Call(ctx, fetch.FulfillRequest, params)
 }

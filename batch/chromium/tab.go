@@ -1,7 +1,6 @@
 package chromium
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,9 +24,10 @@ const (
 	pollInterval = 25 * time.Millisecond
 	// Without wait_for, a page is ready once it has made no request for this long.
 	quietTime = 500 * time.Millisecond
-	// Time spent waiting for requests does not count, up to this many timeouts.
-	timeoutsInAll = 10
-	openTimeout   = time.Minute
+	// Time spent waiting for requests does not count towards the timeout, but a page
+	// may take no more than maxTimeouts times the timeout in all.
+	maxTimeouts = 10
+	openTimeout = time.Minute
 )
 
 var errNoTab = errors.New("the browser opens no tab")
@@ -39,17 +39,19 @@ type tab struct {
 
 	serving sync.WaitGroup
 
-	mu       sync.Mutex
-	closed   bool
-	frame    string // the main one, once its document is served
-	pending  int
-	lastSeen time.Time
+	mu           sync.Mutex
+	closed       bool
+	mainFrame    string // set once the page's own document is served
+	pending      int    // requests that are being answered
+	lastAnswered time.Time
 	// failure is the first request to the page's own site that went wrong.
 	failure error
 }
 
+// render replaces t.page with what the browser makes of it. The context crawl is the
+// caller's, and inTab is chromedp's context of the tab.
 func (t *tab) render(crawl, inTab context.Context) error {
-	// The tab lives as long as the context of its first call, so that has no deadline.
+	// The tab lives as long as the context of its first call, so that context can have no deadline.
 	opened := make(chan error, 1)
 	go func() { opened <- chromedp.Do(inTab) }()
 	select {
@@ -62,7 +64,8 @@ func (t *tab) render(crawl, inTab context.Context) error {
 	}
 
 	ctx, abort := context.WithCancelCause(inTab)
-	defer context.AfterFunc(crawl, func() { abort(nil) })()
+	stopFollowingCrawl := context.AfterFunc(crawl, func() { abort(nil) })
+	defer stopFollowingCrawl()
 	defer func() {
 		abort(nil)
 		t.mu.Lock()
@@ -70,15 +73,19 @@ func (t *tab) render(crawl, inTab context.Context) error {
 		t.mu.Unlock()
 		t.serving.Wait()
 	}()
-	go t.watchClock(ctx, abort)
-	err := t.open(ctx, abort)
+	go t.enforceTimeout(ctx, abort)
+	err := t.navigate(ctx, abort)
 	if err == nil {
 		err = t.capture(ctx)
 	}
-	return cmp.Or(context.Cause(ctx), err)
+	if cause := context.Cause(ctx); cause != nil {
+		return cause
+	}
+	return err
 }
 
-func (t *tab) open(ctx context.Context, abort context.CancelCauseFunc) error {
+// navigate takes over the tab's requests and dialogs, and starts to load the page.
+func (t *tab) navigate(ctx context.Context, abort context.CancelCauseFunc) error {
 	err := chromedp.Listen(ctx, func(event any) {
 		switch event := event.(type) {
 		case *fetch.EventRequestPaused:
@@ -97,52 +104,69 @@ func (t *tab) open(ctx context.Context, abort context.CancelCauseFunc) error {
 	if _, err := chromedp.Call(ctx, fetch.Enable, fetch.EnableParams{}); err != nil {
 		return err
 	}
-	if _, err := chromedp.Call(ctx, emulation.SetUserAgentOverride, emulation.SetUserAgentOverrideParams{UserAgent: t.network.UserAgent}); err != nil {
+	userAgent := emulation.SetUserAgentOverrideParams{UserAgent: t.network.UserAgent}
+	if _, err := chromedp.Call(ctx, emulation.SetUserAgentOverride, userAgent); err != nil {
 		return err
 	}
-	// Scripts read cookies too, such as a token to send back in a header.
-	if address, err := url.Parse(t.page.URL); err == nil {
-		var cookies []*network.CookieParam
-		for _, cookie := range t.network.Cookies.Cookies(address) {
-			cookies = append(cookies, &network.CookieParam{Name: cookie.Name, Value: cookie.Value, URL: t.page.URL, Path: "/"})
-		}
-		if len(cookies) > 0 {
-			_, _ = chromedp.Call(ctx, network.SetCookies, network.SetCookiesParams{Cookies: cookies}) // requests get them regardless
-		}
-	}
+	t.copyCookies(ctx)
 	_, err = chromedp.Call(ctx, page.Navigate, page.NavigateParams{URL: t.page.URL + t.page.Task.Route})
 	return err
 }
 
-func (t *tab) watchClock(ctx context.Context, abort context.CancelCauseFunc) {
+// copyCookies lets scripts read the crawler's cookies, such as a token to send back in a
+// header. It ignores failures, because requests get their cookies from the crawler anyway.
+func (t *tab) copyCookies(ctx context.Context) {
+	address, err := url.Parse(t.page.URL)
+	if err != nil {
+		return
+	}
+	var cookies []*network.CookieParam
+	for _, cookie := range t.network.Cookies.Cookies(address) {
+		cookies = append(cookies, &network.CookieParam{Name: cookie.Name, Value: cookie.Value, URL: t.page.URL, Path: "/"})
+	}
+	if len(cookies) > 0 {
+		_, _ = chromedp.Call(ctx, network.SetCookies, network.SetCookiesParams{Cookies: cookies})
+	}
+}
+
+// enforceTimeout aborts a page that takes too long.
+func (t *tab) enforceTimeout(ctx context.Context, abort context.CancelCauseFunc) {
 	ticks := time.NewTicker(pollInterval)
 	defer ticks.Stop()
-	for started, idle := time.Now(), time.Duration(0); ; {
+	started := time.Now()
+	var idle time.Duration
+	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticks.C:
 		}
 		t.mu.Lock()
-		pending, failure, waitFor := t.pending, t.failure, t.page.Task.WaitFor
-		t.mu.Unlock()
-		if pending == 0 {
+		if t.pending == 0 {
 			idle += pollInterval
 		}
-		if idle > t.network.Timeout || time.Since(started) > timeoutsInAll*t.network.Timeout {
-			err := fmt.Errorf("the page did not come to rest within %s; set wait_for to what it must show", t.network.Timeout)
-			if waitFor != "" {
-				err = fmt.Errorf("nothing matched wait_for '%s' within %s", waitFor, t.network.Timeout)
-			}
-			if failure != nil {
-				err = fmt.Errorf("%w; %w", err, failure)
-			}
-			abort(err)
+		t.mu.Unlock()
+		if idle > t.network.Timeout || time.Since(started) > maxTimeouts*t.network.Timeout {
+			abort(t.timeoutError())
 		}
 	}
 }
 
-// snapshot takes wait_for, or null for the end of loading. It gives null until then.
+func (t *tab) timeoutError() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	err := fmt.Errorf("the page did not come to rest within %s; set wait_for to what it must show", t.network.Timeout)
+	if waitFor := t.page.Task.WaitFor; waitFor != "" {
+		err = fmt.Errorf("nothing matched wait_for '%s' within %s", waitFor, t.network.Timeout)
+	}
+	if t.failure != nil {
+		return fmt.Errorf("%w; %w", err, t.failure)
+	}
+	return err
+}
+
+// snapshot is a script that returns the page's URL and HTML once wait_for matches, or
+// without wait_for once the page has loaded. Until then it returns null.
 const snapshot = `(waitFor => {
 	const ready = waitFor ? document.readyState != "loading" && document.querySelector(waitFor) : document.readyState == "complete"
 	if (!ready || location.href == "about:blank") return null
@@ -154,40 +178,61 @@ type snapshotResult struct {
 	HTML string `json:"html"`
 }
 
+// capture polls until the page is ready, and then stores it in t.page.
 func (t *tab) capture(ctx context.Context) error {
-	waitFor := t.page.Task.WaitFor
-	script := fmt.Sprintf(snapshot, spider.AppendJSON(nil, waitFor))
-	for ; ctx.Err() == nil; time.Sleep(pollInterval) {
-		t.mu.Lock()
-		quiet, failure := t.pending == 0 && time.Since(t.lastSeen) > quietTime, t.failure
-		t.mu.Unlock()
-		if waitFor == "" && !quiet {
-			continue
+	script := fmt.Sprintf(snapshot, spider.AppendJSON(nil, t.page.Task.WaitFor))
+	for ctx.Err() == nil {
+		captured, err := t.tryCapture(ctx, script)
+		if captured || err != nil {
+			return err
 		}
-		// Without wait_for, nothing else would tell that the page lacks its data.
-		if waitFor == "" && failure != nil {
-			return failure
-		}
-		shot, err := chromedp.Run(ctx, chromedp.Evaluate[*snapshotResult](script))
-		if err != nil && strings.Contains(err.Error(), "not a valid selector") {
-			return fmt.Errorf("the browser does not take '%s' as a CSS selector", waitFor)
-		}
-		if err != nil || shot == nil {
-			continue // a script may be navigating
-		}
-		final, err := spider.NormalizeURL(shot.URL)
-		if err != nil {
-			return cmp.Or(failure, errors.New("a script led to a page that could not be loaded"))
-		}
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.closed = true
-		*t.page = spider.Response{
-			Task: t.page.Task, URL: final, Status: t.page.Status, Body: []byte(shot.HTML), Encoding: "utf-8",
-			Header: t.page.Header.Clone(),
-		}
-		t.page.Header.Set("Content-Type", "text/html")
-		return nil
+		time.Sleep(pollInterval)
 	}
 	return ctx.Err()
+}
+
+// tryCapture stores the page in t.page if it is ready, and reports whether it was.
+func (t *tab) tryCapture(ctx context.Context, script string) (captured bool, err error) {
+	waitFor := t.page.Task.WaitFor
+	t.mu.Lock()
+	quiet := t.pending == 0 && time.Since(t.lastAnswered) > quietTime
+	failure := t.failure
+	t.mu.Unlock()
+	if waitFor == "" && !quiet {
+		return false, nil
+	}
+	// Without wait_for, nothing else would tell that the page lacks its data.
+	if waitFor == "" && failure != nil {
+		return false, failure
+	}
+	shot, err := chromedp.Run(ctx, chromedp.Evaluate[*snapshotResult](script))
+	if err != nil && strings.Contains(err.Error(), "not a valid selector") {
+		return false, fmt.Errorf("the browser does not take '%s' as a CSS selector", waitFor)
+	}
+	// Any other error may only mean that a script is navigating.
+	ready := err == nil && shot != nil
+	if !ready {
+		return false, nil
+	}
+	finalURL, err := spider.NormalizeURL(shot.URL)
+	if err != nil {
+		if failure != nil {
+			return false, failure
+		}
+		return false, errors.New("a script led to a page that could not be loaded")
+	}
+	t.replacePage(finalURL, shot.HTML)
+	return true, nil
+}
+
+// replacePage puts the rendered page in place of the fetched one. No request is answered after that.
+func (t *tab) replacePage(finalURL, html string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.closed = true
+	*t.page = spider.Response{
+		Task: t.page.Task, URL: finalURL, Status: t.page.Status, Body: []byte(html), Encoding: "utf-8",
+		Header: t.page.Header.Clone(),
+	}
+	t.page.Header.Set("Content-Type", "text/html")
 }

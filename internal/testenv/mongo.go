@@ -40,9 +40,12 @@ func ReplicaSet(t testing.TB, size int, database string) (nodes []*Server, uri s
 	var addresses []string
 	for i := range size {
 		node := MongoDB(t, "--replSet", "rs0")
-		nodes, members, addresses = append(nodes, node), append(members, bson.M{"_id": i, "host": node.Address}), append(addresses, node.Address)
+		nodes = append(nodes, node)
+		members = append(members, bson.M{"_id": i, "host": node.Address})
+		addresses = append(addresses, node.Address)
 	}
-	Check(t, nodes[0].admin().RunCommand(t.Context(), bson.M{"replSetInitiate": bson.M{"_id": "rs0", "members": members}}).Err())
+	initiate := bson.M{"replSetInitiate": bson.M{"_id": "rs0", "members": members}}
+	Check(t, nodes[0].admin().RunCommand(t.Context(), initiate).Err())
 	Primary(t, nodes)
 	return nodes, "mongodb://" + strings.Join(addresses, ",") + "/" + database + "?replicaSet=rs0"
 }
@@ -65,7 +68,8 @@ func Primary(t testing.TB, nodes []*Server) (primary *Server) {
 			var hello struct {
 				IsWritablePrimary bool `bson:"isWritablePrimary"`
 			}
-			if admin.RunCommand(t.Context(), bson.M{"hello": 1}).Decode(&hello) == nil && hello.IsWritablePrimary {
+			err := admin.RunCommand(t.Context(), bson.M{"hello": 1}).Decode(&hello)
+			if err == nil && hello.IsWritablePrimary {
 				primary = node
 			}
 		}

@@ -12,7 +12,7 @@ import (
 
 // A Server is a process that ends with its test.
 type Server struct {
-	// URI reaches it, and a database named test where it has those.
+	// URI reaches the server. For MongoDB, it names the database "test".
 	URI     string
 	Address string
 
@@ -50,11 +50,15 @@ func (s *Server) Start() {
 	log, err := os.Create(filepath.Join(s.dir, "log"))
 	Check(s.t, err)
 	defer func() { _ = log.Close() }()
-	process, ended := exec.Command(s.args[0], s.args[1:]...), make(chan struct{})
-	process.Dir, process.Stdout, process.Stderr = s.dir, log, log
+	process := exec.Command(s.args[0], s.args[1:]...)
+	process.Dir = s.dir
+	process.Stdout = log
+	process.Stderr = log
 	procgroup.Isolate(process)
 	Check(s.t, process.Start())
-	s.process, s.ended = process, ended
+	ended := make(chan struct{})
+	s.process = process
+	s.ended = ended
 	go func() {
 		_ = process.Wait() // it is killed
 		close(ended)
@@ -67,11 +71,15 @@ func (s *Server) Start() {
 		default:
 		}
 		conn, err := net.Dial("tcp", s.Address)
-		return err == nil && conn.Close() == nil
+		if err != nil {
+			return false
+		}
+		_ = conn.Close()
+		return true
 	})
 }
 
-// Kill is kill -9.
+// Kill ends the server at once, as kill -9 does.
 func (s *Server) Kill() {
 	if s.process != nil {
 		procgroup.Kill(s.process.Process)
@@ -80,6 +88,7 @@ func (s *Server) Kill() {
 	}
 }
 
+// prepare runs a command to its end in the server's folder.
 func (s *Server) prepare(args ...string) {
 	s.t.Helper()
 	command := exec.Command(args[0], args[1:]...)

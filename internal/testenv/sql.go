@@ -14,12 +14,14 @@ func PostgreSQL(t testing.TB) string {
 	t.Helper()
 	initdb := Program(t, "initdb", "apt-get install postgresql", "/usr/lib/postgresql/*/bin")
 	s, port := newServer(t)
-	var as []string
+	var asUser []string
 	if os.Geteuid() == 0 {
-		as = []string{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"} // it refuses root
+		// PostgreSQL refuses to run as root, so it runs as nobody.
+		asUser = []string{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"}
 	}
-	s.prepare(append(as, initdb, "--no-sync", "--auth=trust", "--username=test", "--encoding=UTF8", "--no-locale", "data")...)
-	s.run(append(as, filepath.Join(filepath.Dir(initdb), "postgres"), "-D", "data", "-F", "-h", "127.0.0.1", "-p", port, "-k", s.dir)...)
+	postgres := filepath.Join(filepath.Dir(initdb), "postgres")
+	s.prepare(append(asUser, initdb, "--no-sync", "--auth=trust", "--username=test", "--encoding=UTF8", "--no-locale", "data")...)
+	s.run(append(asUser, postgres, "-D", "data", "-F", "-h", "127.0.0.1", "-p", port, "-k", s.dir)...)
 	return ready(t, "postgres://test@"+s.Address+"/postgres")
 }
 
@@ -35,13 +37,14 @@ func MariaDB(t testing.TB) string {
 	return ready(t, "mysql://root@"+s.Address+"/test")
 }
 
-// SQLServers starts one database of each dialect, by name, when called.
+// SQLServers has a function for each dialect, which starts a database and returns its DSN.
 var SQLServers = map[string]func(testing.TB) string{
 	"PostgreSQL": PostgreSQL,
 	"MariaDB":    MariaDB,
 	"SQLite":     func(t testing.TB) string { return "sqlite:" + filepath.ToSlash(filepath.Join(t.TempDir(), "user.db")) },
 }
 
+// ready waits until a database answers, and returns its DSN.
 func ready(t testing.TB, dsn string) string {
 	t.Helper()
 	db := OpenSQL(t, dsn)

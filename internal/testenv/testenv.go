@@ -18,8 +18,17 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 )
 
-// patience is far above any wait of a passing test, even on a loaded machine.
-const patience = 90 * time.Second
+const (
+	// awaitTimeout is far above any wait of a passing test, even on a loaded machine.
+	awaitTimeout    = 90 * time.Second
+	maxPollInterval = 100 * time.Millisecond
+)
+
+// FreePort chooses among these ports.
+const (
+	firstPort = 12000
+	portCount = 20000
+)
 
 // Missing skips a test that lacks something, or fails it if CI is true.
 func Missing(t testing.TB, what, install string) {
@@ -63,10 +72,14 @@ func Long(t testing.TB) {
 // Await polls until a condition holds, and fails the test if it never does.
 func Await(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for started := time.Now(); !holds(); time.Sleep(min(time.Since(started)/4+time.Millisecond, 100*time.Millisecond)) {
-		if time.Since(started) > patience {
+	started := time.Now()
+	for !holds() {
+		waited := time.Since(started)
+		if waited > awaitTimeout {
 			t.Fatalf("gave up waiting for %s", what)
 		}
+		// Polls are frequent at first, so that a short wait stays short.
+		time.Sleep(min(waited/4+time.Millisecond, maxPollInterval))
 	}
 }
 
@@ -101,7 +114,7 @@ func Contains(t testing.TB, got any, parts ...string) {
 func FreePort(t testing.TB) string {
 	t.Helper()
 	for {
-		port := strconv.Itoa(12000 + rand.IntN(20000))
+		port := strconv.Itoa(firstPort + rand.IntN(portCount))
 		if listener, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
 			Check(t, listener.Close())
 			return port
@@ -113,7 +126,7 @@ func FreePort(t testing.TB) string {
 func Python(t testing.TB) string {
 	t.Helper()
 	for _, python := range []string{"python3", "/usr/bin/python3"} {
-		if exec.Command(python, "-c", "import grpc, google.protobuf, parsel").Run() == nil {
+		if err := exec.Command(python, "-c", "import grpc, google.protobuf, parsel").Run(); err == nil {
 			return python
 		}
 	}

@@ -39,27 +39,44 @@ type Series struct {
 	Data  []int64 `json:"data"`
 }
 
+const chartTemplate = `{{define "chart"}}<h2>{{.Title}}</h2>` +
+	`<div class="chart"><canvas role="img" aria-label="{{.Title}}" data-chart="{{json .}}"></canvas></div>{{end}}`
+
 // Templates returns a new set with the shared functions and "chart".
 func Templates() *template.Template {
-	return template.Must(template.New("").Funcs(template.FuncMap{
-		"comma": humanize.Comma,
-		"bytes": func(count int64) string { return humanize.IBytes(uint64(count)) },
-		"signed": func(change *int64) string {
-			if change == nil {
-				return ""
-			}
-			return map[bool]string{true: "+"}[*change > 0] + humanize.Comma(*change)
-		},
-		"seconds": func(seconds float64) string {
-			if seconds < 60 {
-				return humanize.FtoaWithDigits(seconds, 3) + "s"
-			}
-			return (time.Duration(seconds) * time.Second).String()
-		},
-		"json": func(value any) (string, error) {
-			text, err := json.Marshal(value)
-			return string(text), err
-		},
-	}).Parse(`{{define "chart"}}<h2>{{.Title}}</h2>` +
-		`<div class="chart"><canvas role="img" aria-label="{{.Title}}" data-chart="{{json .}}"></canvas></div>{{end}}`))
+	functions := template.FuncMap{
+		"comma":   humanize.Comma,
+		"bytes":   formatBytes,
+		"signed":  formatChange,
+		"seconds": formatSeconds,
+		"json":    formatJSON,
+	}
+	return template.Must(template.New("").Funcs(functions).Parse(chartTemplate))
+}
+
+func formatBytes(count int64) string { return humanize.IBytes(uint64(count)) }
+
+// formatChange puts a plus before a rise, and shows nothing for a change that is not known.
+func formatChange(change *int64) string {
+	switch {
+	case change == nil:
+		return ""
+	case *change > 0:
+		return "+" + humanize.Comma(*change)
+	default:
+		return humanize.Comma(*change)
+	}
+}
+
+// formatSeconds shows fractions of a second only below a minute.
+func formatSeconds(seconds float64) string {
+	if seconds < time.Minute.Seconds() {
+		return humanize.FtoaWithDigits(seconds, 3) + "s"
+	}
+	return (time.Duration(seconds) * time.Second).String()
+}
+
+func formatJSON(value any) (string, error) {
+	text, err := json.Marshal(value)
+	return string(text), err
 }

@@ -20,7 +20,7 @@ import (
 //go:embed report.html
 var Template string
 
-// fileRows is about as many as a browser lays out without a wait.
+// fileRows limits the tables of the HTML file to about what a browser lays out without a wait.
 const fileRows = 5000
 
 // A View is a report with only so many of its sources and newest rows listed.
@@ -30,23 +30,33 @@ type View struct {
 	Newest  []stats.Row
 }
 
-// View lists up to limit of each.
+// View lists up to limit sources, and up to limit rows.
 func (r *Report) View(limit int) View {
 	newest := slices.Clone(r.Rows[max(0, len(r.Rows)-limit):])
 	slices.SortStableFunc(newest, func(a, b stats.Row) int { return cmp.Compare(b.Day, a.Day) })
-	return View{r, r.Sources[:min(limit, len(r.Sources))], newest}
+	return View{Report: r, Largest: r.Sources[:min(limit, len(r.Sources))], Newest: newest}
 }
 
+// writePage writes one HTML file. Its Content-Security-Policy allows only the style and script inside it.
 func (r *Report) writePage(to io.Writer) error {
-	style, script := assets.Text("style.css"), assets.Text("chart.min.js")+assets.Text("charts.js")
-	hash := func(text string) string {
-		sum := sha256.Sum256([]byte(text))
-		return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
-	}
+	style := assets.Text("style.css")
+	script := assets.Text("chart.min.js") + assets.Text("charts.js")
+	page := template.Must(assets.Templates().Parse(Template))
 	buffered := bufio.NewWriter(to)
-	err := template.Must(assets.Templates().Parse(Template)).ExecuteTemplate(buffered, "report file", map[string]any{
-		"View": r.View(fileRows), "Style": template.CSS(style), "Script": template.JS(script),
-		"Policy": fmt.Sprintf("default-src 'none'; style-src %s; script-src %s", hash(style), hash(script)),
+	err := page.ExecuteTemplate(buffered, "report file", map[string]any{
+		"View":   r.View(fileRows),
+		"Style":  template.CSS(style),
+		"Script": template.JS(script),
+		"Policy": fmt.Sprintf("default-src 'none'; style-src %s; script-src %s", hashSource(style), hashSource(script)),
 	})
-	return cmp.Or(err, buffered.Flush())
+	if err != nil {
+		return err
+	}
+	return buffered.Flush()
+}
+
+// hashSource names an inline style or script in a Content-Security-Policy.
+func hashSource(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/recrawl/recrawl/stats"
 )
 
+// defaultDays is how many days a report covers if the query has no first day.
 const defaultDays = 30
 
 // A Query is what a user asked for. Its days may be empty, or such as "yesterday".
@@ -21,7 +22,7 @@ type Query struct {
 	By stats.Period
 }
 
-// A QueryError is the user's slip.
+// A QueryError is a mistake in the user's query, as opposed to a failure of the database.
 type QueryError struct{ error }
 
 // A Report has a row for each period and source, and their totals.
@@ -48,12 +49,12 @@ type Source struct {
 	stats.Counts
 	Change *int64 `json:"change"`
 
-	items []int64 // of each row
+	items []int64 // the count of each of its rows, for the sparkline
 }
 
 // New reads a report.
 func New(ctx context.Context, database stats.Database, query Query, zone *time.Location) (*Report, error) {
-	if err := query.settle(time.Now().In(zone)); err != nil {
+	if err := query.resolve(time.Now().In(zone)); err != nil {
 		return nil, QueryError{err}
 	}
 	rows, err := stats.Report(ctx, database, query.Filter, query.By)
@@ -67,7 +68,8 @@ func New(ctx context.Context, database stats.Database, query Query, zone *time.L
 		source := byName[row.Source]
 		if source == nil {
 			source = &Source{Name: row.Source}
-			byName[row.Source], r.Sources = source, append(r.Sources, source)
+			byName[row.Source] = source
+			r.Sources = append(r.Sources, source)
 		}
 		r.Total.Add(row.Counts)
 		source.Add(row.Counts)
@@ -78,7 +80,7 @@ func New(ctx context.Context, database stats.Database, query Query, zone *time.L
 	return r, nil
 }
 
-// Only spells the report's filters, after a space.
+// Only describes the report's filters as the end of a sentence, with a leading space.
 func (r *Report) Only() (text string) {
 	if r.Source != "" {
 		text = fmt.Sprintf(" for the source %q", r.Source)
@@ -89,7 +91,7 @@ func (r *Report) Only() (text string) {
 	return text
 }
 
-// ParseDay returns the start of a day, in the zone of now. Name is the flag's, for the error.
+// ParseDay returns the start of a day, in the zone of now. An error calls the value by name, such as "--from".
 func ParseDay(name, text string, now time.Time) (time.Time, error) {
 	at, _, err := values.Time(text, now)
 	if err != nil {
@@ -98,19 +100,26 @@ func ParseDay(name, text string, now time.Time) (time.Time, error) {
 	return time.Date(at.Year(), at.Month(), at.Day(), 0, 0, 0, 0, at.Location()), nil
 }
 
-func (q *Query) settle(now time.Time) error {
+// resolve fills in the defaults, turns both days into dates, and checks the query.
+func (q *Query) resolve(now time.Time) error {
 	last, err := ParseDay("--to", cmp.Or(q.To, "today"), now)
-	first := last.AddDate(0, 0, 1-defaultDays)
-	if q.From != "" && err == nil {
-		first, err = ParseDay("--from", q.From, now)
-	}
-	if q.From, q.To, q.By = first.Format(stats.DayLayout), last.Format(stats.DayLayout), cmp.Or(q.By, stats.ByDay); err != nil {
+	if err != nil {
 		return err
 	}
+	first := last.AddDate(0, 0, 1-defaultDays)
+	if q.From != "" {
+		first, err = ParseDay("--from", q.From, now)
+		if err != nil {
+			return err
+		}
+	}
+	q.From = first.Format(stats.DayLayout)
+	q.To = last.Format(stats.DayLayout)
+	q.By = cmp.Or(q.By, stats.ByDay)
 	if q.From > q.To {
 		return fmt.Errorf("--from %s is after --to %s", q.From, q.To)
 	}
-	_, err = q.By.Start(q.From)
+	_, err = q.By.Start(q.From) // This refuses an unknown period.
 	return err
 }
 
@@ -118,11 +127,13 @@ const sparklineWidth = 30
 
 // Sparkline draws the items of the source's latest rows, from zero up.
 func (s *Source) Sparkline() string {
-	bars, latest := []rune("▁▂▃▄▅▆▇█"), s.items[max(0, len(s.items)-sparklineWidth):]
+	bars := []rune("▁▂▃▄▅▆▇█")
+	latest := s.items[max(0, len(s.items)-sparklineWidth):]
 	var line strings.Builder
 	top := max(1, slices.Max(latest))
 	for _, items := range latest {
-		line.WriteRune(bars[max(0, items)*int64(len(bars)-1)/top])
+		height := max(0, items) * int64(len(bars)-1) / top
+		line.WriteRune(bars[height])
 	}
 	return line.String()
 }

@@ -17,8 +17,9 @@ const HTML = "html"
 
 var (
 	// Programs get rows that they can add up: no totals, and no change.
-	plainColumns  = []string{"day", "source", "items", "added", "changed", "pages", "failed", "bytes", "elapsed_seconds"}
-	rowColumns    = slices.Insert(slices.Clone(plainColumns), 3, "vs_previous")
+	plainColumns = []string{"day", "source", "items", "added", "changed", "pages", "failed", "bytes", "elapsed_seconds"}
+	// People also get the change in items, and totals by source, which have no day.
+	rowColumns    = slices.Insert(slices.Clone(plainColumns), slices.Index(plainColumns, "items")+1, "vs_previous")
 	sourceColumns = rowColumns[1:]
 )
 
@@ -71,7 +72,8 @@ func (r *Report) rows(withChange bool) iter.Seq[spider.Fields] {
 			if !withChange {
 				row.Change = nil
 			}
-			if line = appendRow(line[:0], &row); !yield(spider.Fields(line)) {
+			line = appendRow(line[:0], &row)
+			if !yield(spider.Fields(line)) {
 				return
 			}
 		}
@@ -86,14 +88,23 @@ func (r *Report) totals() iter.Seq[spider.Fields] {
 				return
 			}
 		}
-		yield(spider.Fields(appendRow(nil, &stats.Row{Source: "All sources", Counts: r.Total.Counts})).Without("elapsed_seconds"))
+		total := spider.Fields(appendRow(nil, &stats.Row{Source: "All sources", Counts: r.Total.Counts}))
+		yield(total.Without("elapsed_seconds"))
 	}
 }
 
+// appendRow writes a row as a JSON object. It avoids reflection, since a year's report has very many rows.
 func appendRow(line []byte, row *stats.Row) []byte {
-	number := func(name string, value int64) { line = strconv.AppendInt(append(line, name...), value, 10) }
-	line = spider.AppendJSON(append(line, `{"day":`...), row.Day)
-	line = spider.AppendJSON(append(line, `,"source":`...), row.Source)
+	text := func(prefix, value string) {
+		line = append(line, prefix...)
+		line = spider.AppendJSON(line, value)
+	}
+	number := func(prefix string, value int64) {
+		line = append(line, prefix...)
+		line = strconv.AppendInt(line, value, 10)
+	}
+	text(`{"day":`, row.Day)
+	text(`,"source":`, row.Source)
 	number(`,"items":`, row.Items)
 	if row.Change != nil {
 		number(`,"vs_previous":`, *row.Change)
@@ -103,5 +114,7 @@ func appendRow(line []byte, row *stats.Row) []byte {
 	number(`,"pages":`, row.Pages)
 	number(`,"failed":`, row.Failed)
 	number(`,"bytes":`, row.Bytes)
-	return append(strconv.AppendFloat(append(line, `,"elapsed_seconds":`...), row.Elapsed, 'f', -1, 64), '}')
+	line = append(line, `,"elapsed_seconds":`...)
+	line = strconv.AppendFloat(line, row.Elapsed, 'f', -1, 64)
+	return append(line, '}')
 }

@@ -8,7 +8,7 @@ function drawCharts() {
   for (const canvas of document.querySelectorAll("canvas[data-chart]")) {
     const data = JSON.parse(canvas.dataset.chart);
     data.datasets ??= [];
-    data.datasets.forEach((series, i) => (series.backgroundColor = colour("series" + i)));
+    for (const [i, series] of data.datasets.entries()) series.backgroundColor = colour("series" + i);
     new Chart(canvas, {
       type: "bar",
       data,
