@@ -35,6 +35,7 @@ func (b *browser) open(url string) {
 }
 
 // until repeats a script until it gives true, since a page may be loading or changing.
+// It passes over a page that press has marked with window.left, which is about to go.
 func (b *browser) until(what, script string) {
 	b.Helper()
 	testenv.Await(b, what, func() bool {

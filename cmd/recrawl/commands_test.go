@@ -116,7 +116,8 @@ func hold(site *crawltest.Site, path string) (release func()) {
 func TestASecondRunnerIsToldWhoHasTheStoreAndASignalStopsCleanly(t *testing.T) {
 	t.Parallel()
 	site := crawltest.NewSite(t, nil).Numbered()
-	release, p := hold(site, "/p/5"), newProject(t, site.URL, quietZone()+titles+"tasks.urls = ['SITE/p/{1..5}']")
+	release := hold(site, "/p/5")
+	p := newProject(t, site.URL, quietZone()+titles+"tasks.urls = ['SITE/p/{1..5}']")
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
 		first := p.start("run s")
 		first.awaitLog("batch running")

@@ -16,7 +16,8 @@ import (
 
 func TestTheDashboardOverHTTP(t *testing.T) {
 	t.Parallel()
-	site, address := crawltest.NewSite(t, map[string]string{"/a": "<h1>&lt;script&gt;x</h1>"}), "127.0.0.1:"+testenv.FreePort(t)
+	site := crawltest.NewSite(t, map[string]string{"/a": "<h1>&lt;script&gt;x</h1>"})
+	address := "127.0.0.1:" + testenv.FreePort(t)
 	spider := titles + "schedule = '@weekly'\ntasks.urls = ['SITE/a']"
 	testenv.Contains(t, newProject(t, site.URL, "listen = '0.0.0.0:0'\n"+spider).run(2, "check"), "needs a token")
 	p := newProject(t, site.URL, fmt.Sprintf("listen = '%s'\ntoken = '${TOKEN}'\n", address)+quietZone()+spider)
@@ -26,7 +27,8 @@ func TestTheDashboardOverHTTP(t *testing.T) {
 		t.Helper()
 		request, err := http.NewRequestWithContext(t.Context(), method, "http://"+address+path, nil)
 		testenv.Check(t, err)
-		if request.Header.Set("Authorization", "Bearer open-sesame"); header != nil {
+		request.Header.Set("Authorization", "Bearer open-sesame")
+		if header != nil {
 			request.Header.Set(header[0], header[1])
 			request.Host = request.Header.Get("Host")
 		}
@@ -79,7 +81,8 @@ func TestTheDashboardOverHTTP(t *testing.T) {
 
 func TestTheDashboardInABrowser(t *testing.T) {
 	t.Parallel()
-	site, address := crawltest.NewSite(t, nil), "127.0.0.1:"+testenv.FreePort(t)
+	site := crawltest.NewSite(t, nil)
+	address := "127.0.0.1:" + testenv.FreePort(t)
 	listing := func(items int) {
 		var page strings.Builder
 		for id := range items {

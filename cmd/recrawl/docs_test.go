@@ -26,6 +26,7 @@ func manual(t *testing.T) map[string]string {
 	return pages
 }
 
+// blocks returns the content of a page's fenced code blocks in one language.
 func blocks(page, language string) (found []string) {
 	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(page, -1) {
 		found = append(found, match[1])
@@ -38,7 +39,8 @@ func TestEveryConfigInTheDocsIsValid(t *testing.T) {
 	checked := 0
 	for _, page := range manual(t) {
 		for _, config := range blocks(page, "toml") {
-			if checked++; !strings.Contains(config, "[spiders.") {
+			checked++
+			if !strings.Contains(config, "[spiders.") {
 				config += titles + "tasks.urls = 'https://shop.example/'"
 			}
 			p := newProject(t, "", config)
@@ -52,14 +54,17 @@ func TestEveryConfigInTheDocsIsValid(t *testing.T) {
 
 func TestTheCommandsInTheDocsRun(t *testing.T) {
 	t.Parallel()
-	pages, site := manual(t), serve(t, shop.New())
+	pages := manual(t)
+	site := serve(t, shop.New())
 	// follow runs a page's blocks of recrawl commands in an empty folder, on the demo's shop.
 	follow := func(t *testing.T, path string) (*project, string) {
-		p, said := newProject(t, site, ""), ""
+		p := newProject(t, site, "")
+		var said string
 		p.env = []string{"PATH=" + programs + ":" + os.Getenv("PATH")}
 		for _, script := range blocks(pages[root+path], "sh") {
 			if strings.HasPrefix(script, "recrawl ") {
-				said += p.startCommand("sh", "-ec", strings.NewReplacer("https://shop.example", site, " shop", " site").Replace(script)).wait(0)
+				script = strings.NewReplacer("https://shop.example", site, " shop", " site").Replace(script)
+				said += p.startCommand("sh", "-ec", script).wait(0)
 			}
 		}
 		return p, said
@@ -84,22 +89,25 @@ func TestTheCommandsInTheDocsRun(t *testing.T) {
 func TestTheDocsListEveryCommandAndLinkToWhatExists(t *testing.T) {
 	t.Parallel()
 	pages := manual(t)
-	for _, command := range regexp.MustCompile(`(?m)^  ([a-z-]+)  +[A-Z]`).FindAllStringSubmatch(newProject(t, "", "").run(0, "--help"), -1) {
+	help := newProject(t, "", "").run(0, "--help")
+	for _, command := range regexp.MustCompile(`(?m)^  ([a-z-]+)  +[A-Z]`).FindAllStringSubmatch(help, -1) {
 		if command[1] != "help" {
 			testenv.Contains(t, pages[root+"/docs/commands.md"], "`"+command[1])
 		}
 	}
 	for path, page := range pages {
 		for _, link := range regexp.MustCompile(`\]\(([\w./-]*)(?:#([\w-]+))?\)`).FindAllStringSubmatch(page, -1) {
+			file, anchor := link[1], link[2]
 			target := path
-			if link[1] != "" {
-				target = filepath.Join(filepath.Dir(path), link[1])
+			if file != "" {
+				target = filepath.Join(filepath.Dir(path), file)
 			}
 			if _, err := os.Stat(target); err != nil {
 				t.Errorf("%s: %v", path, err)
 			}
-			if heading := "# " + strings.ReplaceAll(link[2], "-", " ") + "\n"; link[2] != "" && !strings.Contains(strings.ToLower(pages[target]), heading) {
-				t.Errorf("%s: %s has no heading %s", path, target, link[2])
+			heading := "# " + strings.ReplaceAll(anchor, "-", " ") + "\n"
+			if anchor != "" && !strings.Contains(strings.ToLower(pages[target]), heading) {
+				t.Errorf("%s: %s has no heading %s", path, target, anchor)
 			}
 		}
 	}

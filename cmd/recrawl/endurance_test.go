@@ -32,7 +32,8 @@ func TestServeLevelsOffOverTwoHundredBatches(t *testing.T) {
 	site.Handle("*", func(w http.ResponseWriter, r *http.Request) {
 		number := int(current.Load())
 		id, err := strconv.Atoi(strings.TrimPrefix(r.URL.Path, "/p/"))
-		switch _, again := asked.LoadOrStore([2]int{number, id}, true); {
+		_, again := asked.LoadOrStore([2]int{number, id}, true)
+		switch {
 		case err != nil:
 			for id := range pages {
 				crawltest.Writef(w, "<a href=/p/%d></a>", 10*number+id)
@@ -61,6 +62,7 @@ func TestServeLevelsOffOverTwoHundredBatches(t *testing.T) {
 		return string(body)
 	}
 
+	resourceMetric := regexp.MustCompile(`(?m)^recrawl_(go_goroutines|process_open_fds|process_resident_memory_bytes) (.*)`)
 	levels := map[string][]float64{}
 	for number := int64(1); number <= batches; number++ {
 		current.Store(number)
@@ -71,7 +73,8 @@ func TestServeLevelsOffOverTwoHundredBatches(t *testing.T) {
 		testenv.Await(t, fmt.Sprint("batch ", number), func() bool {
 			return strings.Contains(ask("GET", "/api/"), fmt.Sprintf(`"batch":%d,"state":"done"`, number))
 		})
-		for _, metric := range regexp.MustCompile(`(?m)^recrawl_(go_goroutines|process_open_fds|process_resident_memory_bytes) (.*)`).FindAllStringSubmatch(ask("GET", "/metrics"), -1) {
+		metrics := ask("GET", "/metrics")
+		for _, metric := range resourceMetric.FindAllStringSubmatch(metrics, -1) {
 			value, _ := strconv.ParseFloat(metric[2], 64)
 			levels[metric[1]] = append(levels[metric[1]], value)
 		}
@@ -86,8 +89,10 @@ func TestServeLevelsOffOverTwoHundredBatches(t *testing.T) {
 	for name, values := range levels {
 		// The median of a stretch leaves out the moments when a batch holds more, or a plugin is dead.
 		median := func(stretch []float64) float64 { return slices.Sorted(slices.Values(stretch))[len(stretch)/2] }
-		middle, end := median(values[batches/2-10:batches/2+10]), median(values[batches-20:])
-		if t.Logf("%s: %.0f halfway, %.0f at the end", name, middle, end); end > 1.3*middle {
+		middle := median(values[batches/2-10 : batches/2+10])
+		end := median(values[batches-20:])
+		t.Logf("%s: %.0f halfway, %.0f at the end", name, middle, end)
+		if end > 1.3*middle {
 			t.Errorf("%s grows", name)
 		}
 	}

@@ -46,7 +46,8 @@ func TestTheShopExamples(t *testing.T) {
 		"app":     {20, "sku name", "B0001 茶经: 图解 1"},
 	} {
 		t.Run(spider, func(t *testing.T) {
-			if t.Parallel(); spider == "app" {
+			t.Parallel()
+			if spider == "app" {
 				testenv.Chromium(t)
 			}
 			p := newProject(t, serve(t, shop.New()), example(t, "shop/config.toml"))
@@ -75,7 +76,8 @@ func installed(t *testing.T, pattern, debianPackage string) map[string][]byte {
 
 func serveFiles(t *testing.T, files map[string][]byte) string {
 	return serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if w.Header().Set("Content-Type", "text/html"); files[r.URL.Path] == nil {
+		w.Header().Set("Content-Type", "text/html")
+		if files[r.URL.Path] == nil {
 			w.WriteHeader(http.StatusNotFound)
 		}
 		_, _ = w.Write(files[r.URL.Path])
@@ -86,11 +88,15 @@ func TestThePostgreSQLManualGivesAnItemForEachLinkedPage(t *testing.T) {
 	t.Parallel()
 	files := installed(t, "/usr/share/doc/postgresql-doc-15/html/*.html", "postgresql-doc-15")
 	// The expected pages and titles are found without recrawl's parser.
-	link, title := regexp.MustCompile(`<a [^>]*href="([^"#:/]+\.html)`), regexp.MustCompile(`(?s)<title>(.*?)</title>`)
+	link := regexp.MustCompile(`<a [^>]*href="([^"#:/]+\.html)`)
+	titleElement := regexp.MustCompile(`(?s)<title>(.*?)</title>`)
 	var want []string
-	for pages := []string{"/index.html"}; len(want) < len(pages); {
-		page := pages[len(want)]
-		want = append(want, page+" "+strings.Join(strings.Fields(html.UnescapeString(string(title.FindSubmatch(files[page])[1]))), " "))
+	pages := []string{"/index.html"}
+	// The list of pages grows as their links are read.
+	for i := 0; i < len(pages); i++ {
+		page := pages[i]
+		title := html.UnescapeString(string(titleElement.FindSubmatch(files[page])[1]))
+		want = append(want, page+" "+strings.Join(strings.Fields(title), " "))
 		for _, match := range link.FindAllSubmatch(files[page], -1) {
 			if to := "/" + string(match[1]); files[to] != nil && !slices.Contains(pages, to) {
 				pages = append(pages, to)
@@ -115,7 +121,8 @@ func TestThePostgreSQLManualGivesAnItemForEachLinkedPage(t *testing.T) {
 
 func TestTheDebianReferenceReadsTheSameInGB18030(t *testing.T) {
 	t.Parallel()
-	shipped, converted := installed(t, "/usr/share/debian-reference/*.zh-cn.html", "debian-reference-zh-cn"), map[string][]byte{}
+	shipped := installed(t, "/usr/share/debian-reference/*.zh-cn.html", "debian-reference-zh-cn")
+	converted := map[string][]byte{}
 	for name, content := range shipped {
 		var err error
 		converted[name], err = simplifiedchinese.GB18030.NewEncoder().Bytes(bytes.Replace(content, []byte("UTF-8"), []byte("GB18030"), 2))

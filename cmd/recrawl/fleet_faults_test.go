@@ -19,7 +19,8 @@ import (
 func (p *project) leader(workers []*process) (leader *process) {
 	testenv.Await(p, "a leader", func() bool {
 		for _, row := range p.rows("workers", "pid", "doing") {
-			if i := slices.IndexFunc(workers, func(w *process) bool { return strings.HasPrefix(row, fmt.Sprint(w.command.Process.Pid, " leads")) }); i >= 0 {
+			leads := func(w *process) bool { return strings.HasPrefix(row, fmt.Sprint(w.command.Process.Pid, " leads")) }
+			if i := slices.IndexFunc(workers, leads); i >= 0 {
 				leader = workers[i]
 			}
 		}
@@ -64,7 +65,10 @@ func TestNoFaultInAFleetChangesTheOutcome(t *testing.T) {
 		name   string
 		strike func(*project, []*process) (afterwards func())
 	}{
-		{"the leader is killed", func(p *project, workers []*process) func() { p.leader(workers).kill(); return nil }},
+		{"the leader is killed", func(p *project, workers []*process) func() {
+			p.leader(workers).kill()
+			return nil
+		}},
 		{"a worker is killed inside a transaction", func(p *project, workers []*process) func() {
 			freezeInTransaction(p.T, admin(p.T), workers).kill()
 			return nil
@@ -78,10 +82,14 @@ func TestNoFaultInAFleetChangesTheOutcome(t *testing.T) {
 			frozen := freezeInTransaction(p.T, admin(p.T), workers)
 			return func() { frozen.signal(syscall.SIGCONT) }
 		}},
-		{"the primary is killed", func(p *project, _ []*process) func() { testenv.Primary(p, nodes).Kill(); return nil }},
+		{"the primary is killed", func(p *project, _ []*process) func() {
+			testenv.Primary(p, nodes).Kill()
+			return nil
+		}},
 	} {
 		t.Run(fault.name, func(t *testing.T) {
-			p := newProject(t, site.URL, storeKey(strings.Replace(address, "DATABASE", fmt.Sprint("fault", i), 1))+"[spiders.s]\nrate = 400"+strings.TrimPrefix(treeSpider, "[spiders.s]"))
+			uri := strings.Replace(address, "DATABASE", fmt.Sprint("fault", i), 1)
+			p := newProject(t, site.URL, storeKey(uri)+"[spiders.s]\nrate = 400"+strings.TrimPrefix(treeSpider, "[spiders.s]"))
 			workers := p.serves(3)
 			opener := p.start("run s")
 			testenv.Await(t, "the batch", func() bool { return len(p.rows("batches", "state")) == 1 })
@@ -89,19 +97,24 @@ func TestNoFaultInAFleetChangesTheOutcome(t *testing.T) {
 			opener.wait(130)
 			awaitHits(site, workers[0], 300)
 			movedAt := time.Now()
-			if afterwards := fault.strike(p, workers); afterwards != nil {
+			afterwards := fault.strike(p, workers)
+			if afterwards != nil {
 				time.AfterFunc(20*time.Second, afterwards)
 			}
 
 			var stall time.Duration
-			for last := ""; !strings.HasPrefix(last, "done"); time.Sleep(500 * time.Millisecond) {
+			last := ""
+			for !strings.HasPrefix(last, "done") {
 				now := p.rows("batches", "state", "done")[0]
-				if stall = max(stall, time.Since(movedAt)); stall > 30*time.Second {
+				stall = max(stall, time.Since(movedAt))
+				if stall > 30*time.Second {
 					t.Fatalf("the batch has stood at %q for %s", last, stall)
 				}
 				if now != last {
-					last, movedAt = now, time.Now()
+					last = now
+					movedAt = time.Now()
 				}
+				time.Sleep(500 * time.Millisecond)
 			}
 			t.Logf("the longest stall was %s", stall.Round(time.Second))
 			p.awaitRows("plugins", "lag", "0")

@@ -42,7 +42,8 @@ func newTimedSite(t *testing.T, latency time.Duration, refuseOnce string) *timed
 	s.Handle("*", func(w http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.times = append(s.times, time.Now()); r.URL.Path == s.refuseOnce && s.refusedAt.IsZero() {
+		s.times = append(s.times, time.Now())
+		if r.URL.Path == s.refuseOnce && s.refusedAt.IsZero() {
 			s.refusedAt = time.Now()
 			w.Header().Set("Retry-After", "3")
 			w.WriteHeader(http.StatusTooManyRequests)

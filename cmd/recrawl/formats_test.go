@@ -3,7 +3,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -40,7 +39,8 @@ func (p *project) listings() string {
 		{"report --from 2027-01-01 --to 2027-01-31", "day source items added changed pages failed bytes elapsed_seconds"},
 		{"plugins", "plugin state lag"},
 	} {
-		all = append(append(all, "$ "+listing[0]), p.rows(listing[0], strings.Fields(listing[1])...)...)
+		all = append(all, "$ "+listing[0])
+		all = append(all, p.rows(listing[0], strings.Fields(listing[1])...)...)
 	}
 	return strings.Join(all, "\n") + "\n"
 }
@@ -68,13 +68,20 @@ func TestFormat1OpensWhole(t *testing.T) {
 			site := oldShop(t)
 			p := newProject(t, site.URL, "")
 			testenv.Check(t, os.CopyFS(p.dir, os.DirFS("testdata/format1")))
-			config, dropStats := p.read("config.toml"), func() error { return os.Remove(filepath.Join(p.dir, "data/stats.db")) }
+			config := p.read("config.toml")
+			dropStats := func() error { return os.Remove(filepath.Join(p.dir, "data/stats.db")) }
 			if store == "MongoDB" {
 				_, uri := testenv.ReplicaSet(t, 1, "old")
 				p.restoreMongoDB(uri)
-				config, dropStats = fmt.Sprintf("store = '%s'\n%s", uri, config), func() error {
+				config = fmt.Sprintf("store = '%s'\n%s", uri, config)
+				dropStats = func() error {
 					db := testenv.OpenMongo(t, uri)
-					return errors.Join(db.Collection("daily_stats").Drop(t.Context()), db.Collection("batch_stats").Drop(t.Context()), db.Collection("stats_positions").Drop(t.Context()))
+					for _, collection := range []string{"daily_stats", "batch_stats", "stats_positions"} {
+						if err := db.Collection(collection).Drop(t.Context()); err != nil {
+							return err
+						}
+					}
+					return nil
 				}
 			}
 			p.write("config.toml", config)

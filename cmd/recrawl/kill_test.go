@@ -55,7 +55,8 @@ func (p *project) outcome() []string {
 
 // awaitHits returns once the site has had so many more requests, or the process has ended.
 func awaitHits(site *crawltest.Site, r *process, more int) {
-	for target := len(site.Hits()) + more; len(site.Hits()) < target && !r.hasEnded(); {
+	target := len(site.Hits()) + more
+	for len(site.Hits()) < target && !r.hasEnded() {
 		time.Sleep(200 * time.Microsecond)
 	}
 }
@@ -63,7 +64,8 @@ func awaitHits(site *crawltest.Site, r *process, more int) {
 func TestTwentyKillsChangeNothing(t *testing.T) {
 	t.Parallel()
 	site := treeSite(t, 4000)
-	unbroken, broken := newProject(t, site.URL, quietZone()+treeSpider), newProject(t, site.URL, quietZone()+treeSpider)
+	unbroken := newProject(t, site.URL, quietZone()+treeSpider)
+	broken := newProject(t, site.URL, quietZone()+treeSpider)
 	unbroken.run(0, "run s")
 
 	random := rand.New(rand.NewPCG(20, 27))
@@ -84,7 +86,8 @@ func TestTwentyKillsChangeNothing(t *testing.T) {
 func TestAKillWhileTasksAreReadInLosesAndDoublesNone(t *testing.T) {
 	for name, count := range map[string]int{"short": 50_000, "long": 1_000_000} {
 		t.Run(name, func(t *testing.T) {
-			if t.Parallel(); name == "long" {
+			t.Parallel()
+			if name == "long" {
 				testenv.Long(t)
 			}
 			site := crawltest.NewSite(t, nil)
@@ -112,7 +115,8 @@ func TestAKillWhileTasksAreReadInLosesAndDoublesNone(t *testing.T) {
 func TestAFullDiskIsAClearErrorAndLosesNothing(t *testing.T) {
 	t.Parallel()
 	site := treeSite(t, 1500)
-	unbroken, p := newProject(t, site.URL, quietZone()+treeSpider), newProject(t, site.URL, quietZone()+treeSpider)
+	unbroken := newProject(t, site.URL, quietZone()+treeSpider)
+	p := newProject(t, site.URL, quietZone()+treeSpider)
 	unbroken.run(0, "run s")
 	full := p.startCommand("sh", "-c", `ulimit -f 2000; exec "$0" run s`, filepath.Join(programs, "recrawl"))
 	testenv.Contains(t, full.wait(1), "s.db", "disk", "stays open")

@@ -16,7 +16,7 @@ import (
 	"github.com/recrawl/recrawl/internal/testenv"
 )
 
-// These tests run the real binary, as a user would.
+// These tests run the real binary, as a user would. TestMain builds it, and the examples, in this folder.
 var programs string
 
 const root = "../.."
@@ -78,7 +78,10 @@ func (p *project) start(args string) *process {
 func (p *project) startCommand(name string, args ...string) *process {
 	p.Helper()
 	r := &process{t: p.T, command: exec.Command(name, args...), ended: make(chan struct{})}
-	r.command.Dir, r.command.Env, r.command.Stdout, r.command.Stderr = p.dir, append(os.Environ(), p.env...), &r.stdout, &r.stderr
+	r.command.Dir = p.dir
+	r.command.Env = append(os.Environ(), p.env...)
+	r.command.Stdout = &r.stdout
+	r.command.Stderr = &r.stderr
 	testenv.Check(p, r.command.Start())
 	go func() {
 		_ = r.command.Wait() // its status is asked for later
@@ -104,7 +107,7 @@ func (r *process) hasEnded() bool {
 	}
 }
 
-// wait returns standard output and then standard error.
+// wait checks the exit status, and returns standard output followed by standard error.
 func (r *process) wait(status int) string {
 	r.t.Helper()
 	select {
@@ -155,7 +158,7 @@ func (p *project) awaitRows(args, name string, want ...string) {
 	testenv.Await(p, fmt.Sprint(args, " to give ", want), func() bool { return strings.Join(p.rows(args, name), "\n") == strings.Join(want, "\n") })
 }
 
-// quietZone is a timezone key under which no test runs across midnight.
+// quietZone returns a timezone key under which it is about noon, so that no test runs across midnight.
 func quietZone() string {
 	return fmt.Sprintf("timezone = 'Etc/GMT%+d'\n", time.Now().UTC().Hour()-12)
 }

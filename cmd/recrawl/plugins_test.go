@@ -27,7 +27,8 @@ func (r *process) children() []string {
 
 func TestThePluginExamples(t *testing.T) {
 	t.Parallel()
-	python, site := testenv.Python(t), shop.New()
+	python := testenv.Python(t)
+	site := shop.New()
 	config := strings.NewReplacer(`"python3"`, strconv.Quote(python), `"go", "run", ".`, `"`+programs).Replace(example(t, "plugins/config.toml"))
 	p := newProject(t, serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.FormValue("ts") == "" || len(r.Header.Get("X-Signature")) != 64 {
@@ -48,17 +49,20 @@ func TestThePluginExamples(t *testing.T) {
 func TestStartersRunAsTheyAre(t *testing.T) {
 	for _, language := range []string{"python", "go"} {
 		t.Run(language, func(t *testing.T) {
-			if t.Parallel(); language == "python" {
+			t.Parallel()
+			if language == "python" {
 				testenv.Python(t)
 			} else {
 				testenv.Long(t)
 			}
 			site := crawltest.NewSite(t, map[string]string{"/": "<title>首页</title>"})
-			p, config := newProject(t, site.URL, ""), ""
+			p := newProject(t, site.URL, "")
+			var config string
 			for _, role := range []string{"spider", "signals", "items", "requests"} {
 				made := p.start(fmt.Sprintf("plugins new my_%s --lang %s --role %[1]s", role, language))
 				made.wait(0)
-				if config += made.stdout.String(); language == "go" {
+				config += made.stdout.String()
+				if language == "go" {
 					p.startCommand("go", "test", "-C", "my_"+role, "./...").wait(0)
 				}
 			}
@@ -207,7 +211,8 @@ func TestAStuckPluginIsShownAndCanSkip(t *testing.T) {
 
 func TestStatsAreExactOnceMongoDBIsBack(t *testing.T) {
 	t.Parallel()
-	server, site := testenv.MongoDB(t), crawltest.NewSite(t, nil).Numbered()
+	server := testenv.MongoDB(t)
+	site := crawltest.NewSite(t, nil).Numbered()
 	p := newProject(t, site.URL, quietZone()+"plugins.stats.mongo = '"+server.URI+"'\n"+titles+"tasks.urls = ['SITE/p/{1..5}']")
 	server.Kill()
 	testenv.Contains(t, p.run(0, "run s"), "is done", "stats is behind", "MongoDB at mongodb://"+server.Address, "connection refused")
@@ -226,11 +231,13 @@ func TestStatsAreExactOnceMongoDBIsBack(t *testing.T) {
 
 func TestKillsOfThePluginTheHostAndMongoDBChangeNoCount(t *testing.T) {
 	t.Parallel()
-	server, site := testenv.MongoDB(t), treeSite(t, 12_000)
+	server := testenv.MongoDB(t)
+	site := treeSite(t, 12_000)
 	unbroken := newProject(t, site.URL, quietZone()+treeSpider+"per_host = 16")
 	unbroken.run(0, "run s")
 	p := newProject(t, site.URL, quietZone()+"plugins.stats.mongo = '"+server.URI+"'\n"+treeSpider+"rate = 1000")
-	random, run := rand.New(rand.NewPCG(5, 5)), p.start("run s")
+	random := rand.New(rand.NewPCG(5, 5))
+	run := p.start("run s")
 	for kill := range 12 {
 		awaitHits(site, run, 100+random.IntN(500))
 		switch kill % 4 {

@@ -23,7 +23,8 @@ func TestAReportNeedsOnlyTheMongoDBURI(t *testing.T) {
 	site.Set("/", "<p id=1 class=京东自营><p id=3 class='=1+1'><p id=4 class='<b>x'>")
 	crawler.run(0, "run s")
 
-	laptop, report := newProject(t, "", ""), "report --to tomorrow --mongo "+uri
+	laptop := newProject(t, "", "")
+	report := "report --to tomorrow --mongo " + uri
 	testenv.Equal(t, laptop.rows(report, "source", "items"), []string{"<b>x 2", "=1+1 2", "京东自营 3"})
 
 	table, _, _ := strings.Cut(laptop.run(0, report), "\n\n")
