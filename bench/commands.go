@@ -19,7 +19,7 @@ func commandsJob() {
 	}
 }
 
-// time prints the median of so many runs for each of -runs.
+// time runs a command times × -runs times, and prints the median.
 func (p *project) time(name, args string, times int) {
 	var samples []sample
 	for range times * *runs {

@@ -41,6 +41,7 @@ func configOf(spider string) string { return "[spiders.s]\nkey = [\"sku\"]\n" + 
 
 func (p *project) configure(spider string) { p.write("config.toml", configOf(spider)) }
 
+// spiderOver returns a spider whose tasks are the first count products of a site.
 func spiderOver(origin string, count int, rules string) string {
 	return spiderOf(fmt.Sprintf(`urls = "%s/p/{1..%d}"`, origin, count), rules)
 }
@@ -58,11 +59,12 @@ func (p *project) remove() { check(os.RemoveAll(p.dir)) }
 
 func (p *project) command(args ...string) *exec.Cmd {
 	command := exec.Command(program("recrawl"), args...)
-	command.Dir, command.Env = p.dir, append(os.Environ(), p.env...)
+	command.Dir = p.dir
+	command.Env = append(os.Environ(), p.env...)
 	return command
 }
 
-// run times one batch, and then checks its items and its stats.
+// run times one batch, and then checks its items and its stats. The week is the site's, and also the batch's number.
 func (p *project) run(count, week int) sample {
 	s := measure(p.command("run", "s"))
 	export := p.command("export", "s")
@@ -72,7 +74,8 @@ func (p *project) run(count, week int) sample {
 	check(export.Wait())
 
 	var rows []struct{ Items int }
-	check(json.Unmarshal(must(p.command("report", "--spider", "s", "--format", "json").Output()), &rows))
+	report := must(p.command("report", "--spider", "s", "--format", "json").Output())
+	check(json.Unmarshal(report, &rows))
 	counted := 0
 	for _, row := range rows {
 		counted += row.Items
@@ -98,14 +101,16 @@ func peer(command *exec.Cmd, origin string, count int, env ...string) sample {
 		fmt.Fprintf(&urls, "%s/p/%d\n", origin, id)
 	}
 	var items bytes.Buffer
-	command.Stdin, command.Stdout, command.Env = strings.NewReader(urls.String()), &items, append(os.Environ(), env...)
+	command.Stdin = strings.NewReader(urls.String())
+	command.Stdout = &items
+	command.Env = append(os.Environ(), env...)
 	s := measure(command)
 	verify(command.Path, &items, count, 1)
 	return s
 }
 
 // addColly runs Colly as shipped, and with recrawl's setting of the garbage collector.
-func (c *contest) addColly(origin string, count int) {
+func (c *comparison) addColly(origin string, count int) {
 	c.add("Colly", peer(exec.Command(program("colly")), origin, count))
 	c.add("Colly, "+ourGC, peer(exec.Command(program("colly")), origin, count, ourGC))
 }

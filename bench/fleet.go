@@ -2,8 +2,6 @@ package main
 
 import (
 	"fmt"
-	"log"
-	"os"
 	"os/exec"
 	"time"
 )
@@ -14,42 +12,57 @@ func fleetJob() {
 		fmt.Println("  left out: it needs -mongo")
 		return
 	}
-	shared := func(spider string) *project {
-		p := newProject(spider)
-		p.write("config.toml", fmt.Sprintf("store = %q\n%s", newDatabase(), configOf(spider)))
-		return p
-	}
-	const count, slowCount = 100_000, 12_000
-	fast, slow := &site{}, &site{latency: 100 * time.Millisecond}
-	defer fast.close()
-	defer slow.close()
-	origin := fast.listen(false).URL
-	var alone, together contest
-	for range *runs {
-		p := shared(spiderOver(origin, count, jsonRules))
-		alone.add("one worker, small JSON pages", p.run(count, 1))
-		fast.week.Store(2)
-		alone.add("  refresh", p.run(count, 2))
-		fast.week.Store(1)
-		alone.add("  export", measure(p.command("export", "s")))
-		alone.add("  diff", measure(p.command("diff", "s", "--format", "json")))
-	}
-	alone.print(count, "pages")
+	timeOneWorker()
+	timeSeveralWorkers()
+}
 
-	spider := fmt.Sprintf("concurrency = 16\nper_host = 64\ntasks.urls = [\"%s/p/{1..%d}\"]\n[spiders.s.pages.p]\n%s", slow.listen(false).URL, slowCount, jsonRules)
+// newMongoProject is newProject with a new MongoDB database as its store.
+func newMongoProject(spider string) *project {
+	p := newProject(spider)
+	p.write("config.toml", fmt.Sprintf("store = %q\n%s", newDatabase(), configOf(spider)))
+	return p
+}
+
+// timeOneWorker crawls a fast site, so that the store sets the pace.
+func timeOneWorker() {
+	const count = 100_000
+	s := &site{}
+	defer s.close()
+	origin := s.listen(false).URL
+	var c comparison
+	for range *runs {
+		p := newMongoProject(spiderOver(origin, count, jsonRules))
+		c.add("one worker, small JSON pages", p.run(count, 1))
+		s.week.Store(2)
+		c.add("  refresh", p.run(count, 2))
+		s.week.Store(1)
+		c.add("  export", measure(p.command("export", "s")))
+		c.add("  diff", measure(p.command("diff", "s", "--format", "json")))
+	}
+	c.print(count, "pages")
+}
+
+// timeSeveralWorkers crawls a slow site, on which each further worker should add its share of speed.
+func timeSeveralWorkers() {
+	const count = 12_000
+	s := &site{latency: 100 * time.Millisecond}
+	defer s.close()
+	origin := s.listen(false).URL
+	spider := fmt.Sprintf("concurrency = 16\nper_host = 64\ntasks.urls = [\"%s/p/{1..%d}\"]\n[spiders.s.pages.p]\n%s",
+		origin, count, jsonRules)
+	var c comparison
 	for _, workers := range []int{1, 4} {
-		p := shared(spider)
-		var helpers []*exec.Cmd
+		p := newMongoProject(spider)
+		var others []*exec.Cmd
 		for range workers - 1 {
-			helpers = append(helpers, p.command("serve"))
-			check(helpers[len(helpers)-1].Start())
+			worker := p.command("serve")
+			check(worker.Start())
+			others = append(others, worker)
 		}
-		together.add(fmt.Sprintf("%d of 16 requests each, on a slow site", workers), p.run(slowCount, 1))
-		for _, helper := range helpers {
-			if check(helper.Process.Signal(os.Interrupt)); helper.Wait() != nil {
-				log.Panic("a worker failed")
-			}
+		c.add(fmt.Sprintf("%d of 16 requests each, on a slow site", workers), p.run(count, 1))
+		for _, worker := range others {
+			interrupt(worker)
 		}
 	}
-	together.print(slowCount, "pages")
+	c.print(count, "pages")
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/pem"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -13,12 +14,13 @@ import (
 
 const (
 	pageSize = 25_000
-	ourGC    = "GOGC=300"
+	// ourGC is the setting of the garbage collector that recrawl gives itself.
+	ourGC = "GOGC=300"
 )
 
 func usualPage(id, week int) string { return productPage(id, week, pageSize, "utf-8") }
 
-// productLast spares no parser any of the page.
+// productLast moves the product to the end of its page, so that no parser can stop early.
 func productLast(id, week int) string {
 	before, rest, _ := strings.Cut(usualPage(id, week), "<article")
 	product, after, _ := strings.Cut(rest, "</article>")
@@ -30,7 +32,7 @@ func lateJob() {
 	s := htmlSite(*pages, productLast)
 	defer s.close()
 	origin := s.listen(false).URL
-	var c contest
+	var c comparison
 	for range *runs {
 		c.addColly(origin, *pages)
 		c.add("recrawl", firstBatch(spiderOver(origin, *pages, cssRules), *pages))
@@ -43,7 +45,7 @@ func crawlJob() {
 	s := htmlSite(*pages, usualPage)
 	defer s.close()
 	origin := s.listen(false).URL
-	var c contest
+	var c comparison
 	for range *runs {
 		c.addColly(origin, *pages)
 		for _, etags := range []bool{false, true} {
@@ -51,7 +53,11 @@ func crawlJob() {
 			s.etags.Store(etags)
 			c.add("recrawl, first crawl", p.run(*pages, 1))
 			s.week.Store(2)
-			c.add(map[bool]string{false: "recrawl, refresh", true: "recrawl, refresh with ETags"}[etags], p.run(*pages, 2))
+			name := "recrawl, refresh"
+			if etags {
+				name += " with ETags"
+			}
+			c.add(name, p.run(*pages, 2))
 			s.week.Store(1)
 			p.remove()
 		}
@@ -62,12 +68,13 @@ func crawlJob() {
 	c.print(*pages, "pages")
 }
 
+// jsonJob crawls small JSON pages, so that it measures the cost of a task and not that of parsing.
 func jsonJob() {
 	const count = 100_000
 	s := &site{}
 	defer s.close()
 	origin := s.listen(false).URL
-	var c contest
+	var c comparison
 	for range *runs {
 		c.addColly(origin, count)
 		c.add("recrawl", firstBatch(spiderOver(origin, count, jsonRules), count))
@@ -78,17 +85,23 @@ func jsonJob() {
 // hostsJob has its tasks sorted by host, which starves all hosts but one in a
 // plain queue.
 func hostsJob() {
-	const hosts, each, atOnce = 50, 200, 2
+	const (
+		hosts  = 50
+		each   = 200 // pages on each host
+		atOnce = 2   // requests to each host
+	)
 	s := &site{latency: 100 * time.Millisecond}
 	defer s.close()
 	var urls []string
 	for i := range hosts {
-		urls = append(urls, fmt.Sprintf(`"%s/p/{%d..%d}"`, s.listen(false).URL, i*each+1, (i+1)*each))
+		origin := s.listen(false).URL
+		urls = append(urls, fmt.Sprintf(`"%s/p/{%d..%d}"`, origin, i*each+1, (i+1)*each))
 	}
-	var c contest
+	var c comparison
 	c.add("the time that the limits force", sample{took: each / atOnce * s.latency})
-	c.add("recrawl", firstBatch(fmt.Sprintf("concurrency = %d\nper_host = %d\ntasks.urls = [%s]\n[spiders.s.pages.p]\n%s",
-		hosts*atOnce, atOnce, strings.Join(urls, ","), jsonRules), hosts*each))
+	spider := fmt.Sprintf("concurrency = %d\nper_host = %d\ntasks.urls = [%s]\n[spiders.s.pages.p]\n%s",
+		hosts*atOnce, atOnce, strings.Join(urls, ","), jsonRules)
+	c.add("recrawl", firstBatch(spider, hosts*each))
 	c.print(hosts*each, "pages")
 }
 
@@ -97,11 +110,14 @@ func shapesJob() {
 	run := func(name string, count int, withTLS bool, page func(id, week int) string, spider func(origin string, count int) string) {
 		s := htmlSite(count, page)
 		defer s.close()
-		server, certificates := s.listen(withTLS), &project{dir: workDir}
+		server := s.listen(withTLS)
+		certificateFile := filepath.Join(workDir, "site.pem")
 		if withTLS {
-			certificates.write("site.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+			certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+			check(os.WriteFile(certificateFile, certificate, 0o600))
 		}
-		show(name, firstBatch(spider(server.URL, count), count, "SSL_CERT_FILE="+filepath.Join(workDir, "site.pem")), count, "pages", "")
+		result := firstBatch(spider(server.URL, count), count, "SSL_CERT_FILE="+certificateFile)
+		show(name, result, count, "pages", "")
 	}
 	listed := func(rules string) func(string, int) string {
 		return func(origin string, count int) string { return spiderOver(origin, count, rules) }
@@ -122,8 +138,10 @@ func shapesJob() {
 	}, linked)
 	run("10,000 links on each 100th page", many, false, func(id, week int) string {
 		var links strings.Builder
-		for to := 1; to <= many && id%100 == 1; to++ {
-			fmt.Fprintf(&links, `<a class="go" href="/p/%d">%d</a>`, to, to)
+		if id%100 == 1 {
+			for to := 1; to <= many; to++ {
+				fmt.Fprintf(&links, `<a class="go" href="/p/%d">%d</a>`, to, to)
+			}
 		}
 		return usualPage(id, week) + links.String()
 	}, linked)

@@ -52,7 +52,8 @@ func main() {
 	defer func() { check(os.RemoveAll(workDir)) }()
 	build := exec.Command("go", "build", "-o", workDir, "./colly", "./library", "./subscriber",
 		module+"/cmd/recrawl", module+"/examples/plugins/pipeline", module+"/examples/plugins/signer")
-	build.Stderr, build.Env = os.Stderr, append(os.Environ(), "CGO_ENABLED=0")
+	build.Stderr = os.Stderr
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	check(build.Run())
 	for _, j := range jobs {
 		if flag.NArg() == 0 || slices.Contains(flag.Args(), j.name) {
@@ -62,18 +63,18 @@ func main() {
 	}
 }
 
-// newDatabase returns the URI of one that no run has used.
+// newDatabase returns the URI of a MongoDB database that no run has used.
 func newDatabase() string { return fmt.Sprintf("mongodb://%s/bench%d", *mongo, time.Now().UnixNano()) }
 
 func program(name string) string { return filepath.Join(workDir, name) }
 
-// A contest takes turns among its entrants, so that all meet the same machine.
-type contest struct {
+// A comparison collects samples by name. Jobs run the programs by turns, so that all meet the same load on the machine.
+type comparison struct {
 	names   []string
 	samples map[string][]sample
 }
 
-func (c *contest) add(name string, s sample) {
+func (c *comparison) add(name string, s sample) {
 	if c.samples == nil {
 		c.samples = map[string][]sample{}
 	}
@@ -83,11 +84,12 @@ func (c *contest) add(name string, s sample) {
 	c.samples[name] = append(c.samples[name], s)
 }
 
-// print gives each entrant's median, and its speed against the first's.
-func (c *contest) print(count int, unit string) {
+// print gives the median for each name, and its speed against that of the first name.
+func (c *comparison) print(count int, unit string) {
 	for _, name := range c.names {
 		s := median(c.samples[name])
-		show(name, s, count, unit, fmt.Sprintf("%.2fx", median(c.samples[c.names[0]]).took.Seconds()/s.took.Seconds()))
+		first := median(c.samples[c.names[0]])
+		show(name, s, count, unit, fmt.Sprintf("%.2fx", first.took.Seconds()/s.took.Seconds()))
 	}
 }
 

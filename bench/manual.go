@@ -10,6 +10,10 @@ import (
 	"strings"
 )
 
+const manualConfig = `[spiders.s]
+tasks.urls = '%s/index.html'
+pages.p = { fields.title = 'title', follow = { css = 'a[href]', match = '\.html$' } }`
+
 // manualJob crawls real pages, by their links, with the default limits.
 func manualJob() {
 	const folder = "/usr/share/doc/postgresql-doc-15/html"
@@ -19,15 +23,16 @@ func manualJob() {
 	}
 	server := httptest.NewServer(http.FileServer(http.Dir(folder)))
 	defer server.Close()
-	var c contest
-	var count int
+	var c comparison
+	count := len(must(filepath.Glob(folder + "/*.html")))
 	for range *runs {
 		p := &project{dir: must(os.MkdirTemp(workDir, "project"))}
-		p.write("config.toml", fmt.Sprintf("[spiders.s]\ntasks.urls = '%s/index.html'\npages.p = { fields.title = 'title', follow = { css = 'a[href]', match = '\\.html$' } }", server.URL))
+		p.write("config.toml", fmt.Sprintf(manualConfig, server.URL))
 		c.add("first crawl", measure(p.command("run", "s")))
 		c.add("refresh", measure(p.command("run", "s")))
-		if count = strings.Count(string(must(p.command("export", "s").Output())), "\n"); count != len(must(filepath.Glob(folder+"/*.html"))) {
-			log.Panicf("the manual gave %d items", count)
+		exported := must(p.command("export", "s").Output())
+		if items := strings.Count(string(exported), "\n"); items != count {
+			log.Panicf("the manual gave %d items", items)
 		}
 	}
 	c.print(count, "pages")

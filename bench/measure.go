@@ -25,6 +25,7 @@ type sample struct {
 
 func (s sample) perSecond(count int) float64 { return float64(count) / s.took.Seconds() }
 
+// median sorts the samples, and returns the middle time with the highest peak of memory.
 func median(samples []sample) sample {
 	slices.SortFunc(samples, func(a, b sample) int { return int(a.took - b.took) })
 	middle := samples[len(samples)/2]
@@ -61,10 +62,12 @@ func measure(command *exec.Cmd) sample {
 	}
 }
 
-// readPeaks passes over a process that has just ended.
+// readPeaks records the peak memory of a process and of its descendants, by their ids.
+// It passes over a process that has just ended.
 func readPeaks(pid, parentProgram string, peaks map[string]int64) {
 	status, _ := os.ReadFile("/proc/" + pid + "/status")
-	size := func(name string) (kibibytes int64) {
+	size := func(name string) int64 {
+		var kibibytes int64
 		_, line, _ := strings.Cut(string(status), name)
 		_, _ = fmt.Sscan(line, &kibibytes)
 		return kibibytes << 10
@@ -83,20 +86,33 @@ func readPeaks(pid, parentProgram string, peaks map[string]int64) {
 	}
 }
 
+// interrupt stops a running command as Ctrl-C would, and checks that it ends well.
+func interrupt(command *exec.Cmd) {
+	check(command.Process.Signal(os.Interrupt))
+	if err := command.Wait(); err != nil {
+		log.Panicf("%s: %v", command, err)
+	}
+}
+
 // verify checks that JSON Lines hold each of the products once, and nothing else.
 func verify(who string, items io.Reader, count, week int) {
 	seen := make([]bool, count+1)
-	for lines := bufio.NewScanner(items); lines.Scan(); count-- {
+	missing := count
+	lines := bufio.NewScanner(items)
+	for lines.Scan() {
 		var got product
-		var id int
 		check(json.Unmarshal(lines.Bytes(), &got))
-		if _, err := fmt.Sscanf(got.SKU, "P%d", &id); err != nil || id >= len(seen) || seen[id] || got != productAt(id, week) {
+		var id int
+		_, err := fmt.Sscanf(got.SKU, "P%d", &id)
+		known := err == nil && id < len(seen)
+		if !known || seen[id] || got != productAt(id, week) {
 			log.Panicf("%s gave a wrong or repeated item: %s", who, lines.Text())
 		}
 		seen[id] = true
+		missing--
 	}
-	if count != 0 {
-		log.Panicf("%s missed %d items", who, count)
+	if missing != 0 {
+		log.Panicf("%s missed %d items", who, missing)
 	}
 }
 

@@ -34,7 +34,8 @@ var words = strings.Fields(`steel cotton compact travel kitchen outdoor classic 
 // productPage is a shop's page of about size bytes: a head, a menu, the product,
 // reviews, related products and a footer.
 func productPage(id, week, size int, charset string) string {
-	random, p := rand.New(rand.NewPCG(uint64(id), 1)), productAt(id, week)
+	random := rand.New(rand.NewPCG(uint64(id), 1))
+	p := productAt(id, week)
 	text := func(count int) string {
 		picked := make([]string, count)
 		for i := range picked {
@@ -56,7 +57,8 @@ func productPage(id, week, size int, charset string) string {
 		add(`<tr><th>%s</th><td>%s</td></tr>`, text(1), text(3))
 	}
 	add(`</table><p class="price">%s</p><span class="stock">%s</span></article><section class="more">`, p.Price, p.Stock)
-	for page.Len() < size-1300 {
+	const footerSize = 1300 // about what follows the last review
+	for page.Len() < size-footerSize {
 		other := random.IntN(1_000_000)
 		add(`<div class="review"><b class="stars s%d">%s</b><p>%s</p></div>`, other%5, text(2), text(30))
 		add(`<div class="card"><a href="/p/%d"><img src="/img/%d.jpg" alt="%s"><span class="title">%s</span></a><em>¥%d</em></div>`,

@@ -20,22 +20,28 @@ func goPlugin(name string) string {
 
 // signalsJob replays one batch to a subscriber, its start included.
 func signalsJob() {
-	const count, signals = 100_000, 300_000
+	const count = 100_000
+	const signals = 3 * count // Each page gives response_received, item_scraped and task_done.
 	s := &site{}
 	defer s.close()
 	spider := spiderOver(s.listen(false).URL, count, jsonRules)
 	p := newProject(spider)
 	defer p.remove()
 	p.run(count, 1)
-	var c contest
+	subscribers := []struct{ name, config string }{
+		{"a Go subscriber", goPlugin("subscriber")},
+		{"a Python subscriber, with fields", pythonPlugin("signals")},
+	}
+	var c comparison
 	for range *runs {
-		for _, plugin := range [][2]string{{"a Go subscriber", goPlugin("subscriber")}, {"a Python subscriber, with fields", pythonPlugin("signals")}} {
-			p.configure(spider + plugin[1])
+		for _, subscriber := range subscribers {
+			p.configure(spider + subscriber.config)
 			var said bytes.Buffer
 			replay := p.command("plugins", "replay", "p")
 			replay.Stderr = &said
-			if c.add(plugin[0], measure(replay)); !strings.Contains(said.String(), fmt.Sprint("counted ", signals)) {
-				log.Panicf("%s did not count %d signals:\n%s", plugin[0], signals, &said)
+			c.add(subscriber.name, measure(replay))
+			if !strings.Contains(said.String(), fmt.Sprint("counted ", signals)) {
+				log.Panicf("%s did not count %d signals:\n%s", subscriber.name, signals, &said)
 			}
 		}
 	}
@@ -48,10 +54,11 @@ func pluginsJob() {
 	defer s.close()
 	origin := s.listen(false).URL
 	spider := spiderOver(origin, *pages, cssRules)
-	var c contest
+	var c comparison
 	for range *runs {
 		c.add("no plugin but stats", firstBatch(spider, *pages))
-		c.add("the Go library, on a store, without stats", peer(exec.Command(program("library"), must(os.MkdirTemp(workDir, "store"))), origin, *pages, ourGC))
+		storeDir := must(os.MkdirTemp(workDir, "store"))
+		c.add("the Go library, on a store, without stats", peer(exec.Command(program("library"), storeDir), origin, *pages, ourGC))
 		c.add("a Go pipeline", firstBatch(spider+goPlugin("pipeline"), *pages))
 		c.add("a Go request signer", firstBatch(spider+goPlugin("signer")+"secret = 'x'", *pages))
 		c.add("a Python pipeline", firstBatch(spider+pythonPlugin("items"), *pages))

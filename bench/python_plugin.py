@@ -12,13 +12,16 @@ class Signals:
     count = 0
 
     def response_received(self, signal: recrawl.Signal) -> None:
-        self.count += signal.response.status == 200
+        if signal.response.status == 200:
+            self.count += 1
 
     def item_scraped(self, signal: recrawl.Signal) -> None:
-        self.count += "sku" in signal.item.fields
+        if "sku" in signal.item.fields:
+            self.count += 1
 
     def task_done(self, signal: recrawl.Signal) -> None:
-        self.count += signal.task.outcome == "done"
+        if signal.task.outcome == "done":
+            self.count += 1
 
     def spider_closed(self, signal: recrawl.Signal) -> None:
         print("counted", self.count)
@@ -33,7 +36,10 @@ class Spider:
     def parse(self, response: recrawl.Response) -> dict[str, Any]:
         product = response.css("article.product")
         selectors = {"name": "h1", "price": "p.price", "brand": "a.brand", "stock": "span.stock"}
-        return {"sku": product.attrib["data-sku"]} | {f: product.css(s + "::text").get() for f, s in selectors.items()}
+        item = {"sku": product.attrib["data-sku"]}
+        for field, selector in selectors.items():
+            item[field] = product.css(selector + "::text").get()
+        return item
 
 
 recrawl.serve({"signals": Signals, "items": Items, "spider": Spider}[sys.argv[1]])

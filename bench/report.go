@@ -21,34 +21,47 @@ const reportDays, reportSources = 365, 1000
 func reportJob() {
 	p := newProject(spiderOver("http://127.0.0.1", 1, jsonRules))
 	defer p.remove()
-	p.timeReports("file", "", must(sqlite.Open(context.Background(), filepath.Join(p.dir, "data", "stats.db"))))
+	fillStats(must(sqlite.Open(context.Background(), filepath.Join(p.dir, "data", "stats.db"))))
+	p.timeReports("file", "")
 	if *mongo != "" {
 		uri := newDatabase()
-		p.timeReports("MongoDB", " --mongo "+uri, must(statsmongo.Open(uri)))
+		fillStats(must(statsmongo.Open(uri)))
+		p.timeReports("MongoDB", " --mongo "+uri)
 	}
 }
 
-func (p *project) timeReports(name, flag string, database stats.Database) {
-	ctx, stream := context.Background(), extensions.Stream{Store: "0123456789abcdef0123456789abcdef", Spider: "s"}
+// fillStats saves one batch for each day of the year, and closes the database.
+func fillStats(database stats.Database) {
+	ctx := context.Background()
+	stream := extensions.Stream{Store: "0123456789abcdef0123456789abcdef", Spider: "s"}
 	must(database.Position(ctx, stream))
 	for number := 1; number <= reportDays; number++ {
-		day, key := time.Date(2026, time.January, number, 0, 0, 0, 0, time.UTC).Format(stats.DayLayout), stats.BatchKey{Store: stream.Store, Spider: "s", Batch: number}
+		day := time.Date(2026, time.January, number, 0, 0, 0, 0, time.UTC).Format(stats.DayLayout)
+		key := stats.BatchKey{Store: stream.Store, Spider: "s", Batch: number}
 		days := make([]*stats.Day, reportSources)
 		for i := range days {
 			items := int64(1000 + i + number)
 			counts := stats.Counts{Items: items, Added: 10, Changed: items / 10, Pages: items, Bytes: items * 9000, Elapsed: 61.5}
 			days[i] = &stats.Day{DayKey: stats.DayKey{Day: day, Source: fmt.Sprintf("供应商 %d", i), BatchKey: key}, Counts: counts}
 		}
-		check(database.Save(ctx, []*stats.Batch{{BatchKey: key, State: "done", DayStarts: map[string]float64{day: 0}}}, days, stream, int64(number)))
+		batch := &stats.Batch{BatchKey: key, State: "done", DayStarts: map[string]float64{day: 0}}
+		check(database.Save(ctx, []*stats.Batch{batch}, days, stream, int64(number)))
 	}
 	check(database.Close(ctx))
+}
 
+// timeReports checks the year's report, and then times it in each form.
+func (p *project) timeReports(name, flag string) {
 	year := "report --from 2026-01-01 --to 2026-12-31" + flag
 	var rows []struct{ Added int }
-	if check(json.Unmarshal(must(p.command(strings.Fields(year+" --format json")...).Output()), &rows)); len(rows) != reportDays*reportSources {
+	report := must(p.command(strings.Fields(year + " --format json")...).Output())
+	check(json.Unmarshal(report, &rows))
+	if len(rows) != reportDays*reportSources {
 		log.Panicf("the report has %d rows", len(rows))
 	}
-	for _, args := range []string{"--by month", "--by week", "--by day", "--format json", "--format csv", "--format html", "--by month --format xlsx", "--format xlsx"} {
+	for _, args := range []string{
+		"--by month", "--by week", "--by day", "--format json", "--format csv", "--format html", "--by month --format xlsx", "--format xlsx",
+	} {
 		p.time(name+": "+args, year+" "+args, 1)
 	}
 }

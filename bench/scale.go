@@ -13,12 +13,13 @@ import (
 	"time"
 )
 
-// orderJob has ids as shops have them: long, and far apart. They come in order, and then
-// in none, so that each falls in another part of every index.
+// orderJob has ids as shops have them: long, and far apart. It crawls them sorted, and
+// then shuffled, so that each task falls in another part of every index.
 func orderJob() {
 	s := &site{}
 	defer s.close()
-	spider := spiderOf(fmt.Sprintf(`file = "ids.csv", url = "%s/p/{id}"`, s.listen(false).URL), jsonRules)
+	origin := s.listen(false).URL
+	spider := spiderOf(fmt.Sprintf(`file = "ids.csv", url = "%s/p/{id}"`, origin), jsonRules)
 	for count := 100_000; count <= *tasks; count *= 10 {
 		shuffled := rand.New(rand.NewPCG(1, 1)).Perm(count)
 		for _, order := range []string{"sorted", "shuffled"} {
@@ -48,15 +49,20 @@ func scaleJob() {
 		p := newProject(spider)
 		p.write("ids.csv", "id,supplier\n"+lines(count, func(id int) string { return fmt.Sprintf("%d,supplier %d", id, id%7) }))
 		s.week.Store(1)
-		s.first.Store(nil)
+		s.firstRequest.Store(nil)
 		started := time.Now()
 		first := p.run(count, 1)
-		show(fmt.Sprintf("%d tasks", count), first, count, "pages", fmt.Sprintf("%.0f µs a task; first page after %.2f s; %d MiB on disk",
-			1e6/first.perSecond(count), s.first.Load().Sub(started).Seconds(), must(os.Stat(p.dir+"/data/spiders/s.db")).Size()>>20))
+		firstPage := s.firstRequest.Load().Sub(started)
+		storeSize := must(os.Stat(p.dir + "/data/spiders/s.db")).Size()
+		remark := fmt.Sprintf("%.0f µs a task; first page after %.2f s; %d MiB on disk",
+			1e6/first.perSecond(count), firstPage.Seconds(), storeSize>>20)
+		show(fmt.Sprintf("%d tasks", count), first, count, "pages", remark)
 		if count == 1_000_000 {
 			s.week.Store(2)
 			show("  refresh", p.run(count, 2), count, "pages", "")
-			for _, args := range []string{"export s", "export s --format csv", "export s --format xlsx", "diff s --format json", "diff s --to 1 --format json"} {
+			for _, args := range []string{
+				"export s", "export s --format csv", "export s --format xlsx", "diff s --format json", "diff s --to 1 --format json",
+			} {
 				show("  "+args, measure(p.command(strings.Fields(args)...)), count, "items", "")
 			}
 			p.timeDashboard(spider)
@@ -65,6 +71,7 @@ func scaleJob() {
 	}
 }
 
+// lines returns a line for each id from 1 to count.
 func lines(count int, line func(id int) string) string {
 	var text strings.Builder
 	for id := 1; id <= count; id++ {
@@ -81,21 +88,24 @@ func (p *project) timeDashboard(spider string) {
 	p.write("config.toml", fmt.Sprintf("listen = %q\n%s", free.Addr(), configOf(spider)))
 	serve := p.command("serve")
 	check(serve.Start())
-	defer func() { check(serve.Process.Signal(os.Interrupt)); check(serve.Wait()) }()
+	defer interrupt(serve)
 	ask := func(method, path string) string {
 		answer, err := http.DefaultClient.Do(must(http.NewRequest(method, "http://"+free.Addr().String()+path, nil)))
 		check(err)
 		body := must(io.ReadAll(answer.Body))
-		if check(answer.Body.Close()); answer.StatusCode != http.StatusOK {
+		check(answer.Body.Close())
+		if answer.StatusCode != http.StatusOK {
 			log.Panicf("%s: %s", path, body)
 		}
 		return string(body)
 	}
-	time.Sleep(time.Second)
+	time.Sleep(time.Second) // The server needs a moment to listen.
 	ask("POST", "/api/spiders/s/run")
-	time.Sleep(2 * time.Second)
+	time.Sleep(2 * time.Second) // The crawl needs a moment to reach full speed.
 	const batch = "/spiders/s/batches/"
-	for _, path := range []string{"/", "/report", "/spiders/s", batch + "2", batch + "2/items", batch + "2/diff", batch + "3", batch + "3/diff", "/api/", "/metrics"} {
+	for _, path := range []string{
+		"/", "/report", "/spiders/s", batch + "2", batch + "2/items", batch + "2/diff", batch + "3", batch + "3/diff", "/api/", "/metrics",
+	} {
 		var samples []sample
 		for range asks {
 			started := time.Now()

@@ -21,8 +21,8 @@ type site struct {
 	week    atomic.Int64
 	etags   atomic.Bool
 	latency time.Duration
-	// first is when the first product was asked for.
-	first atomic.Pointer[time.Time]
+	// firstRequest is when the first product was asked for.
+	firstRequest atomic.Pointer[time.Time]
 
 	gzipped [][2][]byte // by id and week; without them the site serves JSON
 	servers []*httptest.Server
@@ -33,6 +33,7 @@ const firstSparseID, sparseGap = 100_000_000_000, 5000
 // sparseID is a second id of a product, at which the site serves it too.
 func sparseID(id int) int { return firstSparseID + id*sparseGap + id*id%sparseGap }
 
+// htmlSite makes count pages, for each of two weeks.
 func htmlSite(count int, page func(id, week int) string) *site {
 	s := &site{gzipped: make([][2][]byte, count+1)}
 	zipper := gzip.NewWriter(nil)
@@ -52,13 +53,14 @@ func htmlSite(count int, page func(id, week int) string) *site {
 	return s
 }
 
-// listen starts a server on one more loopback address, and returns its origin.
+// listen starts a server on one more loopback address, and puts the site in its first week.
 func (s *site) listen(withTLS bool) *httptest.Server {
 	server := &httptest.Server{
 		Listener: must(net.Listen("tcp", fmt.Sprintf("127.0.0.%d:0", len(s.servers)+1))),
 		Config:   &http.Server{Handler: s}, EnableHTTP2: withTLS,
 	}
-	if s.servers = append(s.servers, server); withTLS {
+	s.servers = append(s.servers, server)
+	if withTLS {
 		server.StartTLS()
 	} else {
 		server.Start()
@@ -78,12 +80,13 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if id >= firstSparseID {
 		id = (id - firstSparseID) / sparseGap
 	}
-	if err != nil || s.gzipped != nil && id >= len(s.gzipped) {
+	pastLastPage := s.gzipped != nil && id >= len(s.gzipped)
+	if err != nil || pastLastPage {
 		http.NotFound(w, r)
 		return
 	}
-	if s.first.Load() == nil {
-		s.first.CompareAndSwap(nil, new(time.Now()))
+	if s.firstRequest.Load() == nil {
+		s.firstRequest.CompareAndSwap(nil, new(time.Now()))
 	}
 	time.Sleep(s.latency)
 	week := int(s.week.Load())
@@ -97,7 +100,8 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		if changes(id) {
 			etag = strconv.Quote(strconv.Itoa(week))
 		}
-		if w.Header().Set("ETag", etag); r.Header.Get("If-None-Match") == etag {
+		w.Header().Set("ETag", etag)
+		if r.Header.Get("If-None-Match") == etag {
 			w.WriteHeader(http.StatusNotModified)
 			return
 		}

@@ -30,19 +30,24 @@ func (p *products) Parse(_ context.Context, page *spider.Response) (result spide
 		result = spider.Result{}
 		for _, product := range page.CSS("article.product") {
 			text := func(selector string) string { return product.CSS(selector).Text() }
-			result.AddItem("sku", product.Attr("data-sku"), "name", text("h1"), "price", text("p.price"), "brand", text("a.brand"), "stock", text("span.stock"))
+			result.AddItem("sku", product.Attr("data-sku"), "name", text("h1"), "price", text("p.price"),
+				"brand", text("a.brand"), "stock", text("span.stock"))
 		}
 	})
 	return result, nil
 }
 
 func main() {
-	ctx, job, out := context.Background(), batch.NewJob(&products{}), bufio.NewWriter(os.Stdout)
-	job.Concurrency, job.PerHost, job.Key = 64, 64, []string{"sku"}
+	ctx := context.Background()
+	job := batch.NewJob(&products{})
+	job.Concurrency = 64
+	job.PerHost = 64
+	job.Key = []string{"sku"}
 	store, err := sqlite.Open(ctx, os.Args[1], "s")
 	check(err)
 	summary, err := batch.Run(ctx, store, job)
 	check(err)
+	out := bufio.NewWriter(os.Stdout)
 	for item, err := range batch.Items(ctx, store, summary.Number, "") {
 		check(err)
 		_, _ = fmt.Fprintln(out, item.Fields) // Flush reports a failure
