@@ -89,27 +89,6 @@ type ItemProcessor interface {
 	ProcessItem(ctx context.Context, origin Origin, item *spider.Item) error
 }
 
-// A PageProcessor is an ItemProcessor that takes all items of a page at once,
-// those already dropped included.
-type PageProcessor interface {
-	ProcessItems(ctx context.Context, origin Origin, items []spider.Item) error
-}
-
-// ProcessItems passes the items of a page that are not yet dropped through p.
-func ProcessItems(ctx context.Context, p ItemProcessor, origin Origin, items []spider.Item) error {
-	if page, ok := p.(PageProcessor); ok {
-		return page.ProcessItems(ctx, origin, items)
-	}
-	for i := range items {
-		if items[i].Drop == "" {
-			if err := p.ProcessItem(ctx, origin, &items[i]); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 // A RequestProcessor plays the requests role. It changes a request in place,
 // last thing before each attempt and each redirect. An error fails the task.
 type RequestProcessor interface {

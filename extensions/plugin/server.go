@@ -10,6 +10,7 @@ import (
 
 	"github.com/recrawl/recrawl/extensions"
 	"github.com/recrawl/recrawl/extensions/plugin/protocol"
+	"github.com/recrawl/recrawl/internal/base/pipeline"
 	"github.com/recrawl/recrawl/spider"
 )
 
@@ -148,7 +149,7 @@ func (s *server) dispatch(ctx context.Context, call *protocol.Call) (*protocol.R
 		return protocol.ResultReply(result), err
 	default:
 		items := protocol.Map(call.Items, (*protocol.Item).Native)
-		err := extensions.ProcessItems(ctx, s.extension.(extensions.ItemProcessor), call.Origin.Native(), items)
+		err := pipeline.Run(ctx, s.extension.(extensions.ItemProcessor), call.Origin.Native(), items)
 		return &protocol.Reply{Items: protocol.Map(items, protocol.NewItem)}, err
 	}
 }

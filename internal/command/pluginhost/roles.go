@@ -68,7 +68,7 @@ func (p *Plugin) ProcessItem(ctx context.Context, origin extensions.Origin, item
 	return err
 }
 
-// ProcessItems implements extensions.PageProcessor.
+// ProcessItems implements pipeline.PageProcessor.
 func (p *Plugin) ProcessItems(ctx context.Context, origin extensions.Origin, items []spider.Item) error {
 	reply, err := p.calls.call(ctx, &protocol.Call{Origin: protocol.NewOrigin(origin), Items: protocol.Map(items, protocol.NewItem)})
 	if err != nil {

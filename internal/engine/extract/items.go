@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/recrawl/recrawl/extensions"
+	"github.com/recrawl/recrawl/internal/base/pipeline"
 	"github.com/recrawl/recrawl/internal/engine/state"
 	"github.com/recrawl/recrawl/internal/engine/usercode"
 	"github.com/recrawl/recrawl/spider"
@@ -51,7 +52,7 @@ func (e *Extractor) runPipeline(ctx context.Context, task *state.Task, url strin
 		var processed []spider.Item
 		err := usercode.Call(ctx, e.options.GiveUpAfter, func() error {
 			processed = slices.Clone(items)
-			return extensions.ProcessItems(ctx, processor, origin, processed)
+			return pipeline.Run(ctx, processor, origin, processed)
 		})
 		if err != nil {
 			return nil, err
