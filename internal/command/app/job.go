@@ -7,12 +7,16 @@ import (
 	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/batch/chromium"
 	"github.com/recrawl/recrawl/extensions"
+	"github.com/recrawl/recrawl/internal/base/duration"
 	"github.com/recrawl/recrawl/internal/command/config"
 	"github.com/recrawl/recrawl/internal/command/pluginhost"
 )
 
 // HooksSubscriber is the name under which on_done and on_failed read the journal.
 const HooksSubscriber = "tasks.sql"
+
+// sourcePoll is how often the hooks check whether the task source has been read.
+const sourcePoll = 100 * time.Millisecond
 
 // Job returns a spider ready to run, with all of its plugins started.
 func (a *App) Job(ctx context.Context, name string) (*batch.Job, error) {
@@ -23,45 +27,55 @@ func (a *App) Job(ctx context.Context, name string) (*batch.Job, error) {
 	return a.job(ctx, s, true)
 }
 
-// TrialJob is Job for engine.Try, without the shipped plugins: those only observe.
+// TrialJob returns a job for engine.Try. It leaves out the shipped plugins, because
+// those only observe.
 func (a *App) TrialJob(ctx context.Context, s *config.Spider) (*batch.Job, error) {
 	return a.job(ctx, s, false)
 }
 
-func (a *App) job(ctx context.Context, s *config.Spider, observed bool) (_ *batch.Job, err error) {
-	name, job := s.Name, *s.Job
-	job.Log, job.Subscribers = a.Log.With().Str("spider", name).Logger(), map[string]extensions.Subscriber{}
+func (a *App) job(ctx context.Context, s *config.Spider, withShippedPlugins bool) (_ *batch.Job, err error) {
+	job := *s.Job
+	job.Log = a.Log.With().Str("spider", s.Name).Logger()
+	job.Subscribers = map[string]extensions.Subscriber{}
 	for _, p := range a.Config.Plugins {
-		if !p.Serves(name) || p.Use != "" && !observed {
+		isShipped := p.Use != ""
+		if !p.Serves(s.Name) || (isShipped && !withShippedPlugins) {
 			continue
 		}
 		running, err := a.Plugin(ctx, p)
 		if err != nil {
 			return nil, err
 		}
-		if running.Plays(pluginhost.Signals) {
-			job.Subscribers[p.Name] = running
-		}
-		if running.Plays(pluginhost.Items) {
-			job.Pipeline = append(job.Pipeline, running)
-		}
-		if running.Plays(pluginhost.Requests) {
-			job.Middleware = append(job.Middleware, running)
-		}
+		attachPlugin(&job, p.Name, running)
 	}
 	if s.Tasks != nil && s.Tasks.Hooks != nil {
 		hooks := *s.Tasks.Hooks
-		hooks.AwaitSource = func(ctx context.Context) error { return a.awaitSource(ctx, name) }
+		hooks.AwaitSource = func(ctx context.Context) error { return a.awaitSource(ctx, s.Name) }
 		job.Subscribers[HooksSubscriber] = &hooks
 	}
-	if job.Browser, err = a.browser(s); err != nil {
+	job.Browser, err = a.browser(s)
+	if err != nil {
 		return nil, err
 	}
 	job.Spider, err = a.spider(ctx, s)
 	return &job, err
 }
 
-// browser starts nothing. It fails early for rules that are sure to need one.
+// attachPlugin adds a plugin to the job in each role that it plays.
+func attachPlugin(job *batch.Job, name string, plugin *pluginhost.Plugin) {
+	if plugin.Plays(pluginhost.Signals) {
+		job.Subscribers[name] = plugin
+	}
+	if plugin.Plays(pluginhost.Items) {
+		job.Pipeline = append(job.Pipeline, plugin)
+	}
+	if plugin.Plays(pluginhost.Requests) {
+		job.Middleware = append(job.Middleware, plugin)
+	}
+}
+
+// browser returns the browser that all spiders share, without starting it. It fails
+// if the spider's rules render pages and Chromium cannot be found.
 func (a *App) browser(s *config.Spider) (batch.Browser, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -77,14 +91,19 @@ func (a *App) browser(s *config.Spider) (batch.Browser, error) {
 	return a.chromium, nil
 }
 
+// awaitSource waits until the spider's newest batch has read all of its task source.
 func (a *App) awaitSource(ctx context.Context, name string) error {
 	store, err := a.Store(ctx, name)
-	for err == nil {
-		var newest batch.Record
-		if newest, err = batch.Find(ctx, store, batch.Newest); newest.SourceDone {
-			break
-		}
-		time.Sleep(100 * time.Millisecond)
+	if err != nil {
+		return err
 	}
-	return err
+	for {
+		newest, err := batch.Find(ctx, store, batch.Newest)
+		if err != nil || newest.SourceDone {
+			return err
+		}
+		if err := duration.Sleep(ctx, sourcePoll); err != nil {
+			return err
+		}
+	}
 }

@@ -13,16 +13,34 @@ import (
 	"github.com/recrawl/recrawl/internal/command/starter"
 )
 
-// PluginCommand is the hidden command under which the binary is a shipped plugin.
+// PluginCommand is the hidden command that runs this binary as one of the shipped plugins.
 const PluginCommand = "serve-plugin"
 
-// Plugin returns a running plugin of the config.
+// Plugin returns a plugin of the config, and starts it if it is not running yet.
 func (a *App) Plugin(ctx context.Context, p *config.Plugin) (*pluginhost.Plugin, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if running := a.plugins[p.Name]; running != nil {
 		return running, nil
 	}
+	spec, err := a.pluginSpec(p)
+	if err != nil {
+		return nil, err
+	}
+	running, err := pluginhost.Start(ctx, spec, a.Log)
+	if _, badSettings := errors.AsType[*pluginhost.SettingsError](err); badSettings {
+		return nil, &config.Error{Problems: []string{fmt.Sprintf("%s:%d: %v", a.Config.Path, p.Line, err)}}
+	}
+	if err != nil {
+		return nil, err
+	}
+	a.plugins[p.Name] = running
+	return running, nil
+}
+
+// pluginSpec says how to start a plugin. A shipped plugin is this binary. Any other
+// runs its own command, with the Python SDK on its path.
+func (a *App) pluginSpec(p *config.Plugin) (pluginhost.Spec, error) {
 	spec := pluginhost.Spec{
 		Name: p.Name, Command: p.Command, Dir: a.Config.Dir,
 		Settings: []byte(p.Settings.JSON()), Zone: a.Config.Zone, CallTimeout: p.CallTimeout,
@@ -30,23 +48,16 @@ func (a *App) Plugin(ctx context.Context, p *config.Plugin) (*pluginhost.Plugin,
 	if p.Use != "" {
 		self, err := os.Executable()
 		if err != nil {
-			return nil, err
+			return spec, err
 		}
 		spec.Command = []string{self, PluginCommand, p.Use}
-	} else {
-		sdk, err := starter.PythonPath(a.Config.Data)
-		if err != nil {
-			return nil, fmt.Errorf("unpack the Python SDK: %w", err)
-		}
-		paths := append([]string{sdk}, filepath.SplitList(os.Getenv("PYTHONPATH"))...)
-		spec.Env = []string{"PYTHONPATH=" + strings.Join(paths, string(os.PathListSeparator)), "PYTHONUNBUFFERED=1", "PYTHONUTF8=1"}
+		return spec, nil
 	}
-	running, err := pluginhost.Start(ctx, spec, a.Log)
-	if _, refused := errors.AsType[*pluginhost.SettingsError](err); refused {
-		return nil, &config.Error{Problems: []string{fmt.Sprintf("%s:%d: %v", a.Config.Path, p.Line, err)}}
-	} else if err != nil {
-		return nil, err
+	sdk, err := starter.PythonPath(a.Config.Data)
+	if err != nil {
+		return spec, fmt.Errorf("unpack the Python SDK: %w", err)
 	}
-	a.plugins[p.Name] = running
-	return running, nil
+	paths := append([]string{sdk}, filepath.SplitList(os.Getenv("PYTHONPATH"))...)
+	spec.Env = []string{"PYTHONPATH=" + strings.Join(paths, string(os.PathListSeparator)), "PYTHONUNBUFFERED=1", "PYTHONUTF8=1"}
+	return spec, nil
 }

@@ -11,62 +11,85 @@ import (
 	"github.com/recrawl/recrawl/spider"
 )
 
-// A ruled spider reads pages by the config's rules, and a coded one by a plugin.
-// With a login, each is a spider.Authenticator too.
+// A startFunc adds the first tasks of a batch to the queue.
+type startFunc func(context.Context, spider.Queue) error
+
+// A ruleSpider parses pages by the config's rules.
+type ruleSpider struct {
+	*rules.Rules
+	start startFunc
+}
+
+func (s ruleSpider) Start(ctx context.Context, queue spider.Queue) error { return s.start(ctx, queue) }
+
+// A pluginSpider has a plugin parse its pages.
+type pluginSpider struct {
+	*pluginhost.Plugin
+	start startFunc
+}
+
+func (s pluginSpider) Start(ctx context.Context, queue spider.Queue) error {
+	return s.start(ctx, queue)
+}
+
+// The engine logs in only for a spider that is a spider.Authenticator, so a spider
+// with a login needs a type of its own.
 type (
-	ruled struct {
-		*rules.Rules
-		firstTasks
+	ruleSpiderWithLogin struct {
+		ruleSpider
+		spider.Authenticator
 	}
-	coded struct {
-		*pluginhost.Plugin
-		firstTasks
+	pluginSpiderWithLogin struct {
+		pluginSpider
+		spider.Authenticator
 	}
-	firstTasks func(context.Context, spider.Queue) error
 )
 
-func (s ruled) Start(ctx context.Context, queue spider.Queue) error { return s.firstTasks(ctx, queue) }
-
-func (s coded) Start(ctx context.Context, queue spider.Queue) error { return s.firstTasks(ctx, queue) }
-
+// spider joins a spider's task source, its parser and its login.
 func (a *App) spider(ctx context.Context, s *config.Spider) (spider.Spider, error) {
-	var start firstTasks
-	if s.Tasks != nil {
-		start = s.Tasks.Start
-		if s.Tasks.Upstream != "" {
-			start = a.fromUpstream(s.Tasks)
-		}
+	if s.Plugin != "" {
+		return a.spiderFromPlugin(ctx, s)
 	}
-	if s.Plugin == "" {
-		if s.Login == nil {
-			return ruled{s.Rules, start}, nil
-		}
-		return struct {
-			ruled
-			spider.Authenticator
-		}{ruled{s.Rules, start}, s.Login}, nil
+	base := ruleSpider{s.Rules, a.startFromSource(s.Tasks)}
+	if s.Login != nil {
+		return ruleSpiderWithLogin{base, s.Login}, nil
 	}
+	return base, nil
+}
 
-	code, err := a.Plugin(ctx, a.Config.Plugin(s.Plugin))
+func (a *App) spiderFromPlugin(ctx context.Context, s *config.Spider) (spider.Spider, error) {
+	plugin, err := a.Plugin(ctx, a.Config.Plugin(s.Plugin))
 	if err != nil {
 		return nil, err
 	}
-	if !code.Plays(pluginhost.Spider) {
-		return nil, &config.Error{Problems: []string{fmt.Sprintf("spider %s: the plugin %s has no parse method; it plays %v", s.Name, s.Plugin, code.Roles())}}
+	if !plugin.Plays(pluginhost.Spider) {
+		problem := fmt.Sprintf("spider %s: the plugin %s has no parse method; it plays %v", s.Name, s.Plugin, plugin.Roles())
+		return nil, &config.Error{Problems: []string{problem}}
 	}
-	if start == nil {
-		start = code.Start
+	base := pluginSpider{plugin, a.startFromSource(s.Tasks)}
+	if base.start == nil {
+		base.start = plugin.Start
 	}
-	if s.Login == nil {
-		return coded{code, start}, nil
+	if s.Login != nil {
+		return pluginSpiderWithLogin{base, s.Login}, nil
 	}
-	return struct {
-		coded
-		spider.Authenticator
-	}{coded{code, start}, s.Login}, nil
+	return base, nil
 }
 
-func (a *App) fromUpstream(tasks *source.Tasks) firstTasks {
+// startFromSource returns nil for a spider that has no task source.
+func (a *App) startFromSource(tasks *source.Tasks) startFunc {
+	switch {
+	case tasks == nil:
+		return nil
+	case tasks.Upstream != "":
+		return a.startFromUpstream(tasks)
+	default:
+		return tasks.Start
+	}
+}
+
+// startFromUpstream takes the tasks from the items of another spider.
+func (a *App) startFromUpstream(tasks *source.Tasks) startFunc {
 	return func(ctx context.Context, queue spider.Queue) error {
 		upstream, err := a.Config.Spider(tasks.Upstream)
 		if err != nil {

@@ -3,14 +3,12 @@ package cli
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/internal/command/export"
 	"github.com/recrawl/recrawl/internal/engine/state"
-	"github.com/recrawl/recrawl/spider"
 )
 
 var batchColumns = []string{
@@ -18,47 +16,58 @@ var batchColumns = []string{
 	"tasks", "done", "failed", "gone", "skipped", "items", "dropped", "unchanged_pages",
 }
 
-// A terminal has no room for all of them.
+// batchTableColumns are fewer, because a terminal has no room for all of batchColumns.
 var batchTableColumns = []string{"spider", "batch", "state", "started_at", "elapsed", "tasks", "done", "failed", "items", "reason"}
 
 func (s *session) batchesCommand() *cobra.Command {
 	var format *choice
-	command := s.spiderCommand("batches [SPIDER]", "List the batches, oldest first", func(ctx context.Context, args []string) error {
-		spiders, err := s.spiders(args)
-		if err != nil {
-			return err
-		}
-		var records []batch.Record
-		for _, spider := range spiders {
-			store, err := s.app.Look(ctx, spider.Name)
-			if err != nil {
-				return err
-			}
-			own, err := state.List(ctx, store)
-			if err != nil {
-				return err
-			}
-			records = append(records, own...)
-		}
-		slices.SortStableFunc(records, func(a, b batch.Record) int { return a.StartedAt.Compare(b.StartedAt) })
-
-		columns := batchColumns
-		if format.value == export.Table {
-			columns = batchTableColumns
-		}
-		return s.list(format.value, columns, "There are no batches yet.", func(add func(spider.Fields) error) error {
-			for _, r := range records {
-				row := export.BatchRow(&r, s.app.Config.Zone, s.app.Config.Secrets)
-				if format.value == export.Table {
-					row = row.With("elapsed", r.Elapsed.Round(10*time.Millisecond).String())
-				}
-				if err := add(row); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	})
+	run := func(ctx context.Context, args []string) error { return s.listBatches(ctx, args, format.value) }
+	command := s.spiderCommand("batches [SPIDER]", "List the batches, oldest first", run)
 	format = listingFlag(command)
 	return command
+}
+
+func (s *session) listBatches(ctx context.Context, args []string, format string) error {
+	records, err := s.readBatches(ctx, args)
+	if err != nil {
+		return err
+	}
+	columns := batchColumns
+	if format == export.Table {
+		columns = batchTableColumns
+	}
+	return s.list(format, columns, "There are no batches yet.", func(add addRow) error {
+		for _, r := range records {
+			row := export.BatchRow(&r, s.app.Config.Zone, s.app.Config.Secrets)
+			if format == export.Table {
+				row = row.With("elapsed", r.Elapsed.Round(elapsedPrecision).String())
+			}
+			if err := add(row); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// readBatches returns the batches of the spider in args, or of all spiders, oldest first.
+func (s *session) readBatches(ctx context.Context, args []string) ([]batch.Record, error) {
+	spiders, err := s.spiders(args)
+	if err != nil {
+		return nil, err
+	}
+	var all []batch.Record
+	for _, spider := range spiders {
+		store, err := s.app.StoreForReading(ctx, spider.Name)
+		if err != nil {
+			return nil, err
+		}
+		records, err := state.List(ctx, store)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, records...)
+	}
+	slices.SortStableFunc(all, func(a, b batch.Record) int { return a.StartedAt.Compare(b.StartedAt) })
+	return all, nil
 }

@@ -21,13 +21,14 @@ func (c *choice) String() string { return c.value }
 func (c *choice) Type() string { return strings.Join(c.options, "|") }
 
 func (c *choice) Set(value string) error {
-	if c.value = strings.ToLower(value); !slices.Contains(c.options, c.value) {
+	c.value = strings.ToLower(value)
+	if !slices.Contains(c.options, c.value) {
 		return errors.New(strict.Suggest(value, c.options))
 	}
 	return nil
 }
 
-// choiceFlag defaults to the first option.
+// choiceFlag adds a choice to a command. Its default is the first option.
 func choiceFlag(command *cobra.Command, name, usage string, options ...string) *choice {
 	c := &choice{value: options[0], options: options}
 	command.Flags().Var(c, name, usage)

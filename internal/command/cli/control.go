@@ -4,48 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/internal/engine"
 )
-
-func (s *session) retryCommand() *cobra.Command {
-	return s.spiderCommand("retry SPIDER", "Run the newest batch's failed and unfinished tasks", func(ctx context.Context, args []string) error {
-		if _, _, err := s.find(ctx, args[0], 0); err != nil {
-			return err
-		}
-		store, job, err := s.prepare(ctx, args[0])
-		if err != nil {
-			return err
-		}
-		record, err := batch.Retry(ctx, store)
-		if errors.As(err, new(*batch.StateError)) {
-			s.printf("Nothing to retry: %v.", err)
-			return nil
-		} else if err != nil {
-			return err
-		}
-		// While another process leads, such as serve, it does the work.
-		for told := false; ; told = true {
-			summary, err := engine.Resume(ctx, store, job)
-			led, isLed := errors.AsType[*batch.LedError](err)
-			if !isLed {
-				return s.conclude(ctx, store, summary, err)
-			}
-			if !told {
-				s.tellf("Batch %d is open again, and %s is running it. Ctrl-C stops only the waiting.", record.Number, led.Leader)
-			}
-			time.Sleep(200 * time.Millisecond)
-			if record, err = batch.Find(ctx, store, record.Number); err != nil || record.State != batch.Running {
-				return s.conclude(ctx, store, batch.Summary{Record: record}, err)
-			}
-			job.OnProgress(record)
-		}
-	})
-}
 
 func (s *session) acceptCommand() *cobra.Command {
 	return s.spiderCommand("accept SPIDER", "Make the newest batch done, if it is held", func(ctx context.Context, args []string) error {
@@ -59,8 +23,9 @@ func (s *session) cancelCommand() *cobra.Command {
 	})
 }
 
+// control changes the state of a spider's newest batch, and tells its subscribers.
 func (s *session) control(ctx context.Context, name string, change func(context.Context, batch.Store) (batch.Record, error)) error {
-	store, _, err := s.find(ctx, name, 0)
+	store, _, err := s.findBatch(ctx, name, 0)
 	if err != nil {
 		return err
 	}

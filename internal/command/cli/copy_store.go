@@ -18,7 +18,7 @@ import (
 func (s *session) copyStoreCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "copy-store URI", Short: "Copy the store in a folder, with its history and stats, into MongoDB", Args: cobra.ExactArgs(1),
-		RunE: s.configured(func(ctx context.Context, args []string) error { return s.copyStore(ctx, args[0]) }),
+		RunE: s.withConfig(func(ctx context.Context, args []string) error { return s.copyStore(ctx, args[0]) }),
 	}
 }
 
@@ -44,9 +44,13 @@ func (s *session) copyStore(ctx context.Context, uri string) (err error) {
 		if err != nil {
 			return err
 		}
-		s.printf("%s: %s", name, map[bool]string{true: "copied", false: "copied before, and left as it is"}[copied])
+		if copied {
+			s.printf("%s: copied", name)
+		} else {
+			s.printf("%s: copied before, and left as it is", name)
+		}
 	}
-	if _, missing := os.Stat(c.Stats.File); missing == nil {
+	if fileExists(c.Stats.File) {
 		if err := copyStats(ctx, c.Stats.File, uri); err != nil {
 			return err
 		}
@@ -56,14 +60,21 @@ func (s *session) copyStore(ctx context.Context, uri string) (err error) {
 	return nil
 }
 
-func copyStats(ctx context.Context, file, uri string) error {
+func copyStats(ctx context.Context, file, uri string) (err error) {
 	from, err := statssqlite.Open(ctx, file)
 	if err != nil {
 		return err
 	}
+	defer func() { err = errors.Join(err, from.Close(ctx)) }()
 	to, err := statsmongo.Open(uri)
-	if err == nil {
-		err = errors.Join(from.CopyTo(ctx, to), to.Close(ctx))
+	if err != nil {
+		return err
 	}
-	return errors.Join(err, from.Close(ctx))
+	err = from.CopyTo(ctx, to)
+	return errors.Join(err, to.Close(ctx))
+}
+
+func fileExists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }

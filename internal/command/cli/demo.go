@@ -49,7 +49,7 @@ func (s *session) demo(ctx context.Context, shopOnly bool) error {
 	}
 	site := shop.New()
 	server := &http.Server{Handler: site, ReadHeaderTimeout: time.Minute}
-	go func() { _ = server.Serve(listener) }() // it ends with the next line
+	go func() { _ = server.Serve(listener) }() // The deferred Close ends it.
 	defer func() { _ = server.Close() }()
 	if shopOnly {
 		s.printf("The shop is at http://%s/ until Ctrl-C. POST /week/2 moves it on a week.", address)
@@ -57,20 +57,32 @@ func (s *session) demo(ctx context.Context, shopOnly bool) error {
 		return nil
 	}
 
+	return s.demoInTempDir(ctx, site, listener.Addr().String())
+}
+
+// demoInTempDir points the shipped config at the shop's address, and runs the demo
+// in a folder that it removes afterwards.
+func (s *session) demoInTempDir(ctx context.Context, site *shop.Shop, address string) (err error) {
 	dir, err := os.MkdirTemp("", "recrawl-demo")
 	if err != nil {
 		return err
 	}
-	c, err := config.Parse(filepath.Join(dir, defaultConfig), []byte(strings.ReplaceAll(recrawl.SampleConfig, shopAddress, listener.Addr().String())))
-	if err == nil {
-		s.use(c)
-		err = errors.Join(s.twoWeeks(ctx, site, c.Spiders[0].Name), s.app.Close(ctx))
-		s.app = nil
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	text := strings.ReplaceAll(recrawl.SampleConfig, shopAddress, address)
+	c, err := config.Parse(filepath.Join(dir, defaultConfig), []byte(text))
+	if err != nil {
+		return err
 	}
-	return errors.Join(err, os.RemoveAll(dir))
+	s.useConfig(c)
+	err = s.crawlTwoWeeks(ctx, site, c.Spiders[0].Name)
+	// The stores must close before their folder goes, so Main cannot be left to do it.
+	err = errors.Join(err, s.app.Close(ctx))
+	s.app = nil
+	return err
 }
 
-func (s *session) twoWeeks(ctx context.Context, site *shop.Shop, name string) error {
+// crawlTwoWeeks runs a batch for last week and one for this week, and shows the results.
+func (s *session) crawlTwoWeeks(ctx context.Context, site *shop.Shop, name string) error {
 	s.app.Log = s.app.Log.Level(zerolog.WarnLevel)
 	store, job, err := s.prepare(ctx, name)
 	if err != nil {
@@ -88,7 +100,8 @@ func (s *session) twoWeeks(ctx context.Context, site *shop.Shop, name string) er
 		s.printf("")
 		s.printf("$ recrawl run %s    # %s", name, step.title)
 		summary, err := batch.Run(ctx, step.store, job)
-		if s.console.hideBar(); err != nil {
+		s.console.hideBar()
+		if err != nil {
 			return err
 		}
 		if err := s.summarize(ctx, store, &summary); err != nil {
@@ -98,7 +111,10 @@ func (s *session) twoWeeks(ctx context.Context, site *shop.Shop, name string) er
 			return fmt.Errorf("the demo's batch is %s", summary.State)
 		}
 	}
+	return s.showDemoResults(ctx, name)
+}
 
+func (s *session) showDemoResults(ctx context.Context, name string) error {
 	s.printf("")
 	s.printf("$ recrawl diff %s", name)
 	if err := s.diff(ctx, name, 0, 0, export.Table); err != nil {
@@ -110,7 +126,7 @@ func (s *session) twoWeeks(ctx context.Context, site *shop.Shop, name string) er
 	if err != nil {
 		return err
 	}
-	if err := counted.WriteTable(s.out, showsSparklines()); err != nil {
+	if err := counted.WriteTable(s.out, stdoutIsTerminal()); err != nil {
 		return err
 	}
 	s.printf("")

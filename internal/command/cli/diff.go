@@ -20,9 +20,10 @@ const shownRunes = 40
 func (s *session) diffCommand() *cobra.Command {
 	var format *choice
 	var from, to int
-	command := s.spiderCommand("diff SPIDER", "List what was added, changed, removed or is unknown", func(ctx context.Context, args []string) error {
+	run := func(ctx context.Context, args []string) error {
 		return s.diff(ctx, args[0], from, to, format.value)
-	})
+	}
+	command := s.spiderCommand("diff SPIDER", "List what was added, changed, removed or is unknown", run)
 	command.Flags().IntVar(&from, "from", 0, "the earlier batch (default: the baseline)")
 	command.Flags().IntVar(&to, "to", 0, "the later batch (default: the newest)")
 	format = listingFlag(command)
@@ -30,20 +31,22 @@ func (s *session) diffCommand() *cobra.Command {
 }
 
 func (s *session) diff(ctx context.Context, name string, from, to int, format string) error {
-	store, later, err := s.find(ctx, name, to)
+	store, later, err := s.findBatch(ctx, name, to)
 	if err != nil {
 		return err
 	}
 	if later.Incremental && from != 0 && from != later.Baseline {
 		return usagef("batch %d is incremental, so it can be compared only with all that came before it", later.Number)
 	}
-	if from = cmp.Or(from, later.Baseline); from != 0 && !later.Incremental {
-		if _, _, err := s.find(ctx, name, from); err != nil {
+	from = cmp.Or(from, later.Baseline)
+	if from != 0 && !later.Incremental {
+		if _, _, err := s.findBatch(ctx, name, from); err != nil {
 			return err
 		}
 	}
 
-	columns, row := export.DifferenceColumns, export.DifferenceRow
+	columns := export.DifferenceColumns
+	row := export.DifferenceRow
 	if format == export.Table {
 		columns = []string{"change", "source", "key", "fields"}
 		row = func(d *batch.Difference) spider.Fields {
@@ -55,7 +58,7 @@ func (s *session) diff(ctx context.Context, name string, from, to int, format st
 	if from == 0 || later.Incremental {
 		none = fmt.Sprintf("Batch %d has nothing new.", later.Number)
 	}
-	err = s.list(format, columns, none, func(add func(spider.Fields) error) error {
+	err = s.list(format, columns, none, func(add addRow) error {
 		for d, err := range batch.Diff(ctx, store, from, later, "") {
 			if err != nil {
 				return err
@@ -68,14 +71,18 @@ func (s *session) diff(ctx context.Context, name string, from, to int, format st
 		return nil
 	})
 	if err == nil && format == export.Table && len(counts) > 0 {
-		against := fmt.Sprintf("against batch %d", from)
-		if from == 0 {
-			against = "without a baseline"
-		}
-		s.printf("Batch %d (%s) %s: %d added, %d changed, %d removed, %d unknown.", later.Number, later.State, against,
-			counts[extensions.Added], counts[extensions.Changed], counts[extensions.Removed], counts[extensions.Unknown])
+		s.printDiffTotals(&later, from, counts)
 	}
 	return err
+}
+
+func (s *session) printDiffTotals(later *batch.Record, from int, counts map[extensions.Change]int64) {
+	against := fmt.Sprintf("against batch %d", from)
+	if from == 0 {
+		against = "without a baseline"
+	}
+	s.printf("Batch %d (%s) %s: %d added, %d changed, %d removed, %d unknown.", later.Number, later.State, against,
+		counts[extensions.Added], counts[extensions.Changed], counts[extensions.Removed], counts[extensions.Unknown])
 }
 
 // changedFields shows the fields that differ, or the URL of an item that came or went.
@@ -93,17 +100,27 @@ func changedFields(d *batch.Difference) string {
 
 // whereTheyDiffer shortens two long values around their first difference.
 func whereTheyDiffer(a, b []rune) (string, string) {
+	if max(len(a), len(b)) <= shownRunes {
+		return string(a), string(b)
+	}
 	same := 0
 	for same < min(len(a), len(b)) && a[same] == b[same] {
 		same++
 	}
-	shorten := func(value []rune) string {
-		if max(len(a), len(b)) <= shownRunes {
-			return string(value)
-		}
-		start := max(0, same-shownRunes/4)
-		end := min(len(value), start+shownRunes)
-		return strings.Repeat("…", min(start, 1)) + string(value[start:end]) + strings.Repeat("…", min(len(value)-end, 1))
+	// A quarter of what is shown comes before the difference.
+	start := max(0, same-shownRunes/4)
+	return excerpt(a, start), excerpt(b, start)
+}
+
+// excerpt returns shownRunes of a value from start on, and marks each cut with "…".
+func excerpt(value []rune, start int) string {
+	end := min(len(value), start+shownRunes)
+	text := string(value[start:end])
+	if start > 0 {
+		text = "…" + text
 	}
-	return shorten(a), shorten(b)
+	if end < len(value) {
+		text += "…"
+	}
+	return text
 }

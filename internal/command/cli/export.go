@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/recrawl/recrawl/batch"
+	"github.com/recrawl/recrawl/internal/command/config"
 	"github.com/recrawl/recrawl/internal/command/export"
 	"github.com/recrawl/recrawl/internal/command/report"
 	"github.com/recrawl/recrawl/internal/command/strict"
@@ -24,9 +25,10 @@ type exportFlags struct {
 
 func (s *session) exportCommand() *cobra.Command {
 	var flags exportFlags
-	command := s.spiderCommand("export SPIDER", "Write the items of the newest done batch", func(ctx context.Context, args []string) error {
+	run := func(ctx context.Context, args []string) error {
 		return s.export(ctx, args[0], &flags)
-	})
+	}
+	command := s.spiderCommand("export SPIDER", "Write the items of the newest done batch", run)
 	command.Flags().IntVar(&flags.number, "batch", 0, "another batch, in any state")
 	command.Flags().StringVar(&flags.page, "page", "", "only the items of this page rule")
 	command.Flags().StringVar(&flags.since, "since", "", "only the items scraped on or after this `day`")
@@ -35,31 +37,30 @@ func (s *session) exportCommand() *cobra.Command {
 }
 
 func (s *session) export(ctx context.Context, name string, flags *exportFlags) error {
-	store, record, err := s.find(ctx, name, flags.number)
+	store, record, err := s.findBatch(ctx, name, flags.number)
 	if err != nil {
 		return err
 	}
-	spider, _ := s.app.Config.Spider(name) // find has checked it
-	items := export.Items{Store: store, Batch: record.Number, Page: flags.page, Order: spider.Rules.Columns(flags.page), Zone: s.app.Config.Zone}
+	spider, _ := s.app.Config.Spider(name) // findBatch has checked it
+	items := export.Items{
+		Store: store, Batch: record.Number, Page: flags.page,
+		Order: spider.Rules.Columns(flags.page), Zone: s.app.Config.Zone,
+	}
 	if flags.number == 0 {
-		done, err := batch.NewestDone(ctx, store)
-		if errors.Is(err, batch.ErrNoBatch) {
-			return fmt.Errorf("spider %s has no done batch: batch %d is %s; `%s` gives what that has",
-				name, record.Number, record.State, s.suggest("export %s --batch %d", name, record.Number))
-		} else if err != nil {
+		items.Batch, err = s.defaultExportBatch(ctx, store, name, &record)
+		if err != nil {
 			return err
 		}
-		if items.Batch = done.Exported(); done.Number != record.Number {
-			s.tellf("Batch %d is %s, so this is batch %d, the newest that is done.", record.Number, record.State, done.Number)
+		// Only here is the page checked, since an older batch may have had other rules.
+		if err := checkPageRule(spider, flags.page); err != nil {
+			return err
 		}
 	} else if record.State != batch.Done {
 		s.tellf("Batch %d is %s, not done.", record.Number, record.State)
 	}
-	if names := spider.Rules.Names(); flags.page != "" && flags.number == 0 && len(names) > 0 && !slices.Contains(names, flags.page) {
-		return usagef("there is no page rule %q; %s", flags.page, strict.Suggest(flags.page, names))
-	}
 	if flags.since != "" {
-		if items.Since, err = report.ParseDay("--since", flags.since, time.Now().In(items.Zone)); err != nil {
+		items.Since, err = report.ParseDay("--since", flags.since, time.Now().In(items.Zone))
+		if err != nil {
 			return usageError{err}
 		}
 	}
@@ -73,4 +74,31 @@ func (s *session) export(ctx context.Context, name string, flags *exportFlags) e
 		s.tellf("Wrote %s to %s.", plural(int64(count), "item"), flags.output.path)
 	}
 	return err
+}
+
+// defaultExportBatch returns the batch whose items are exported without --batch. It
+// tells the user if the newest batch is passed over because it is not done.
+func (s *session) defaultExportBatch(ctx context.Context, store batch.Store, name string, newest *batch.Record) (int, error) {
+	done, err := batch.NewestDone(ctx, store)
+	if errors.Is(err, batch.ErrNoBatch) {
+		return 0, fmt.Errorf("spider %s has no done batch: batch %d is %s; `%s` gives what that has",
+			name, newest.Number, newest.State, s.suggest("export %s --batch %d", name, newest.Number))
+	}
+	if err != nil {
+		return 0, err
+	}
+	if done.Number != newest.Number {
+		s.tellf("Batch %d is %s, so this is batch %d, the newest that is done.", newest.Number, newest.State, done.Number)
+	}
+	return done.Exported(), nil
+}
+
+// checkPageRule refuses a --page that names none of the spider's page rules. A spider
+// without rules takes any name.
+func checkPageRule(spider *config.Spider, page string) error {
+	names := spider.Rules.Names()
+	if page == "" || len(names) == 0 || slices.Contains(names, page) {
+		return nil
+	}
+	return usagef("there is no page rule %q; %s", page, strict.Suggest(page, names))
 }

@@ -24,7 +24,12 @@ const exampleURL = "https://example.com/"
 func (s *session) initCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "init [URL]", Short: "Write a starter config that runs", Args: cobra.MaximumNArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error { return s.writeStarter(append(args, exampleURL)[0]) },
+		RunE: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return s.writeStarter(exampleURL)
+			}
+			return s.writeStarter(args[0])
+		},
 	}
 }
 
@@ -37,6 +42,7 @@ func (s *session) writeStarter(address string) error {
 		return usageError{err}
 	}
 	name := spiderName(address)
+	// The config would read "${" as the start of an environment variable.
 	quoted := strings.ReplaceAll(string(spider.AppendJSON(nil, address)), "${", "$${")
 	text := strings.NewReplacer("NAME", name, `"URL"`, quoted).Replace(starterConfig)
 
@@ -47,7 +53,8 @@ func (s *session) writeStarter(address string) error {
 		return err
 	}
 	_, err = file.WriteString(text)
-	if err = errors.Join(err, file.Close()); err != nil {
+	err = errors.Join(err, file.Close())
+	if err != nil {
 		return err
 	}
 	s.printf("Wrote %s with the spider %s. Next:", s.configPath, name)
@@ -60,7 +67,8 @@ var plainName = regexp.MustCompile(`^[a-z][a-z0-9-]{0,40}$`)
 
 // spiderName gives "shop" for https://www.shop.com.cn/.
 func spiderName(address string) string {
-	domain, _ := publicsuffix.EffectiveTLDPlusOne((&url.URL{Host: spider.Host(address)}).Hostname())
+	site := url.URL{Host: spider.Host(address)}
+	domain, _ := publicsuffix.EffectiveTLDPlusOne(site.Hostname())
 	if name, _, _ := strings.Cut(domain, "."); plainName.MatchString(name) {
 		return name
 	}

@@ -32,16 +32,18 @@ const gcPercent = 300
 // errNotDone ends a command that has already said why its batch is not done.
 var errNotDone = errors.New("the batch was held or stopped")
 
-// A usageError is the user's slip on the command line.
+// A usageError is a mistake on the command line.
 type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 // Main runs a command and returns its exit status.
 func Main(args []string) int {
-	if len(args) == 2 && args[0] == app.PluginCommand && plugins.New(args[1]) != nil {
-		plugin.Serve(plugins.New(args[1]))
-		return 0
+	if len(args) == 2 && args[0] == app.PluginCommand {
+		if shipped := plugins.New(args[1]); shipped != nil {
+			plugin.Serve(shipped)
+			return 0
+		}
 	}
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
@@ -57,6 +59,12 @@ func Main(args []string) int {
 	if s.app != nil {
 		err = errors.Join(err, s.app.Close(ctx))
 	}
+	return s.exitStatus(ctx, command, err)
+}
+
+// exitStatus returns the status for a command's error, and prints the error if the
+// user has not been told yet.
+func (s *session) exitStatus(ctx context.Context, command *cobra.Command, err error) int {
 	switch {
 	case err == nil:
 		return 0
@@ -96,7 +104,10 @@ func (s *session) rootCommand() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Start:", []*cobra.Command{s.demoCommand(), s.initCommand(), s.checkCommand(), s.tryCommand()}},
-		{"Crawl:", []*cobra.Command{s.runCommand(), s.serveCommand(), s.scheduleCommand(), s.pauseCommand(), s.resumeCommand(), s.retryCommand(), s.acceptCommand(), s.cancelCommand()}},
+		{"Crawl:", []*cobra.Command{
+			s.runCommand(), s.serveCommand(), s.scheduleCommand(), s.pauseCommand(), s.resumeCommand(),
+			s.retryCommand(), s.acceptCommand(), s.cancelCommand(),
+		}},
 		{"Read:", []*cobra.Command{s.batchesCommand(), s.failedCommand(), s.exportCommand(), s.diffCommand(), s.reportCommand()}},
 		{"Operate:", []*cobra.Command{s.pluginsCommand(), s.workersCommand(), s.copyStoreCommand(), s.versionCommand()}},
 	} {

@@ -17,6 +17,7 @@ import (
 	"github.com/recrawl/recrawl/spider"
 )
 
+// bareKey matches a name that needs no quotes as a TOML key.
 var bareKey = regexp.MustCompile(`^[A-Za-z][\w-]*$`)
 
 func (s *session) newPluginCommand() *cobra.Command {

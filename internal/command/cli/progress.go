@@ -17,36 +17,43 @@ const (
 	maxLogInterval   = time.Minute
 )
 
-// A meter shows how a spider's batches go: as a bar, or else as log lines.
-type meter struct {
-	bar      *console // nil to log
-	log      zerolog.Logger
-	logged   batch.Record
-	interval time.Duration
+// A progressMeter shows how a spider's batches go: as a bar, or else as log lines.
+type progressMeter struct {
+	bar        *console // Without one, the meter logs.
+	log        zerolog.Logger
+	lastLogged batch.Record
+	interval   time.Duration
 }
 
-func (m *meter) show(r batch.Record) {
+func (m *progressMeter) show(r batch.Record) {
 	if m.bar != nil {
 		m.bar.showBar(r.Counts.Finished(), r.ExpectedTasks(), barText(&r))
 		return
 	}
-	if m.logged.Number != r.Number {
-		m.logged, m.interval = r, firstLogInterval
+	m.logIfDue(r)
+}
+
+// logIfDue logs the progress, with the rates since the last line, once the interval has passed.
+func (m *progressMeter) logIfDue(r batch.Record) {
+	if m.lastLogged.Number != r.Number {
+		m.lastLogged = r
+		m.interval = firstLogInterval
 	}
-	span := r.Elapsed - m.logged.Elapsed
+	span := r.Elapsed - m.lastLogged.Elapsed
 	if span < m.interval {
 		return
 	}
 	perMinute := func(now, before int64) float64 { return math.Round(float64(now-before) / span.Minutes()) }
 	event := m.log.Info().Int("batch", r.Number).
 		Int64("pages", r.Counts.Finished()).Int64("tasks", r.Counts.Tasks).Int64("items", r.Counts.Items).Int64("failed", r.Counts.Failed).
-		Float64("pages_per_minute", perMinute(r.Counts.Finished(), m.logged.Counts.Finished())).
-		Float64("items_per_minute", perMinute(r.Counts.Items, m.logged.Counts.Items))
+		Float64("pages_per_minute", perMinute(r.Counts.Finished(), m.lastLogged.Counts.Finished())).
+		Float64("items_per_minute", perMinute(r.Counts.Items, m.lastLogged.Counts.Items))
 	if finish := r.EstimatedFinish(); !finish.IsZero() {
 		event.Time("estimated_finish", finish)
 	}
 	event.Msg("progress")
-	m.logged, m.interval = r, min(2*m.interval, maxLogInterval)
+	m.lastLogged = r
+	m.interval = min(2*m.interval, maxLogInterval)
 }
 
 func barText(r *batch.Record) string {
@@ -55,7 +62,8 @@ func barText(r *batch.Record) string {
 		rate := float64(r.Counts.Finished()) / r.Elapsed.Seconds()
 		text += fmt.Sprintf(", %s/s, %s left", humanize.CommafWithDigits(rate, 1), finish.Sub(r.WorkedUntil).Round(time.Second))
 	}
-	if text += ", " + humanize.Comma(r.Counts.Items) + " items"; r.Counts.Failed > 0 {
+	text += ", " + humanize.Comma(r.Counts.Items) + " items"
+	if r.Counts.Failed > 0 {
 		text += ", " + humanize.Comma(r.Counts.Failed) + " failed"
 	}
 	return text

@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/recrawl/recrawl/internal/command/config"
 	"github.com/recrawl/recrawl/internal/command/export"
@@ -24,14 +22,8 @@ func (s *session) reportCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "report", Short: "Show how much each source gave each day", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			c, err := &config.Config{Zone: time.Local}, error(nil)
-			if _, missing := os.Stat(s.configPath); uri == "" || missing == nil {
-				if c, err = config.Load(s.configPath); err != nil {
-					return err
-				}
-			}
-			if s.use(c); uri != "" {
-				c.Stats.Mongo = uri
+			if err := s.useReportConfig(uri); err != nil {
+				return err
 			}
 			query.By = stats.Period(by.value)
 			r, err := s.report(command.Context(), query)
@@ -40,7 +32,8 @@ func (s *session) reportCommand() *cobra.Command {
 			}
 			return to.write(s, func(format string, w io.Writer) error {
 				if format == export.Table {
-					return r.WriteTable(w, to.path == "" && showsSparklines())
+					sparklines := to.path == "" && stdoutIsTerminal()
+					return r.WriteTable(w, sparklines)
 				}
 				return r.Write(format, w)
 			})
@@ -56,6 +49,23 @@ func (s *session) reportCommand() *cobra.Command {
 	return command
 }
 
+// useReportConfig loads the config, with its stats at mongoURI if that is given. With
+// a URI, the config file need not exist.
+func (s *session) useReportConfig(mongoURI string) (err error) {
+	c := &config.Config{Zone: time.Local}
+	if mongoURI == "" || fileExists(s.configPath) {
+		c, err = config.Load(s.configPath)
+		if err != nil {
+			return err
+		}
+	}
+	if mongoURI != "" {
+		c.Stats.Mongo = mongoURI
+	}
+	s.useConfig(c)
+	return nil
+}
+
 func (s *session) report(ctx context.Context, query report.Query) (*report.Report, error) {
 	database, err := s.app.Stats(ctx)
 	if err != nil {
@@ -67,5 +77,3 @@ func (s *session) report(ctx context.Context, query report.Query) (*report.Repor
 	}
 	return r, err
 }
-
-func showsSparklines() bool { return term.IsTerminal(int(os.Stdout.Fd())) }

@@ -12,7 +12,7 @@ import (
 
 func (s *session) runCommand() *cobra.Command {
 	var full bool
-	command := s.spiderCommand("run SPIDER", "Resume the open batch or open one, and run it to its end", func(ctx context.Context, args []string) error {
+	run := func(ctx context.Context, args []string) error {
 		store, job, err := s.prepare(ctx, args[0])
 		if err != nil {
 			return err
@@ -23,18 +23,20 @@ func (s *session) runCommand() *cobra.Command {
 			return fmt.Errorf("%w; `%s` shows how far it is", err, s.suggest("batches %s", args[0]))
 		}
 		return s.conclude(ctx, store, summary, err)
-	})
+	}
+	command := s.spiderCommand("run SPIDER", "Resume the open batch or open one, and run it to its end", run)
 	command.Flags().BoolVar(&full, "full", false, "fetch and parse every page, reusing none")
 	return command
 }
 
-// prepare starts the plugins first, so that a bad one leaves no trace in the store.
+// prepare returns a spider's store and job. It starts the plugins first, so that a bad
+// one leaves no trace in the store.
 func (s *session) prepare(ctx context.Context, name string) (batch.Store, *batch.Job, error) {
 	job, err := s.app.Job(ctx, name)
 	if err != nil {
 		return nil, nil, err
 	}
-	m := &meter{log: job.Log}
+	m := &progressMeter{log: job.Log}
 	if s.console.isTerminal {
 		m.bar = s.console
 	}
@@ -43,12 +45,13 @@ func (s *session) prepare(ctx context.Context, name string) (batch.Store, *batch
 	return store, job, err
 }
 
-// conclude prints the summary of a run, and returns what its exit status is to be.
+// conclude prints the summary of a run, and returns the error that sets the exit status.
 func (s *session) conclude(ctx context.Context, store batch.Store, summary batch.Summary, err error) error {
 	s.console.hideBar()
 	if err != nil && ctx.Err() == nil {
 		if summary.State == batch.Running {
-			err = fmt.Errorf("%w\nBatch %d stays open and has lost nothing; `%s` resumes it", err, summary.Number, s.suggest("run %s", summary.Spider))
+			resume := s.suggest("run %s", summary.Spider)
+			return fmt.Errorf("%w\nBatch %d stays open and has lost nothing; `%s` resumes it", err, summary.Number, resume)
 		}
 		return err
 	}
@@ -60,7 +63,7 @@ func (s *session) conclude(ctx context.Context, store batch.Store, summary batch
 	}
 	s.printf("Next:")
 	for _, step := range nextSteps(&summary.Record) {
-		s.printf("  %-40s # %s", s.suggest(step[0], summary.Spider), step[1])
+		s.printf("  %-40s # %s", s.suggest(step.command, summary.Spider), step.purpose)
 	}
 	switch summary.State {
 	case batch.Done:

@@ -13,40 +13,47 @@ import (
 	"github.com/recrawl/recrawl/spider"
 )
 
+// maxSlots is the largest --count.
 const maxSlots = 10_000
 
 func (s *session) scheduleCommand() *cobra.Command {
 	var format *choice
 	var from string
 	var count int
-	command := s.spiderCommand("schedule [SPIDER]", "List the next slots", func(ctx context.Context, args []string) error {
-		after := time.Now().In(s.app.Config.Zone)
-		if from != "" {
-			var err error
-			if after, _, err = values.Time(from, after); err != nil {
-				return usagef("--from %q is not a time such as %s", from, time.Now().Format(time.RFC3339))
-			}
-		}
-		if count < 1 || count > maxSlots {
-			return usagef("--count must be from 1 to %d", maxSlots)
-		}
-		slots, err := s.nextSlots(ctx, args, after, count)
-		if err != nil {
-			return err
-		}
-		return s.list(format.value, []string{"spider", "slot"}, "No schedule is in force, so only `recrawl run` starts a batch.", func(add func(spider.Fields) error) error {
-			for _, slot := range slots {
-				if err := add(spider.NewFields("spider", slot.spider, "slot", s.timeValue(slot.at))); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	})
+	run := func(ctx context.Context, args []string) error {
+		return s.listSlots(ctx, args, from, count, format.value)
+	}
+	command := s.spiderCommand("schedule [SPIDER]", "List the next slots", run)
 	command.Flags().StringVar(&from, "from", "", "list the slots after this `time` (default: now)")
 	command.Flags().IntVar(&count, "count", 5, "how many for each spider")
 	format = listingFlag(command)
 	return command
+}
+
+func (s *session) listSlots(ctx context.Context, args []string, from string, count int, format string) (err error) {
+	after := time.Now().In(s.app.Config.Zone)
+	if from != "" {
+		after, _, err = values.Time(from, after)
+		if err != nil {
+			return usagef("--from %q is not a time such as %s", from, time.Now().Format(time.RFC3339))
+		}
+	}
+	if count < 1 || count > maxSlots {
+		return usagef("--count must be from 1 to %d", maxSlots)
+	}
+	slots, err := s.nextSlots(ctx, args, after, count)
+	if err != nil {
+		return err
+	}
+	const none = "No schedule is in force, so only `recrawl run` starts a batch."
+	return s.list(format, []string{"spider", "slot"}, none, func(add addRow) error {
+		for _, slot := range slots {
+			if err := add(spider.NewFields("spider", slot.spider, "slot", s.timeValue(slot.at))); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 func (s *session) pauseCommand() *cobra.Command {
@@ -61,15 +68,17 @@ func (s *session) resumeCommand() *cobra.Command {
 	})
 }
 
-func (s *session) setPaused(ctx context.Context, name string, paused bool, done string) error {
+// setPaused pauses or resumes a schedule, and prints message with the spider's name in it.
+func (s *session) setPaused(ctx context.Context, name string, paused bool, message string) error {
 	store, err := s.app.Store(ctx, name)
-	if err == nil {
-		err = state.SetPaused(ctx, store, paused)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		s.printf(done, name)
+	if err := state.SetPaused(ctx, store, paused); err != nil {
+		return err
 	}
-	return err
+	s.printf(message, name)
+	return nil
 }
 
 type slot struct {
@@ -77,6 +86,8 @@ type slot struct {
 	at     time.Time
 }
 
+// nextSlots returns up to count slots for the spider in args, or for each spider,
+// soonest first.
 func (s *session) nextSlots(ctx context.Context, args []string, after time.Time, count int) (slots []slot, err error) {
 	spiders, err := s.spiders(args)
 	if err != nil {
@@ -87,7 +98,7 @@ func (s *session) nextSlots(ctx context.Context, args []string, after time.Time,
 		if cron == nil {
 			continue
 		}
-		store, err := s.app.Look(ctx, spider.Name)
+		store, err := s.app.StoreForReading(ctx, spider.Name)
 		if err != nil {
 			return nil, err
 		}
@@ -99,7 +110,12 @@ func (s *session) nextSlots(ctx context.Context, args []string, after time.Time,
 			s.tellf("The schedule of %s is paused; `%s` lets it go on.", spider.Name, s.suggest("resume %s", spider.Name))
 			continue
 		}
-		for i, at := 0, cron.Next(calendar.Anchor, after); i < count && !at.IsZero(); i, at = i+1, cron.Next(calendar.Anchor, at) {
+		at := after
+		for range count {
+			at = cron.Next(calendar.Anchor, at)
+			if at.IsZero() {
+				break
+			}
 			slots = append(slots, slot{spider.Name, at})
 		}
 	}

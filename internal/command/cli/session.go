@@ -24,7 +24,7 @@ const defaultConfig = "config.toml"
 type session struct {
 	configPath string
 	verbose    bool
-	started    bool
+	started    bool // It is set once the command line has been accepted.
 
 	out     io.Writer
 	console *console
@@ -33,34 +33,35 @@ type session struct {
 
 func newSession() *session { return &session{out: os.Stdout, console: newConsole(os.Stderr)} }
 
-// use makes a config the session's.
-func (s *session) use(c *config.Config) {
-	s.console.hide(c.Secrets)
+// useConfig gives the session an App for the config, and masks the config's secrets.
+func (s *session) useConfig(c *config.Config) {
+	s.console.addSecrets(c.Secrets)
 	s.app = app.New(c, s.console.logger(s.verbose))
 }
 
-// configured runs a command after loading the config.
-func (s *session) configured(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+// withConfig returns a cobra RunE that loads the config and then calls run.
+func (s *session) withConfig(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
 		c, err := config.Load(s.configPath)
 		if err != nil {
 			return err
 		}
-		s.use(c)
+		s.useConfig(c)
 		return run(command.Context(), args)
 	}
 }
 
-// spiderCommand returns a command whose first argument is a spider, as use shows.
+// spiderCommand returns a command whose first argument is a spider. The usage line, use,
+// lists the arguments; the spider is optional if it is written "[SPIDER]".
 func (s *session) spiderCommand(use, short string, run func(ctx context.Context, args []string) error) *cobra.Command {
-	words := strings.Fields(use)[1:]
+	argNames := strings.Fields(use)[1:]
 	return &cobra.Command{
-		Use: use, Short: short, RunE: s.configured(run),
+		Use: use, Short: short, RunE: s.withConfig(run),
 		Args: func(command *cobra.Command, args []string) error {
-			if len(args) == 0 && words[0] == "SPIDER" {
+			if len(args) == 0 && argNames[0] == "SPIDER" {
 				return fmt.Errorf("name a spider: recrawl %s%s", use, s.spiderChoices())
 			}
-			return cobra.MaximumNArgs(len(words))(command, args)
+			return cobra.MaximumNArgs(len(argNames))(command, args)
 		},
 		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 			if c, err := config.Load(s.configPath); err == nil && len(args) == 0 {
@@ -71,6 +72,8 @@ func (s *session) spiderCommand(use, short string, run func(ctx context.Context,
 	}
 }
 
+// spiderChoices lists the config's spiders for the end of an error message, or returns
+// "" if the config cannot be loaded.
 func (s *session) spiderChoices() string {
 	if c, err := config.Load(s.configPath); err == nil {
 		return "; " + strict.Suggest("", c.SpiderNames())
@@ -78,7 +81,7 @@ func (s *session) spiderChoices() string {
 	return ""
 }
 
-// spiders returns the one named, or all.
+// spiders returns the spider that args names, or all spiders if args is empty.
 func (s *session) spiders(args []string) ([]*config.Spider, error) {
 	if len(args) == 0 {
 		return s.app.Config.Spiders, nil
@@ -97,6 +100,7 @@ func (s *session) tellf(format string, args ...any) {
 	_, _ = fmt.Fprintln(s.console, export.Printable(fmt.Sprintf(format, args...)))
 }
 
+// fail prints an error. A config error gets no prefix, so that its lines start with file:line.
 func (s *session) fail(err error) {
 	prefix := "recrawl: "
 	if errors.As(err, new(*config.Error)) {
@@ -107,7 +111,7 @@ func (s *session) fail(err error) {
 	}
 }
 
-// suggest spells a command that works where the user is.
+// suggest returns a command line for the user to run next, with the session's --config.
 func (s *session) suggest(format string, args ...any) string {
 	command := "recrawl " + fmt.Sprintf(format, args...)
 	switch {
@@ -120,9 +124,9 @@ func (s *session) suggest(format string, args ...any) string {
 	}
 }
 
-// find returns a batch of a spider by its number, or the newest for 0.
-func (s *session) find(ctx context.Context, name string, number int) (batch.Store, batch.Record, error) {
-	store, err := s.app.Look(ctx, name)
+// findBatch returns a batch of a spider by its number, or the newest for 0.
+func (s *session) findBatch(ctx context.Context, name string, number int) (batch.Store, batch.Record, error) {
+	store, err := s.app.StoreForReading(ctx, name)
 	if err != nil {
 		return nil, batch.Record{}, err
 	}
@@ -131,9 +135,10 @@ func (s *session) find(ctx context.Context, name string, number int) (batch.Stor
 	}
 	record, err := batch.Find(ctx, store, cmp.Or(number, batch.Newest))
 	if errors.Is(err, batch.ErrNoBatch) {
-		err = fmt.Errorf("spider %s has no batch %d; see `%s`", name, number, s.suggest("batches %s", name))
 		if number == 0 {
 			err = fmt.Errorf("spider %s has no batch yet; start one with `%s`", name, s.suggest("run %s", name))
+		} else {
+			err = fmt.Errorf("spider %s has no batch %d; see `%s`", name, number, s.suggest("batches %s", name))
 		}
 	}
 	return store, record, err

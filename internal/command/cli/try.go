@@ -15,7 +15,6 @@ import (
 
 	"github.com/recrawl/recrawl/internal/command/config"
 	"github.com/recrawl/recrawl/internal/command/export"
-	"github.com/recrawl/recrawl/internal/command/strict"
 	"github.com/recrawl/recrawl/internal/engine"
 	"github.com/recrawl/recrawl/spider"
 )
@@ -31,9 +30,14 @@ type tryFlags struct {
 
 func (s *session) tryCommand() *cobra.Command {
 	var flags tryFlags
-	command := s.spiderCommand("try SPIDER [URL]", "Show the items and links of one page, and store nothing", func(ctx context.Context, args []string) error {
-		return s.try(ctx, args[0], append(args, "")[1], &flags)
-	})
+	run := func(ctx context.Context, args []string) error {
+		target := ""
+		if len(args) > 1 {
+			target = args[1]
+		}
+		return s.try(ctx, args[0], target, &flags)
+	}
+	command := s.spiderCommand("try SPIDER [URL]", "Show the items and links of one page, and store nothing", run)
 	command.Long = "Fetch one page (the first task, a URL or a saved file) and show its items, its links, and why a field is empty."
 	command.Flags().StringVar(&flags.page, "page", "", "the page rule to read it with (default: that of the first tasks)")
 	command.Flags().StringArrayVar(&flags.fields, "field", nil, "a field of the task, as `K=V`")
@@ -57,8 +61,9 @@ func (s *session) try(ctx context.Context, name, target string, flags *tryFlags)
 	}
 	trial, err := engine.Try(ctx, name, job, task, saved)
 	if flags.save != "" && trial.Text != "" {
-		// The mark says UTF-8, whatever the page's own label says.
-		err = errors.Join(err, os.WriteFile(flags.save, []byte("\uFEFF"+trial.Text), 0o666))
+		// The byte order mark says UTF-8, whatever the page's own label says.
+		saveErr := os.WriteFile(flags.save, []byte("\uFEFF"+trial.Text), 0o666)
+		err = errors.Join(err, saveErr)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", cmp.Or(target, trial.Task.URL, name), err)
@@ -71,11 +76,14 @@ func (s *session) try(ctx context.Context, name, target string, flags *tryFlags)
 	return nil
 }
 
+// trialTask builds the task to try. The target is a URL, a saved file whose content is
+// returned too, or "" for a task from the spider's own source.
 func trialTask(configured *config.Spider, target string, flags *tryFlags) (task spider.Task, saved []byte, err error) {
-	if names := configured.Rules.Names(); flags.page != "" && len(names) > 0 && !slices.Contains(names, flags.page) {
-		return task, nil, usagef("there is no page rule %q; %s", flags.page, strict.Suggest(flags.page, names))
+	if err := checkPageRule(configured, flags.page); err != nil {
+		return task, nil, err
 	}
-	if task.Page = flags.page; task.Page == "" && configured.Tasks != nil {
+	task.Page = flags.page
+	if task.Page == "" && configured.Tasks != nil {
 		task.Page = configured.Tasks.Page
 	}
 	for _, field := range flags.fields {
@@ -95,11 +103,15 @@ func trialTask(configured *config.Spider, target string, flags *tryFlags) (task 
 	case strings.Contains(target, "://"):
 		task.URL = target
 	case target != "":
-		if saved, err = readSaved(target, configured.Job.MaxBody); err != nil {
+		saved, err = readSaved(target, configured.Job.MaxBody)
+		if err != nil {
 			return task, nil, err
 		}
 		// Its links resolve against the spider's own host.
-		host := append(slices.Clone(configured.Job.NamedHosts), "saved.invalid")[0]
+		host := "saved.invalid"
+		if len(configured.Job.NamedHosts) > 0 {
+			host = configured.Job.NamedHosts[0]
+		}
 		task.URL = "http://" + host + "/" + url.PathEscape(filepath.Base(target))
 	}
 	return task, saved, nil
@@ -155,7 +167,8 @@ func (s *session) printLinks(title string, links []engine.TrialLink) {
 			s.printf("  %s: %s", line, link.Left)
 			continue
 		}
-		if line += " → " + link.Page; !link.Fields.Empty() {
+		line += " → " + link.Page
+		if !link.Fields.Empty() {
 			line += " with " + link.Fields.JSON()
 		}
 		if link.Partial != nil {

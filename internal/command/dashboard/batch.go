@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"net/http"
 	"regexp"
@@ -19,23 +18,25 @@ import (
 )
 
 const (
-	// scanPatience bounds a scan that a page waits for.
-	scanPatience = 60 * time.Millisecond
-	// A page groups at least so many failures, however long that takes.
-	leastFailures = 1000
+	// scanTimeout bounds a scan that a page waits for.
+	scanTimeout = 60 * time.Millisecond
+	// minGroupedFailures is how many failures a page groups, however long that takes.
+	minGroupedFailures = 1000
+	// causeExamples is how many URLs a page shows for each cause of failure.
 	causeExamples = 3
 )
 
-// A chosen batch is the one in a request's path.
-type chosen struct {
+// A requestedBatch is the batch that a request's path names, with its spider.
+type requestedBatch struct {
 	Batch  *record `json:"batch"`
 	Spider *Status `json:"-"`
 
 	config *config.Spider
 }
 
-func (s *server) chosen(r *http.Request) (v chosen, err error) {
-	if v.config, v.Spider, err = s.named(r); err != nil {
+func (s *server) batchFromPath(r *http.Request) (v requestedBatch, err error) {
+	v.config, v.Spider, err = s.spiderFromPath(r)
+	if err != nil {
 		return v, err
 	}
 	number, err := strconv.Atoi(r.PathValue("batch"))
@@ -44,7 +45,7 @@ func (s *server) chosen(r *http.Request) (v chosen, err error) {
 	}
 	found, err := batch.Find(r.Context(), v.Spider.store, number)
 	if errors.Is(err, batch.ErrNoBatch) {
-		err = refusal{fmt.Errorf("%s has no batch %d: it has not opened yet, or `keep` has deleted it", v.Spider.Name, number), http.StatusNotFound}
+		err = notFoundf("%s has no batch %d: it has not opened yet, or `keep` has deleted it", v.Spider.Name, number)
 	}
 	v.Batch = s.record(found)
 	return v, err
@@ -52,10 +53,10 @@ func (s *server) chosen(r *http.Request) (v chosen, err error) {
 
 type (
 	batchView struct {
-		chosen
+		requestedBatch
 		Checks  []string      `json:"failed_checks"`
 		Sources []sourceCount `json:"sources"`
-		Fields  []fill        `json:"fields"`
+		Fields  []fieldFill   `json:"fields"`
 		Drops   []*cause      `json:"drops"`
 		Causes  []*cause      `json:"failures"`
 		// Grouped is how many of the failures Causes covers.
@@ -67,13 +68,15 @@ type (
 		Tasks  int64  `json:"tasks"`
 		Failed int64  `json:"failed"`
 	}
-	fill struct {
+	// A fieldFill says how many of a page rule's items have a value for a field.
+	fieldFill struct {
 		Page   string `json:"page"`
 		Field  string `json:"field"`
 		Filled int64  `json:"filled"`
 		Items  int64  `json:"items"`
 		Hint   string `json:"hint"`
 	}
+	// A cause is one reason for failed tasks or dropped items.
 	cause struct {
 		Cause    string   `json:"cause"`
 		Count    int64    `json:"count"`
@@ -82,75 +85,100 @@ type (
 )
 
 func (s *server) batch(r *http.Request) (v batchView, err error) {
-	if v.chosen, err = s.chosen(r); err != nil {
-		return v, err
-	}
-	ctx, store, number := r.Context(), v.Spider.store, v.Batch.Number
-	bySource, total, err := state.Tallies(ctx, store, number)
+	v.requestedBatch, err = s.batchFromPath(r)
 	if err != nil {
 		return v, err
 	}
-	notes, err := state.Notes(ctx, store, number)
+	ctx := r.Context()
+	bySource, total, err := state.Tallies(ctx, v.Spider.store, v.Batch.Number)
 	if err != nil {
 		return v, err
 	}
-	v.Checks, v.Sources = append([]string{}, v.Batch.FailedChecks...), []sourceCount{}
+	notes, err := state.Notes(ctx, v.Spider.store, v.Batch.Number)
+	if err != nil {
+		return v, err
+	}
+	// No list is nil, so that an empty one is [] in JSON.
+	v.Checks = append([]string{}, v.Batch.FailedChecks...)
+	v.Sources = sourceCounts(bySource)
+	v.Drops = s.dropCauses(total)
+	v.Fields = s.fieldFills(total, notes)
+	v.Causes, v.Grouped, err = s.groupFailures(ctx, v.requestedBatch)
+	return v, err
+}
+
+// sourceCounts lists the sources, those with the most items first.
+func sourceCounts(bySource map[string]*state.Tally) []sourceCount {
+	sources := []sourceCount{}
 	for name, tally := range bySource {
-		v.Sources = append(v.Sources, sourceCount{name, tally.Items, tally.Tasks, tally.Failed})
+		sources = append(sources, sourceCount{Source: name, Items: tally.Items, Tasks: tally.Tasks, Failed: tally.Failed})
 	}
-	slices.SortFunc(v.Sources, func(a, b sourceCount) int {
+	slices.SortFunc(sources, func(a, b sourceCount) int {
 		return cmp.Or(cmp.Compare(b.Items, a.Items), cmp.Compare(a.Source, b.Source))
 	})
+	return sources
+}
+
+func (s *server) dropCauses(total *state.Tally) []*cause {
 	drops := map[string]*cause{}
 	for reason, count := range total.Drops {
 		drops[reason] = &cause{Cause: s.Config.Secrets.Mask(reason), Count: count}
 	}
-	v.Drops, v.Fields = commonest(drops), s.fills(total, notes)
-	return v, s.groupFailures(ctx, &v)
+	return commonest(drops)
 }
 
-func (s *server) fills(total *state.Tally, notes []state.Note) []fill {
-	fills := []fill{}
+func (s *server) fieldFills(total *state.Tally, notes []state.Note) []fieldFill {
+	fills := []fieldFill{}
 	for _, page := range slices.Sorted(maps.Keys(total.Pages)) {
-		for _, field := range slices.Sorted(maps.Keys(total.Pages[page].Filled)) {
-			f := fill{Page: page, Field: field, Filled: total.Pages[page].Filled[field], Items: total.Pages[page].Items}
-			if at := slices.IndexFunc(notes, func(n state.Note) bool { return n.Page == page && n.Field == field }); at >= 0 {
-				f.Hint = s.Config.Secrets.Mask(notes[at].Problem + ": " + notes[at].Detail)
+		counts := total.Pages[page]
+		for _, field := range slices.Sorted(maps.Keys(counts.Filled)) {
+			fill := fieldFill{Page: page, Field: field, Filled: counts.Filled[field], Items: counts.Items}
+			i := slices.IndexFunc(notes, func(n state.Note) bool { return n.Page == page && n.Field == field })
+			if i >= 0 {
+				fill.Hint = s.Config.Secrets.Mask(notes[i].Problem + ": " + notes[i].Detail)
 			}
-			fills = append(fills, f)
+			fills = append(fills, fill)
 		}
 	}
 	return fills
 }
 
-// particulars are the parts of an error that differ from task to task.
-var particulars = regexp.MustCompile(`https?://\S+|[\d.]+:\d+->|\b\d{4,}\b`)
+// taskSpecifics matches the parts of an error that differ from task to task: URLs,
+// local socket addresses and long numbers.
+var taskSpecifics = regexp.MustCompile(`https?://\S+|[\d.]+:\d+->|\b\d{4,}\b`)
 
-func (s *server) groupFailures(ctx context.Context, v *batchView) error {
-	causes, started := map[string]*cause{}, time.Now()
-	if v.Causes = []*cause{}; v.Batch.Counts.Failed == 0 {
-		return nil
+// groupFailures groups a batch's failures by the first line of their error. It may
+// stop early, so it also returns how many it has read.
+func (s *server) groupFailures(ctx context.Context, v requestedBatch) (_ []*cause, grouped int64, _ error) {
+	if v.Batch.Counts.Failed == 0 {
+		return []*cause{}, 0, nil
 	}
+	causes := map[string]*cause{}
+	started := time.Now()
 	for failure, err := range batch.Failures(ctx, v.Spider.store, v.Batch.Number) {
 		if err != nil {
-			return err
+			return nil, 0, err
 		}
 		line, _, _ := strings.Cut(s.Config.Secrets.Mask(failure.Error), "\n")
-		line = particulars.ReplaceAllString(line, "…")
-		if causes[line] == nil {
-			causes[line] = &cause{Cause: line}
+		line = taskSpecifics.ReplaceAllString(line, "…")
+		group := causes[line]
+		if group == nil {
+			group = &cause{Cause: line}
+			causes[line] = group
 		}
-		if causes[line].Count++; len(causes[line].Examples) < causeExamples {
-			causes[line].Examples = append(causes[line].Examples, failure.URL)
+		group.Count++
+		if len(group.Examples) < causeExamples {
+			group.Examples = append(group.Examples, failure.URL)
 		}
-		if v.Grouped++; v.Grouped >= leastFailures && time.Since(started) > scanPatience {
+		grouped++
+		if grouped >= minGroupedFailures && time.Since(started) > scanTimeout {
 			break
 		}
 	}
-	v.Causes = commonest(causes)
-	return nil
+	return commonest(causes), grouped, nil
 }
 
+// commonest returns a page's worth of causes, the most frequent first.
 func commonest(causes map[string]*cause) []*cause {
 	sorted := slices.AppendSeq([]*cause{}, maps.Values(causes))
 	slices.SortFunc(sorted, func(a, b *cause) int { return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Cause, b.Cause)) })

@@ -24,16 +24,18 @@ type file struct {
 	write   func(format string, to io.Writer) error
 }
 
-type watchedWriter struct {
+// A trackingWriter records whether anything has been written to it.
+type trackingWriter struct {
 	io.Writer
 	written bool
 }
 
-func (w *watchedWriter) Write(p []byte) (int, error) {
+func (w *trackingWriter) Write(p []byte) (int, error) {
 	w.written = true
 	return w.Writer.Write(p)
 }
 
+// download serves the file that prepare returns, in the format that the request asks for.
 func (s *server) download(prepare func(*http.Request) (file, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		f, err := prepare(r)
@@ -43,15 +45,18 @@ func (s *server) download(prepare func(*http.Request) (file, error)) http.Handle
 		}
 		format := cmp.Or(r.FormValue("format"), f.formats[0])
 		if !slices.Contains(f.formats, format) {
-			s.fail(w, r, refusal{fmt.Errorf("format must be one of %s", strings.Join(f.formats, ", ")), http.StatusBadRequest})
+			s.fail(w, r, badRequestf("format must be one of %s", strings.Join(f.formats, ", ")))
 			return
 		}
 		w.Header().Set("Content-Type", "application/octet-stream")
 		w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": f.name + "." + format}))
-		to := &watchedWriter{Writer: w}
-		if err := f.write(format, to); err != nil && to.written {
-			panic(http.ErrAbortHandler) // a part must not pass for the whole
-		} else if err != nil {
+		to := &trackingWriter{Writer: w}
+		err = f.write(format, to)
+		if err != nil && to.written {
+			// Breaking the connection keeps the client from taking a part for the whole file.
+			panic(http.ErrAbortHandler)
+		}
+		if err != nil {
 			w.Header().Del("Content-Disposition")
 			s.fail(w, r, err)
 		}
@@ -63,24 +68,35 @@ func (s *server) reportFile(r *http.Request) (file, error) {
 	if err != nil {
 		return file{}, err
 	}
-	return file{fmt.Sprintf("report-%s-%s", found.From, found.To), []string{export.XLSX, report.HTML, export.CSV, export.JSON}, found.Write}, nil
+	return file{
+		name:    fmt.Sprintf("report-%s-%s", found.From, found.To),
+		formats: []string{export.XLSX, report.HTML, export.CSV, export.JSON},
+		write:   found.Write,
+	}, nil
 }
 
-func (s *server) batchFile(r *http.Request, what string, write func(v chosen, format string, to io.Writer) error) (file, error) {
-	v, err := s.chosen(r)
-	name := fmt.Sprintf("%s-%s-%s", r.PathValue("spider"), r.PathValue("batch"), what)
-	return file{name, rowFormats, func(format string, to io.Writer) error { return write(v, format, to) }}, err
+// batchFile returns a download of the requested batch, whose name ends in suffix.
+func (s *server) batchFile(r *http.Request, suffix string, write func(v requestedBatch, format string, to io.Writer) error) (file, error) {
+	v, err := s.batchFromPath(r)
+	if err != nil {
+		return file{}, err
+	}
+	return file{
+		name:    fmt.Sprintf("%s-%s-%s", r.PathValue("spider"), r.PathValue("batch"), suffix),
+		formats: rowFormats,
+		write:   func(format string, to io.Writer) error { return write(v, format, to) },
+	}, nil
 }
 
 func (s *server) itemsFile(r *http.Request) (file, error) {
-	return s.batchFile(r, "items", func(v chosen, format string, to io.Writer) error {
-		_, err := s.exported(v).Write(r.Context(), format, to)
+	return s.batchFile(r, "items", func(v requestedBatch, format string, to io.Writer) error {
+		_, err := s.itemExport(v).Write(r.Context(), format, to)
 		return err
 	})
 }
 
 func (s *server) diffFile(r *http.Request) (file, error) {
-	return s.batchFile(r, "diff", func(v chosen, format string, to io.Writer) error {
+	return s.batchFile(r, "diff", func(v requestedBatch, format string, to io.Writer) error {
 		if err := checkBaseline(r, v); err != nil {
 			return err
 		}
@@ -90,8 +106,9 @@ func (s *server) diffFile(r *http.Request) (file, error) {
 }
 
 func (s *server) failuresFile(r *http.Request) (file, error) {
-	return s.batchFile(r, "failures", func(v chosen, format string, to io.Writer) error {
+	return s.batchFile(r, "failures", func(v requestedBatch, format string, to io.Writer) error {
 		row := func(f *batch.Failure) spider.Fields { return export.FailureRow(f, s.Config.Secrets) }
-		return export.WriteAll(export.NewWriter(format, to, export.FailureColumns), batch.Failures(r.Context(), v.Spider.store, v.Batch.Number), row)
+		failures := batch.Failures(r.Context(), v.Spider.store, v.Batch.Number)
+		return export.WriteAll(export.NewWriter(format, to, export.FailureColumns), failures, row)
 	})
 }

@@ -11,19 +11,19 @@ import (
 )
 
 const (
-	policy = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; " +
+	contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; " +
 		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-	maxRequest = 1 << 20
+	maxRequestBytes = 1 << 20
 )
 
-// guard keeps out other sites' pages, and whoever lacks the token. On loopback
-// it takes only loopback's names, since a site can point its own name there.
+// guard refuses cross-origin requests, and those without the token. On loopback it
+// also refuses any Host but loopback's own names, which stops DNS rebinding.
 func (s *server) guard(next http.Handler, address net.Addr) http.Handler {
 	hostOf := func(address string) string { return (&url.URL{Host: address}).Hostname() }
 	onLoopback := config.IsLoopback(hostOf(address.String()))
-	next = http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(next, maxRequest))
+	next = http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(next, maxRequestBytes))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Security-Policy", policy)
+		w.Header().Set("Content-Security-Policy", contentSecurityPolicy)
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Referrer-Policy", "same-origin")
 		w.Header().Set("Cache-Control", "no-store")
@@ -41,6 +41,8 @@ func (s *server) guard(next http.Handler, address net.Addr) http.Handler {
 	})
 }
 
+// hasToken reports whether a request gives the config's token, as a Basic password or a
+// Bearer token. Every request passes if the config has none.
 func (s *server) hasToken(r *http.Request) bool {
 	_, given, isBasic := r.BasicAuth()
 	if !isBasic {

@@ -10,22 +10,23 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/recrawl/recrawl/batch"
+	"github.com/recrawl/recrawl/internal/command/app"
 	"github.com/recrawl/recrawl/internal/command/export"
 	"github.com/recrawl/recrawl/internal/command/report"
 	"github.com/recrawl/recrawl/internal/engine/schedule"
-	"github.com/recrawl/recrawl/internal/engine/state"
-	"github.com/recrawl/recrawl/stats"
 )
 
 const (
-	// statsPatience keeps a stats database that is down from holding up the home page.
-	statsPatience = time.Second
-	// A plugin is always a little behind during a crawl.
+	// statsTimeout keeps a stats database that is down from holding up the home page.
+	statsTimeout = time.Second
+	// notableLag is how many signals a plugin must be behind to need attention. It is
+	// always a little behind during a crawl.
 	notableLag = 100_000
-	// A missed slot needs attention for so long.
+	// missShownFor is how long a missed slot needs attention.
 	missShownFor = 7 * 24 * time.Hour
 )
 
+// An alert is one line under "Needs attention".
 type alert struct {
 	Spider string `json:"spider,omitempty"`
 	Text   string `json:"text"`
@@ -38,56 +39,68 @@ type homeView struct {
 	Report    *report.Report `json:"-"`
 }
 
-func (s *server) home(r *http.Request) (v homeView, err error) {
-	v.Attention, v.Spiders = []alert{}, []*Status{}
-	warn := func(spider, url, format string, args ...any) {
-		v.Attention = append(v.Attention, alert{spider, s.short(s.Config.Secrets.Mask(fmt.Sprintf(format, args...))), url})
-	}
+func (s *server) home(r *http.Request) (homeView, error) {
+	v := homeView{Attention: []alert{}, Spiders: []*Status{}}
 	for _, c := range s.Config.Spiders {
-		now, err := s.status(r.Context(), c)
+		status, err := s.status(r.Context(), c)
 		if err != nil {
 			return v, err
 		}
-		switch v.Spiders = append(v.Spiders, now); {
-		case now.Newest == nil:
-		case now.Newest.State == batch.Held || now.Newest.State == batch.Stopped:
-			warn(c.Name, batchURL(c.Name, now.Newest.Number), "Batch %d is %s (%s)", now.Newest.Number, now.Newest.State, export.Reason(&now.Newest.Record))
-		}
-		missed := slices.DeleteFunc(now.missed, func(m state.MissedSlot) bool { return m.Why == schedule.WhyPaused || time.Since(m.Slot) > missShownFor })
-		if last := len(missed) - 1; last >= 0 {
-			warn(c.Name, spiderURL(c.Name), "The slot at %s was missed: %s", s.when(missed[last].Slot), missed[last].Why)
-		}
-		if now.Paused {
-			warn(c.Name, spiderURL(c.Name), "The schedule is paused")
-		}
+		v.Spiders = append(v.Spiders, status)
+		v.Attention = append(v.Attention, s.spiderAlerts(status)...)
 	}
-	places, err := s.Places(r.Context())
-	for _, p := range places {
-		if p.Stuck != "" || p.Error != "" || p.Lag >= notableLag {
-			warn(p.Spider, "", "The plugin %s is %s, with %s signals to go. %s", p.Subscriber, p.State(), humanize.Comma(p.Lag), p.Error)
-		}
-	}
-	if err == nil && !isAPI(r) {
-		ctx, cancel := context.WithTimeout(r.Context(), statsPatience)
-		defer cancel()
-		var statsErr error
-		if v.Report, statsErr = s.readReport(ctx, report.Query{}); statsErr != nil {
-			v.Report = nil
-			warn("", "", "The stats cannot be read: %v", statsErr)
-		}
-	}
-	return v, err
-}
-
-func (s *server) readReport(ctx context.Context, query report.Query) (*report.Report, error) {
-	database, err := s.Stats(ctx)
+	subscriptions, err := s.Subscriptions(r.Context())
 	if err != nil {
-		return nil, err
+		return v, err
 	}
-	return report.New(ctx, database, query, s.Config.Zone)
+	v.Attention = append(v.Attention, s.pluginAlerts(subscriptions)...)
+	if isAPI(r) {
+		return v, nil // Only the HTML page shows the report.
+	}
+
+	ctx, cancel := context.WithTimeout(r.Context(), statsTimeout)
+	defer cancel()
+	if counted, err := s.readReport(ctx, report.Query{}); err == nil {
+		v.Report = counted
+	} else {
+		v.Attention = append(v.Attention, s.alertf("", "", "The stats cannot be read: %v", err))
+	}
+	return v, nil
 }
 
-func (s *server) report(r *http.Request) (*report.Report, error) {
-	filter := stats.Filter{From: r.FormValue("from"), To: r.FormValue("to"), Source: r.FormValue("source"), Spider: r.FormValue("spider")}
-	return s.readReport(r.Context(), report.Query{Filter: filter, By: stats.Period(r.FormValue("by"))})
+// alertf returns an alert whose text is masked and cut to length.
+func (s *server) alertf(spider, url, format string, args ...any) alert {
+	text := s.Config.Secrets.Mask(fmt.Sprintf(format, args...))
+	return alert{Spider: spider, Text: truncate(text), URL: url}
+}
+
+// spiderAlerts reports a held or stopped batch, the latest missed slot, and a paused schedule.
+func (s *server) spiderAlerts(status *Status) (alerts []alert) {
+	name := status.Name
+	newest := status.Newest
+	if newest != nil && (newest.State == batch.Held || newest.State == batch.Stopped) {
+		url := batchURL(name, newest.Number)
+		alerts = append(alerts, s.alertf(name, url, "Batch %d is %s (%s)", newest.Number, newest.State, export.Reason(&newest.Record)))
+	}
+	for _, missed := range slices.Backward(status.missed) {
+		if missed.Why != schedule.WhyPaused && time.Since(missed.Slot) <= missShownFor {
+			alerts = append(alerts, s.alertf(name, spiderURL(name), "The slot at %s was missed: %s", s.formatTime(missed.Slot), missed.Why))
+			break
+		}
+	}
+	if status.Paused {
+		alerts = append(alerts, s.alertf(name, spiderURL(name), "The schedule is paused"))
+	}
+	return alerts
+}
+
+// pluginAlerts reports the subscribers that are stuck, failing or far behind.
+func (s *server) pluginAlerts(subscriptions []app.Subscription) (alerts []alert) {
+	for _, sub := range subscriptions {
+		if sub.Stuck != "" || sub.Error != "" || sub.Lag >= notableLag {
+			alerts = append(alerts, s.alertf(sub.Spider, "", "The plugin %s is %s, with %s signals to go. %s",
+				sub.Subscriber, sub.State(), humanize.Comma(sub.Lag), sub.Error))
+		}
+	}
+	return alerts
 }

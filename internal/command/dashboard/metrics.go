@@ -15,7 +15,8 @@ import (
 	"github.com/recrawl/recrawl/internal/command/config"
 )
 
-const scrapePatience = 10 * time.Second
+// scrapeTimeout bounds the reading of the stores for one scrape.
+const scrapeTimeout = 10 * time.Second
 
 // metrics reads the store at each scrape, so a restart resets nothing and every
 // worker gives the same answer.
@@ -28,13 +29,14 @@ func (s *server) metrics() http.Handler {
 
 type storeCollector struct{ *server }
 
-// A gauge takes its labels as pairs of name and value.
-type gauge func(name, help string, value float64, labels ...string)
+// A setGauge reports one value of a gauge. It takes its labels as pairs of name and value.
+type setGauge func(name, help string, value float64, labels ...string)
 
+// Describe sends nothing, which tells Prometheus that the metrics are not known in advance.
 func (storeCollector) Describe(chan<- *prometheus.Desc) {}
 
 func (c storeCollector) Collect(out chan<- prometheus.Metric) {
-	ctx, cancel := context.WithTimeout(context.Background(), scrapePatience)
+	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
 	defer cancel()
 	set := func(name, help string, value float64, pairs ...string) {
 		labels := prometheus.Labels{}
@@ -43,23 +45,32 @@ func (c storeCollector) Collect(out chan<- prometheus.Metric) {
 		}
 		out <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, labels), prometheus.GaugeValue, value)
 	}
-	places, err := c.Places(ctx)
-	for _, p := range places {
-		set("plugin_lag_signals", "Signals that a plugin has yet to take.", float64(p.Lag), "spider", p.Spider, "plugin", p.Subscriber)
-	}
-	for _, spider := range c.Config.Spiders {
-		if err == nil {
-			err = c.collectSpider(ctx, spider, func(name, help string, value float64, labels ...string) {
-				set(name, help, value, append(labels, "spider", spider.Name)...)
-			})
-		}
-	}
-	if err != nil {
-		out <- prometheus.NewInvalidMetric(prometheus.NewDesc("store", "", nil, nil), errors.New(c.Config.Secrets.Mask(err.Error())))
+	if err := c.collect(ctx, set); err != nil {
+		masked := errors.New(c.Config.Secrets.Mask(err.Error()))
+		out <- prometheus.NewInvalidMetric(prometheus.NewDesc("store", "", nil, nil), masked)
 	}
 }
 
-func (c storeCollector) collectSpider(ctx context.Context, spider *config.Spider, set gauge) error {
+func (c storeCollector) collect(ctx context.Context, set setGauge) error {
+	subscriptions, err := c.Subscriptions(ctx)
+	if err != nil {
+		return err
+	}
+	for _, sub := range subscriptions {
+		set("plugin_lag_signals", "Signals that a plugin has yet to take.", float64(sub.Lag), "spider", sub.Spider, "plugin", sub.Subscriber)
+	}
+	for _, spider := range c.Config.Spiders {
+		setForSpider := func(name, help string, value float64, labels ...string) {
+			set(name, help, value, append(labels, "spider", spider.Name)...)
+		}
+		if err := c.collectSpider(ctx, spider, setForSpider); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c storeCollector) collectSpider(ctx context.Context, spider *config.Spider, set setGauge) error {
 	v, err := c.status(ctx, spider)
 	if err != nil {
 		return err
@@ -68,23 +79,35 @@ func (c storeCollector) collectSpider(ctx context.Context, spider *config.Spider
 	if err != nil && !errors.Is(err, batch.ErrNoBatch) {
 		return err
 	}
-	one := map[bool]float64{true: 1}
 	set("last_done_timestamp_seconds", "When the newest done batch finished, or 0.", float64(max(0, done.FinishedAt.Unix())))
 	set("last_done_items", "Items of the newest done batch.", float64(done.Counts.Items))
 	set("next_slot_timestamp_seconds", "The next slot, or 0.", float64(max(0, v.Next.Unix())))
-	set("schedule_paused", "1 while the schedule is paused.", one[v.Paused])
-	if v.Newest == nil {
-		return nil
+	set("schedule_paused", "1 while the schedule is paused.", oneIf(v.Paused))
+	if v.Newest != nil {
+		collectNewestBatch(&v.Newest.Record, set)
 	}
-	r, counts := v.Newest, v.Newest.Counts
+	return nil
+}
+
+func collectNewestBatch(r *batch.Record, set setGauge) {
+	counts := r.Counts
 	set("batch_number", "The number of the newest batch.", float64(r.Number))
 	set("batch_items", "Items of the newest batch.", float64(counts.Items))
 	set("batch_elapsed_seconds", "How long the newest batch has run.", r.Elapsed.Seconds())
 	for _, state := range []extensions.State{batch.Running, batch.Done, batch.Held, batch.Stopped} {
-		set("batch_state", "1 for the state of the newest batch.", one[r.State == state], "state", string(state))
+		set("batch_state", "1 for the state of the newest batch.", oneIf(r.State == state), "state", string(state))
 	}
-	for outcome, count := range map[string]int64{"done": counts.Done, "failed": counts.Failed, "gone": counts.Gone, "skipped": counts.Skipped, "unfinished": r.Unfinished()} {
+	tasks := map[string]int64{
+		"done": counts.Done, "failed": counts.Failed, "gone": counts.Gone, "skipped": counts.Skipped, "unfinished": r.Unfinished(),
+	}
+	for outcome, count := range tasks {
 		set("batch_tasks", "Tasks of the newest batch.", float64(count), "outcome", outcome)
 	}
-	return nil
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
 }

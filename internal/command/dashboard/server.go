@@ -48,7 +48,8 @@ func Serve(ctx context.Context, listener net.Listener, a *app.App) error {
 		Handler: s.guard(s.routes(), listener.Addr()), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
 		BaseContext: func(net.Listener) context.Context { return ctx },
 	}
-	defer context.AfterFunc(ctx, func() { _ = web.Close() })()
+	stopWatching := context.AfterFunc(ctx, func() { _ = web.Close() })
+	defer stopWatching()
 	if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
@@ -56,25 +57,27 @@ func Serve(ctx context.Context, listener net.Listener, a *app.App) error {
 }
 
 func (s *server) routes() http.Handler {
-	const spider, batch = "/spiders/{spider}", "/spiders/{spider}/batches/{batch}"
+	const spider = "/spiders/{spider}"
+	const batch = spider + "/batches/{batch}"
 	mux := http.NewServeMux()
-	both := func(method, path string, handler http.HandlerFunc) {
+	// handle serves a path both as a page and under /api.
+	handle := func(method, path string, handler http.HandlerFunc) {
 		mux.Handle(method+" "+path, handler)
 		mux.Handle(method+" /api"+path, handler)
 	}
-	both("GET", "/{$}", page(s, "home", s.home))
-	both("GET", "/report", page(s, "report page", s.report))
-	both("GET", spider, page(s, "spider", s.spider))
-	both("GET", batch, page(s, "batch", s.batch))
-	both("GET", batch+"/items", page(s, "items", s.items))
-	both("GET", batch+"/diff", page(s, "diff", s.diff))
-	both("GET", spider+"/workbench", page(s, "workbench", s.workbench))
-	both("POST", spider+"/workbench", page(s, "workbench", s.try))
-	both("POST", spider+"/{action}", s.act)
-	both("GET", "/report/download", s.download(s.reportFile))
-	both("GET", batch+"/items/download", s.download(s.itemsFile))
-	both("GET", batch+"/diff/download", s.download(s.diffFile))
-	both("GET", batch+"/failures/download", s.download(s.failuresFile))
+	handle("GET", "/{$}", page(s, "home", s.home))
+	handle("GET", "/report", page(s, "report page", s.report))
+	handle("GET", spider, page(s, "spider", s.spider))
+	handle("GET", batch, page(s, "batch", s.batch))
+	handle("GET", batch+"/items", page(s, "items", s.items))
+	handle("GET", batch+"/diff", page(s, "diff", s.diff))
+	handle("GET", spider+"/workbench", page(s, "workbench", s.workbench))
+	handle("POST", spider+"/workbench", page(s, "workbench", s.try))
+	handle("POST", spider+"/{action}", s.act)
+	handle("GET", "/report/download", s.download(s.reportFile))
+	handle("GET", batch+"/items/download", s.download(s.itemsFile))
+	handle("GET", batch+"/diff/download", s.download(s.diffFile))
+	handle("GET", batch+"/failures/download", s.download(s.failuresFile))
 	mux.Handle("GET /metrics", s.metrics())
 	mux.Handle("GET /files/{name}", http.FileServerFS(assets.Files))
 	return mux

@@ -10,31 +10,33 @@ import (
 	"github.com/recrawl/recrawl/internal/engine/state"
 )
 
-// A Place is where one subscriber stands in one spider's signals.
-type Place struct {
+// A Subscription is one subscriber's progress through one spider's signals.
+type Subscription struct {
 	Subscriber, Spider string
-	Lag                int64
+	// Lag is how many signals the subscriber has yet to take.
+	Lag int64
 	delivery.Cursor
 }
 
-// State is ok, behind, failing or stuck.
-func (p *Place) State() string {
+// State returns "ok", "behind", "failing" or "stuck".
+func (s *Subscription) State() string {
 	switch {
-	case p.Stuck != "":
+	case s.Stuck != "":
 		return "stuck"
-	case p.Error != "":
+	case s.Error != "":
 		return "failing"
-	case p.Lag > 0:
+	case s.Lag > 0:
 		return "behind"
 	default:
 		return "ok"
 	}
 }
 
-// Places lists the config's subscribers, for each spider that they have seen.
-func (a *App) Places(ctx context.Context) (places []Place, err error) {
+// Subscriptions lists each of the config's subscribers once for every spider in
+// whose journal it has a cursor.
+func (a *App) Subscriptions(ctx context.Context) (subscriptions []Subscription, err error) {
 	for _, spider := range a.Config.Spiders {
-		store, err := a.Look(ctx, spider.Name)
+		store, err := a.StoreForReading(ctx, spider.Name)
 		if err != nil {
 			return nil, err
 		}
@@ -48,14 +50,17 @@ func (a *App) Places(ctx context.Context) (places []Place, err error) {
 		}
 		for _, name := range slices.Sorted(maps.Keys(cursors)) {
 			if a.Subscribes(name, spider) {
-				places = append(places, Place{name, spider.Name, head - cursors[name].Position, cursors[name]})
+				cursor := cursors[name]
+				subscriptions = append(subscriptions, Subscription{
+					Subscriber: name, Spider: spider.Name, Lag: head - cursor.Position, Cursor: cursor,
+				})
 			}
 		}
 	}
-	return places, nil
+	return subscriptions, nil
 }
 
-// Subscribes reports whether the config gives a spider's signals to a name.
+// Subscribes reports whether the config sends a spider's signals to the named subscriber.
 func (a *App) Subscribes(name string, spider *config.Spider) bool {
 	if plugin := a.Config.Plugin(name); plugin != nil {
 		return plugin.Serves(spider.Name)
