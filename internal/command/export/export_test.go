@@ -26,7 +26,9 @@ pages.one = { fields.a = 'h1', follow = { css = 'a', page = 'two' } }
 pages.two.fields = { b = 'b', a = 'h1' }`)
 	c.Run()
 	write := func(items export.Items, format string) string {
-		items.Store, items.Batch, items.Zone = c.Store, 1, time.UTC
+		items.Store = c.Store
+		items.Batch = 1
+		items.Zone = time.UTC
 		var out strings.Builder
 		_, err := items.Write(t.Context(), format, &out)
 		testenv.Check(t, err)
@@ -74,13 +76,19 @@ func TestTablesLineUpChineseAndDisarmEscapes(t *testing.T) {
 func TestAFileIsReplacedOnlyWhenComplete(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "out.csv")
 	testenv.Check(t, os.WriteFile(path, []byte("old"), 0o600))
-	for want, failure := range []error{errors.New("disk full"), nil} {
+	for _, test := range []struct {
+		failure error
+		want    string
+	}{
+		{errors.New("disk full"), "old"},
+		{nil, "new"},
+	} {
 		err := export.ToFile(path, func(w io.Writer) error {
 			_, err := io.WriteString(w, "new")
-			return errors.Join(err, failure)
+			return errors.Join(err, test.failure)
 		})
 		content, _ := os.ReadFile(path)
 		entries, _ := os.ReadDir(filepath.Dir(path))
-		testenv.Equal(t, []any{errors.Is(err, failure), string(content), len(entries)}, []any{true, []string{"old", "new"}[want], 1})
+		testenv.Equal(t, []any{errors.Is(err, test.failure), string(content), len(entries)}, []any{true, test.want, 1})
 	}
 }

@@ -11,17 +11,14 @@ import (
 
 // ToFile replaces a file only once write has succeeded, keeping its permissions.
 // A device or pipe is written in place.
-func ToFile(path string, write func(io.Writer) error) (err error) {
+func ToFile(path string, write func(io.Writer) error) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	old, missing := os.Stat(path)
-	if missing == nil && !old.Mode().IsRegular() {
-		file, err := os.OpenFile(path, os.O_WRONLY, 0)
-		if err != nil {
-			return err
-		}
-		return errors.Join(write(file), file.Close())
+	old, statErr := os.Stat(path)
+	exists := statErr == nil
+	if exists && !old.Mode().IsRegular() {
+		return writeInPlace(path, write)
 	}
 
 	partial := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+"."+rand.Text()[:8]+".partial")
@@ -30,7 +27,7 @@ func ToFile(path string, write func(io.Writer) error) (err error) {
 		return fmt.Errorf("write %s: %w", path, errors.Unwrap(err))
 	}
 	defer func() { _ = os.Remove(partial) }() // it is gone after the rename
-	if missing == nil {
+	if exists {
 		err = file.Chmod(old.Mode().Perm())
 	}
 	if err == nil {
@@ -39,8 +36,18 @@ func ToFile(path string, write func(io.Writer) error) (err error) {
 	if err == nil {
 		err = file.Sync()
 	}
-	if err = errors.Join(err, file.Close()); err != nil {
+	err = errors.Join(err, file.Close())
+	if err != nil {
 		return err
 	}
 	return os.Rename(partial, path)
+}
+
+func writeInPlace(path string, write func(io.Writer) error) error {
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	err = write(file)
+	return errors.Join(err, file.Close())
 }

@@ -15,11 +15,11 @@ import (
 	"github.com/recrawl/recrawl/spider"
 )
 
-// maxColumns is what a spreadsheet holds.
+// maxColumns is how many columns a spreadsheet can hold.
 const maxColumns = 16384
 
-// ownColumns follow an item's fields.
-var ownColumns = []string{"_key", "_source", "_url", "_batch", "_scraped_at"}
+// metadataColumns are what recrawl records about an item. They follow its fields.
+var metadataColumns = []string{"_key", "_source", "_url", "_batch", "_scraped_at"}
 
 // Items selects items of a batch.
 type Items struct {
@@ -32,11 +32,16 @@ type Items struct {
 	Zone  *time.Location
 }
 
+// all yields the selected items, and any error in reading them.
 func (s *Items) all(ctx context.Context) iter.Seq2[batch.Item, error] {
 	return func(yield func(batch.Item, error) bool) {
 		for item, err := range batch.Items(ctx, s.Store, s.Batch, "") {
-			wanted := (s.Page == "" || item.Page == s.Page) && !item.ScrapedAt.Before(s.Since)
-			if (err != nil || wanted) && !yield(item, err) {
+			pageMatches := s.Page == "" || item.Page == s.Page
+			wanted := pageMatches && !item.ScrapedAt.Before(s.Since)
+			if err == nil && !wanted {
+				continue
+			}
+			if !yield(item, err) {
 				return
 			}
 		}
@@ -54,7 +59,8 @@ func (s *Items) Write(ctx context.Context, format string, to io.Writer) (count i
 	}
 	var row []byte
 	err = WriteAll(NewWriter(format, to, columns), s.all(ctx), func(item *batch.Item) spider.Fields {
-		row, count = s.AppendRow(row[:0], item), count+1
+		row = s.AppendRow(row[:0], item)
+		count++
 		return spider.Fields(row)
 	})
 	return count, err
@@ -63,20 +69,28 @@ func (s *Items) Write(ctx context.Context, format string, to io.Writer) (count i
 // AppendRow appends an item as a JSON object.
 func (s *Items) AppendRow(row []byte, item *batch.Item) []byte {
 	fields := item.Fields
+	// Few items have a field that could clash, and this test is cheaper than Without.
 	if strings.Contains(string(fields), `"_`) {
-		fields = fields.Without(ownColumns...)
+		fields = fields.Without(metadataColumns...)
 	}
-	if row = append(row, strings.TrimSuffix(fields.JSON(), "}")...); !fields.Empty() {
+	row = append(row, strings.TrimSuffix(fields.JSON(), "}")...)
+	if !fields.Empty() {
 		row = append(row, ',')
 	}
-	row = spider.AppendJSON(append(row, `"_key":`...), item.Key)
-	row = spider.AppendJSON(append(row, `,"_source":`...), item.Source)
-	row = spider.AppendJSON(append(row, `,"_url":`...), item.URL)
-	row = strconv.AppendInt(append(row, `,"_batch":`...), int64(item.Batch), 10)
-	row = item.ScrapedAt.In(s.Zone).AppendFormat(append(row, `,"_scraped_at":"`...), time.RFC3339)
+	row = append(row, `"_key":`...)
+	row = spider.AppendJSON(row, item.Key)
+	row = append(row, `,"_source":`...)
+	row = spider.AppendJSON(row, item.Source)
+	row = append(row, `,"_url":`...)
+	row = spider.AppendJSON(row, item.URL)
+	row = append(row, `,"_batch":`...)
+	row = strconv.AppendInt(row, int64(item.Batch), 10)
+	row = append(row, `,"_scraped_at":"`...)
+	row = item.ScrapedAt.In(s.Zone).AppendFormat(row, time.RFC3339)
 	return append(row, `"}`...)
 }
 
+// columns lists every field that a selected item has, and then the metadata columns.
 func (s *Items) columns(ctx context.Context) ([]string, error) {
 	var columns []string
 	seen := map[string]bool{}
@@ -85,19 +99,27 @@ func (s *Items) columns(ctx context.Context) ([]string, error) {
 			return nil, err
 		}
 		for name := range item.Fields.All() {
-			if !seen[name] && !slices.Contains(ownColumns, name) {
+			if !seen[name] && !slices.Contains(metadataColumns, name) {
 				name = strings.Clone(name)
-				seen[name], columns = true, append(columns, name)
+				seen[name] = true
+				columns = append(columns, name)
 			}
 		}
-		if len(columns)+len(ownColumns) > maxColumns {
-			return nil, fmt.Errorf("the items have more than %d different fields; export them as jsonl", maxColumns-len(ownColumns))
+		if len(columns)+len(metadataColumns) > maxColumns {
+			return nil, fmt.Errorf("the items have more than %d different fields; export them as jsonl", maxColumns-len(metadataColumns))
 		}
 	}
 	if len(columns) == 0 {
 		columns = slices.Clone(s.Order)
 	}
-	rank := func(name string) uint { return uint(slices.Index(s.Order, name)) } // -1 goes last
-	slices.SortStableFunc(columns, func(a, b string) int { return cmp.Compare(rank(a), rank(b)) })
-	return append(columns, ownColumns...), nil
+	slices.SortStableFunc(columns, func(a, b string) int { return cmp.Compare(s.rank(a), s.rank(b)) })
+	return append(columns, metadataColumns...), nil
+}
+
+// rank is a field's position in Order. Fields that Order does not list come last.
+func (s *Items) rank(field string) int {
+	if i := slices.Index(s.Order, field); i >= 0 {
+		return i
+	}
+	return len(s.Order)
 }

@@ -17,7 +17,7 @@ var (
 	FailureColumns    = []string{"url", "attempts", "error"}
 )
 
-// Time is a time as listings show it, or nil.
+// Time formats a time for a listing. It returns nil for the zero time.
 func Time(t time.Time, zone *time.Location) any {
 	if t.IsZero() {
 		return nil
@@ -64,17 +64,23 @@ func FailureRow(f *batch.Failure, secrets *secret.Set) spider.Fields {
 
 // TrialRow is what `try` prints as JSON.
 func TrialRow(trial *engine.Trial) spider.Fields {
-	items, links, notes := []spider.Fields{}, []spider.Fields{}, []spider.Fields{}
+	// The lists are never nil, so that an empty one prints as [].
+	items := []spider.Fields{}
 	for _, item := range trial.Items {
 		items = append(items, spider.NewFields("source", item.Source, "key", item.Key, "fields", item.Fields, "dropped", item.Drop))
 	}
+	links := []spider.Fields{}
 	for _, link := range trial.Links {
-		row := spider.NewFields("url", link.URL, "method", link.Method, "body", link.Body, "page", link.Page, "fields", link.Fields, "left", link.Left)
+		row := spider.NewFields(
+			"url", link.URL, "method", link.Method, "body", link.Body,
+			"page", link.Page, "fields", link.Fields, "left", link.Left,
+		)
 		if link.Partial != nil {
 			row = row.With("item", link.Partial.Fields)
 		}
 		links = append(links, row)
 	}
+	notes := []spider.Fields{}
 	for _, note := range trial.Notes {
 		notes = append(notes, spider.NewFields("field", note.Field, "problem", note.Problem, "detail", note.Detail))
 	}

@@ -1,7 +1,6 @@
 package export
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -16,8 +15,14 @@ import (
 	"github.com/recrawl/recrawl/spider"
 )
 
-// exactDigits is how many digits of a number a spreadsheet keeps.
-const exactDigits = 15
+const (
+	// exactDigits is how many digits of a number a spreadsheet keeps.
+	exactDigits = 15
+	// columnWidth is the width of every column, in characters.
+	columnWidth = 16
+	// defaultSheetName always gets a number after it, as in "Sheet1".
+	defaultSheetName = "Sheet"
+)
 
 // A workbookWriter goes on to a new sheet when one is full. The library keeps
 // large sheets in temporary files.
@@ -27,12 +32,12 @@ type workbookWriter struct {
 	book   *excelize.File
 	sheet  *excelize.StreamWriter
 	name   string
-	sheets int // of that name
+	sheets int // This counts the sheets that the current table has filled or begun.
 	row    int
 }
 
 func newWorkbookWriter(to io.Writer, columns []string) *workbookWriter {
-	return &workbookWriter{grid: newGrid(columns), to: to, book: excelize.NewFile(), name: "Sheet"}
+	return &workbookWriter{grid: newGrid(columns), to: to, book: excelize.NewFile(), name: defaultSheetName}
 }
 
 // A Sheet is one table of a workbook.
@@ -45,22 +50,34 @@ type Sheet struct {
 // Workbook writes an xlsx file of several sheets.
 func Workbook(to io.Writer, sheets ...Sheet) error {
 	w := newWorkbookWriter(to, nil)
-	err := w.book.SetSheetName("Sheet1", sheets[0].Name)
-	for _, sheet := range sheets {
-		w.grid, w.name, w.sheets = newGrid(sheet.Columns), sheet.Name, 0
-		err = cmp.Or(err, w.startSheet())
-		for row := range sheet.Rows {
-			if err == nil {
-				err = w.Write(row)
-			}
-		}
-	}
-	if err != nil {
+	if err := w.writeSheets(sheets); err != nil {
 		return errors.Join(err, w.book.Close())
 	}
 	return w.Close()
 }
 
+func (w *workbookWriter) writeSheets(sheets []Sheet) error {
+	// A new workbook comes with one sheet, which becomes the first of these.
+	if err := w.book.SetSheetName("Sheet1", sheets[0].Name); err != nil {
+		return err
+	}
+	for _, sheet := range sheets {
+		w.grid = newGrid(sheet.Columns)
+		w.name = sheet.Name
+		w.sheets = 0
+		if err := w.startSheet(); err != nil {
+			return err
+		}
+		for row := range sheet.Rows {
+			if err := w.Write(row); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// startSheet finishes the current sheet, if there is one, and begins the next.
 func (w *workbookWriter) startSheet() (err error) {
 	if w.sheet != nil {
 		if err := w.sheet.Flush(); err != nil {
@@ -69,25 +86,37 @@ func (w *workbookWriter) startSheet() (err error) {
 	}
 	w.sheets++
 	name := w.name
-	if name == "Sheet" || w.sheets > 1 {
+	if name == defaultSheetName || w.sheets > 1 {
 		name += strconv.Itoa(w.sheets)
 	}
 	if _, err := w.book.NewSheet(name); err != nil {
 		return err
 	}
-	if w.sheet, err = w.book.NewStreamWriter(name); err != nil {
+	w.sheet, err = w.book.NewStreamWriter(name)
+	if err != nil {
 		return err
 	}
+	return w.writeHeader()
+}
+
+// writeHeader writes the column names in bold, in a row that stays in view.
+func (w *workbookWriter) writeHeader() error {
 	bold, err := w.book.NewStyle(&excelize.Style{Font: &excelize.Font{Bold: true}})
+	if err != nil {
+		return err
+	}
+	if err := w.sheet.SetColWidth(1, max(1, len(w.columns)), columnWidth); err != nil {
+		return err
+	}
+	if err := w.sheet.SetPanes(&excelize.Panes{Freeze: true, YSplit: 1, TopLeftCell: "A2", ActivePane: "bottomLeft"}); err != nil {
+		return err
+	}
 	header := make([]any, len(w.columns))
 	for i, column := range w.columns {
 		header[i] = excelize.Cell{StyleID: bold, Value: column}
 	}
 	w.row = 1
-	return errors.Join(err,
-		w.sheet.SetColWidth(1, max(1, len(w.columns)), 16),
-		w.sheet.SetPanes(&excelize.Panes{Freeze: true, YSplit: 1, TopLeftCell: "A2", ActivePane: "bottomLeft"}),
-		w.sheet.SetRow("A1", header))
+	return w.sheet.SetRow("A1", header)
 }
 
 func (w *workbookWriter) Write(row spider.Fields) error {
@@ -98,13 +127,15 @@ func (w *workbookWriter) Write(row spider.Fields) error {
 	}
 	cells := make([]any, len(w.columns))
 	for i, value := range w.cells(row) {
-		switch text := spider.TextOf(value); {
+		text := spider.TextOf(value)
+		switch {
 		case value.Type == gjson.Null:
+			// The cell stays empty.
 		case value.IsBool():
 			cells[i] = value.Bool()
-		case value.Type == gjson.Number && fitsCell(value.Raw):
+		case value.Type == gjson.Number && fitsNumberCell(value.Raw):
 			cells[i] = value.Float()
-		case len(text) > excelize.TotalCellChars && len(utf16.Encode([]rune(text))) > excelize.TotalCellChars:
+		case tooLongForCell(text):
 			return fmt.Errorf("%s of %s is longer than the %d characters that a cell holds; export as csv or jsonl",
 				w.columns[i], row.Text("_url"), excelize.TotalCellChars)
 		default:
@@ -115,8 +146,15 @@ func (w *workbookWriter) Write(row spider.Fields) error {
 	return w.sheet.SetRow("A"+strconv.Itoa(w.row), cells)
 }
 
-// fitsCell is false for a long id, which stays text to keep its last digits.
-func fitsCell(number string) bool {
+// tooLongForCell counts UTF-16 units, as a spreadsheet does. Text never has more of
+// them than bytes, so short text needs no conversion.
+func tooLongForCell(text string) bool {
+	return len(text) > excelize.TotalCellChars && len(utf16.Encode([]rune(text))) > excelize.TotalCellChars
+}
+
+// fitsNumberCell reports whether a spreadsheet keeps every whole digit of a number.
+// A long ID does not fit, and is written as text.
+func fitsNumberCell(number string) bool {
 	whole, _, _ := strings.Cut(strings.TrimPrefix(number, "-"), ".")
 	_, err := strconv.ParseFloat(number, 64)
 	return err == nil && len(whole) <= exactDigits
