@@ -19,8 +19,13 @@ func parse(t *testing.T, text string) *Config {
 	return c
 }
 
+// uncommentedSample returns the sample config with its commented-out keys switched on.
+func uncommentedSample() string {
+	return regexp.MustCompile(`(?m)^# (\w+ = )`).ReplaceAllString(recrawl.SampleConfig, "$1")
+}
+
 func TestTheSampleShowsTheDefaults(t *testing.T) {
-	uncommented := regexp.MustCompile(`(?m)^# (\w+ = )`).ReplaceAllString(recrawl.SampleConfig, "$1")
+	uncommented := uncommentedSample()
 	testenv.Equal(t, strings.Count(recrawl.SampleConfig, "# ")-strings.Count(uncommented, "# ") > 10, true)
 	plain := parse(t, recrawl.SampleConfig)
 	spelled := parse(t, "\uFEFF"+strings.ReplaceAll(uncommented, "\n", "\r\n"))
@@ -84,7 +89,10 @@ pages.p.fields.sku = "h1"
 
 func TestAFileThatIsNotTOMLSaysWhy(t *testing.T) {
 	for text, want := range map[string]string{
-		"\nre = \"\\d+\"": "config.toml:2: .*single quotes", "store = “data”": "curly quotes", "# \xca\xe9": "not UTF-8", "a = 1\n\na = 2": "config.toml:3: ",
+		"\nre = \"\\d+\"": "config.toml:2: .*single quotes",
+		"store = “data”":  "curly quotes",
+		"# \xca\xe9":      "not UTF-8",
+		"a = 1\n\na = 2":  "config.toml:3: ",
 	} {
 		if _, err := Parse("config.toml", []byte(text)); err == nil || !regexp.MustCompile(want).MatchString(err.Error()) {
 			t.Errorf("%q: got %v", text, err)
@@ -94,16 +102,17 @@ func TestAFileThatIsNotTOMLSaysWhy(t *testing.T) {
 
 // Whatever stands in place of a value is taken or reported, and never panics.
 func TestWrongTypesAreReported(t *testing.T) {
-	lines := strings.Split(regexp.MustCompile(`(?m)^# (\w+ = )`).ReplaceAllString(recrawl.SampleConfig, "$1"), "\n")
+	lines := strings.Split(uncommentedSample(), "\n")
 	refused := 0
 	for i, line := range lines {
 		key, _, isValue := strings.Cut(line, " = ")
+		if !isValue || strings.HasPrefix(key, "#") {
+			continue
+		}
 		for _, wrong := range []string{"1", "-1.5", "true", `""`, "[]", "[1]", "{}", "[{}]", "[[]]", "{ each = 1, fields = 1 }", "2027-01-02"} {
-			if isValue && !strings.HasPrefix(key, "#") {
-				edited := strings.Join(lines[:i], "\n") + "\n" + key + " = " + wrong + "\n" + strings.Join(lines[i+1:], "\n")
-				if _, err := Parse("config.toml", []byte(edited)); err != nil {
-					refused++
-				}
+			edited := strings.Join(lines[:i], "\n") + "\n" + key + " = " + wrong + "\n" + strings.Join(lines[i+1:], "\n")
+			if _, err := Parse("config.toml", []byte(edited)); err != nil {
+				refused++
 			}
 		}
 	}

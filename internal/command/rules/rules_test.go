@@ -18,6 +18,7 @@ const product = `<title>Shop</title><article data-sku=7><h1>Tea <b>pot</b></h1><
 <time>2027年1月2日</time><a href=/more#top>more</a><img src=a.png><i></i><table><tr><th>S<td>1<tr><th>M<td>none</table></article>
 <script id=ld>{"offers": {"id": 9007199254740993, "note": "ships in 2 days", "new": false}}</script><script>var state = {"n": [1, 2]};</script>`
 
+// try parses a page by one page rule, without fetching anything.
 func try(t *testing.T, rule, page string) engine.Trial {
 	c := crawltest.New(t, crawltest.NewSite(t, nil), "tasks.urls = ['SITE']\n[spiders.s.pages.p]\n"+rule)
 	task := spider.Task{URL: "http://shop.example/p/7", Page: "p", Fields: spider.NewFields("row", 12)}
@@ -95,13 +96,13 @@ func TestFollows(t *testing.T) {
 }
 
 func TestWhatCouldBeMisreadIsNot(t *testing.T) {
-	for rule, test := range map[string][2]string{
+	for rule, test := range map[string]struct{ page, want string }{
 		"fields.f = { css = 'p', type = 'number', all = true }":    {"<p>¥199<sup>99</sup><p>199.<sup>99</sup><p><small>¥</small>5", "[null,199.99,5]"},
 		"fields.f = { json = '@this', type = 'bool', all = true }": {`[0, 1, "false", "no idea", [], null]`, "[false,true,false,true,false,false]"},
 		"fields.f = { css = 'p', all = true }":                     {"<meta charset=utf-8><p>\xd6\xd0\xce\xc4<p>cut\xe4", "[null,\"cut\uFFFD\"]"},
 		"gone.json = 'deleted'\nfields.f.json = 'deleted'":         {`{"deleted": 0}`, "0"},
 	} {
-		testenv.Equal(t, try(t, rule, test[0]).Items[0].Fields.Get("f").Raw, test[1])
+		testenv.Equal(t, try(t, rule, test.page).Items[0].Fields.Get("f").Raw, test.want)
 	}
 	card := try(t, "follow = { css = 'a', carry.name = '::text' }", "<a href=/1><img></a><a href=/1>Tea</a>")
 	testenv.Equal(t, []any{card.Links[0].Fields.Text("name"), len(card.Notes)}, []any{"Tea", 0})
@@ -157,7 +158,8 @@ func TestPaginateEndsAtAnEmptyOrRepeatedPage(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			site := crawltest.NewSite(t, nil)
 			site.Handle("/", func(w http.ResponseWriter, _ *http.Request) {
-				crawltest.Writef(w, "%s", []string{"<li>1", "<li>2", "<li>3", test.pastTheEnd}[len(site.Hits())-1])
+				pages := []string{"<li>1", "<li>2", "<li>3", test.pastTheEnd}
+				crawltest.Writef(w, "%s", pages[len(site.Hits())-1])
 			})
 			c := crawltest.New(t, site, "tasks = { "+test.request+" }\npages.p = { each = 'li', fields = { n = '::text', at.value = '{url}' }, paginate.param = 'page' }")
 			counts := c.Run().Counts
@@ -186,14 +188,24 @@ func TestLoginIsRenewedOnceWhenItsSessionExpires(t *testing.T) {
 	var session, served atomic.Int64
 	site.Handle("/session", func(w http.ResponseWriter, r *http.Request) {
 		if r.FormValue("user") == "书" {
-			http.SetCookie(w, &http.Cookie{Name: "s", Value: fmt.Sprint(session.Add(1))})
+			id := session.Add(1)
+			http.SetCookie(w, &http.Cookie{Name: "s", Value: fmt.Sprint(id)})
 			crawltest.Writef(w, "<h1>Welcome</h1>")
 		}
 	})
 	site.Handle("*", func(w http.ResponseWriter, r *http.Request) {
-		if cookie, err := r.Cookie("s"); err == nil && (cookie.Value != "1" || served.Add(1) <= 10) {
-			crawltest.Writef(w, "<h1>x</h1>")
+		cookie, err := r.Cookie("s")
+		if err != nil {
+			return
 		}
+		// The first session expires after ten pages.
+		if cookie.Value == "1" {
+			pages := served.Add(1)
+			if pages > 10 {
+				return
+			}
+		}
+		crawltest.Writef(w, "<h1>x</h1>")
 	})
 	rules := "login = { url = 'SITE/login', form.user = '书', expect = 'h1' }\ntasks.urls = ['SITE/p/{1..40}']\npages.p.expect = 'h1'" + crawltest.Titles
 	c := crawltest.New(t, site, rules)

@@ -1,7 +1,6 @@
 package source_test
 
 import (
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"path/filepath"
@@ -25,6 +24,8 @@ const (
 
 var cleanItems = []string{`{"Code":"00123","shop":"京东","title":"1"}`, `{"Code":"a,b","shop":"","title":"2"}`}
 
+// fromFile returns a crawl whose tasks come from a file. Keys are further keys of
+// the tasks table, each after a comma.
 func fromFile(t *testing.T, name, keys, content string) *crawltest.Crawl {
 	return crawltest.New(t, crawltest.NewSite(t, nil).Numbered(), "tasks = { file = '"+name+"'"+keys+" }"+echo).Write(name, content)
 }
@@ -34,7 +35,7 @@ const byID = ", url = 'SITE/p/{id}'"
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	gbk, _ := simplifiedchinese.GBK.NewEncoder().String(clean)
-	for name, test := range map[string][2]string{
+	for name, test := range map[string]struct{ keys, content string }{
 		"clean.csv":      {"", clean},
 		"windows.csv":    {"", "\uFEFF" + strings.ReplaceAll(clean, "\n", "\r\n")},
 		"mac.csv":        {"", strings.ReplaceAll(clean, "\n", "\r")},
@@ -50,7 +51,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"array.json":     {"", `[{"id": 1, "Code": "00123", "shop": "京东"},` + "\n" + `{"id": 2, "Code": "a,b", "shop": ""}]`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c := fromFile(t, name, byID+test[0], test[1])
+			c := fromFile(t, name, byID+test.keys, test.content)
 			testenv.Equal(t, c.Run().Counts.Tasks, 2)
 			testenv.Equal(t, c.Items(), cleanItems)
 		})
@@ -91,7 +92,7 @@ func TestIDsSavedAsFloatsAreWholeAndVersionsStay(t *testing.T) {
 func TestWorkbooks(t *testing.T) {
 	c := fromFile(t, "tasks.xlsx", byID, "")
 	book := excelize.NewFile()
-	fill := func(sheet string) {
+	addSheet := func(sheet string) {
 		_, err := book.NewSheet(sheet)
 		testenv.Check(t, err)
 		for cell, row := range map[string][]any{"A1": {"Week 1"}, "A3": {"ID", "Code", "shop"}, "A4": {1, 123, "京东"}, "A6": {2, "a,b"}} {
@@ -101,16 +102,18 @@ func TestWorkbooks(t *testing.T) {
 		testenv.Check(t, book.SetCellStyle(sheet, "B4", "B4", zeros))
 		testenv.Check(t, book.SaveAs(filepath.Join(c.Dir, "tasks.xlsx")))
 	}
-	fill("一月")
+	addSheet("一月")
 	c.Run()
 	testenv.Equal(t, c.Items(), cleanItems)
 	grouped, _ := book.NewStyle(&excelize.Style{NumFmt: 3})
 	date, _ := book.NewStyle(&excelize.Style{NumFmt: 14})
-	testenv.Check(t, errors.Join(book.SetSheetRow("一月", "A7", &[]any{1234567, 46389, "京东", "a remark under no heading"}),
-		book.SetCellStyle("一月", "A7", "A7", grouped), book.SetCellStyle("一月", "B7", "B7", date), book.Save()))
+	testenv.Check(t, book.SetSheetRow("一月", "A7", &[]any{1234567, 46389, "京东", "a remark under no heading"}))
+	testenv.Check(t, book.SetCellStyle("一月", "A7", "A7", grouped))
+	testenv.Check(t, book.SetCellStyle("一月", "B7", "B7", date))
+	testenv.Check(t, book.Save())
 	c.Run()
 	testenv.Contains(t, c.Items(), `{"Code":"2027-01-02","shop":"京东","title":"1234567"}`)
-	fill("二月")
+	addSheet("二月")
 	testenv.Contains(t, c.Run().Reason, "一月, 二月", `sheet = "一月"`)
 }
 
@@ -118,11 +121,14 @@ func TestMergedCellsCountForEachOfTheirRows(t *testing.T) {
 	c := fromFile(t, "tasks.xlsx", byID, "")
 	book := excelize.NewFile()
 	_, err := book.NewSheet("ids")
-	testenv.Check(t, errors.Join(err, book.MergeCell("Sheet1", "B2", "B9")))
+	testenv.Check(t, err)
+	testenv.Check(t, book.MergeCell("Sheet1", "B2", "B9"))
 	for i, row := range [][]any{{"ID", "Code", "shop"}, {1, "a", "京东"}, {2, "b"}, {3}, {4, nil, "x"}, {5}} {
 		testenv.Check(t, book.SetSheetRow("ids", fmt.Sprint("A", i+1), &row))
 	}
-	testenv.Check(t, errors.Join(book.MergeCell("ids", "B3", "B5"), book.MergeCell("ids", "C2", "C4"), book.MergeCell("ids", "B6", "C7")))
+	testenv.Check(t, book.MergeCell("ids", "B3", "B5"))
+	testenv.Check(t, book.MergeCell("ids", "C2", "C4"))
+	testenv.Check(t, book.MergeCell("ids", "B6", "C7"))
 	// The size of the workbook makes no difference.
 	noise := make([]byte, 3<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)

@@ -23,7 +23,8 @@ func TestSQL(t *testing.T) {
 	for name, start := range testenv.SQLServers {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			dsn, site := start(t), crawltest.NewSite(t, nil).Numbered()
+			dsn := start(t)
+			site := crawltest.NewSite(t, nil).Numbered()
 			db := testenv.OpenSQL(t, dsn, "CREATE TABLE pending (id BIGINT, code VARCHAR(9), price DECIMAL(6, 1), state VARCHAR(200))",
 				"INSERT INTO pending VALUES (9007199254740993, '00123', 1.5, NULL), (2, 'x'' OR 1=1', NULL, NULL), (3, 'c', NULL, 'done')")
 			site.Fail("/p/2", http.StatusForbidden)
@@ -78,7 +79,8 @@ func TestMongoDBThatIsDownIsWaitedFor(t *testing.T) {
 
 func TestRedisEntriesAreRemovedOnlyOnceStored(t *testing.T) {
 	t.Parallel()
-	server, site := testenv.Redis(t), crawltest.NewSite(t, nil).Numbered()
+	server := testenv.Redis(t)
+	site := crawltest.NewSite(t, nil).Numbered()
 	client := redis.NewClient(&redis.Options{Addr: server.Address})
 	defer func() { _ = client.Close() }()
 	testenv.Check(t, client.RPush(t.Context(), "pending", site.URL+"/p/1", `{"url": "`+site.URL+`/p/2"}`, "{bad").Err())

@@ -13,13 +13,16 @@ import (
 )
 
 const (
+	// upstreamPoll is how often a waiting spider checks the upstream spider's batch.
 	upstreamPoll = 200 * time.Millisecond
 	// An open batch that nobody has worked on for this long is not being run.
 	upstreamIdle = time.Minute
-	// upstreamGrace lets a slot that both spiders share open the other's batch.
+	// upstreamGrace is how long to wait for an upstream batch that is due to open,
+	// as it is when both spiders have the same slot.
 	upstreamGrace = 2 * time.Second
 )
 
+// An upstream is a spider whose items are the tasks of another.
 type upstream struct {
 	name     string
 	store    batch.Store
@@ -30,10 +33,12 @@ type upstream struct {
 // store and schedule.
 func (t *Tasks) From(store batch.Store, schedule *batch.Schedule) *Tasks {
 	wired := *t
-	wired.read = (&upstream{t.Upstream, store, schedule}).read
+	from := &upstream{name: t.Upstream, store: store, schedule: schedule}
+	wired.read = from.read
 	return &wired
 }
 
+// read adds a task for each item of the upstream spider's newest done batch.
 func (u *upstream) read(ctx context.Context, to *sink) error {
 	if err := u.await(ctx); err != nil {
 		return err
@@ -41,7 +46,8 @@ func (u *upstream) read(ctx context.Context, to *sink) error {
 	record, err := batch.NewestDone(ctx, u.store)
 	if errors.Is(err, batch.ErrNoBatch) {
 		return fatal("spider %s has no done batch to take tasks from; run it first", u.name)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	number := 0
@@ -50,15 +56,18 @@ func (u *upstream) read(ctx context.Context, to *sink) error {
 			return err
 		}
 		number++
-		if err := to.add(row{where: u.name + " item " + strconv.Itoa(number), url: item.URL, fields: item.Fields}); err != nil {
+		where := u.name + " item " + strconv.Itoa(number)
+		if err := to.add(row{where: where, url: item.URL, fields: item.Fields}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// await waits while the upstream spider has a batch that is running or about to open.
 func (u *upstream) await(ctx context.Context) error {
-	for started := time.Now(); ; {
+	started := time.Now()
+	for {
 		now := time.Now()
 		calendar, err := schedule.ReadCalendar(ctx, u.store, u.schedule, now)
 		if err != nil {
@@ -68,10 +77,13 @@ func (u *upstream) await(ctx context.Context) error {
 		if err != nil && !errors.Is(err, batch.ErrNoBatch) {
 			return err
 		}
-		if opening := schedule.IsDue(&calendar, u.schedule, now) && now.Sub(started) < upstreamGrace; !opening && newest.State != batch.Running {
+		aboutToOpen := schedule.IsDue(&calendar, u.schedule, now) && now.Sub(started) < upstreamGrace
+		running := newest.State == batch.Running
+		if !aboutToOpen && !running {
 			return nil
 		}
-		if newest.State == batch.Running && min(now.Sub(newest.WorkedUntil), now.Sub(newest.StartedAt)) > upstreamIdle {
+		idleFor := min(now.Sub(newest.WorkedUntil), now.Sub(newest.StartedAt))
+		if running && idleFor > upstreamIdle {
 			return fmt.Errorf("batch %d of %s is open, but nothing is running it; run or cancel it", newest.Number, u.name)
 		}
 		if err := duration.Sleep(ctx, upstreamPoll); err != nil {

@@ -53,7 +53,10 @@ func TestAPIs(t *testing.T) {
 			site := crawltest.NewSite(t, nil).Numbered()
 			var calls atomic.Int64
 			site.Handle("/api", func(w http.ResponseWriter, r *http.Request) {
-				if calls.Add(1) == 2 || r.Header.Get("X-Token") != "for the api" || r.Header.Get("X-Site") != "" {
+				call := calls.Add(1)
+				wrongHeaders := r.Header.Get("X-Token") != "for the api" || r.Header.Get("X-Site") != ""
+				// The second call is refused too, so that it has to be retried.
+				if call == 2 || wrongHeaders {
 					crawltest.Writef(w, `{"code": 429, "data": null}`)
 				} else {
 					crawltest.Writef(w, "%s", answers[r.URL.RawQuery])
