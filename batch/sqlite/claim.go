@@ -7,74 +7,103 @@ import (
 	"github.com/recrawl/recrawl/batch/store"
 )
 
-// claims live in memory: only the leader claims, and when it dies they are all
-// free again with nothing to write.
+// claims records which queued tasks are held. It lives in memory: only the leader
+// claims, so when it dies all of its tasks are free again with nothing to write.
 type claims struct {
-	held    map[int64]lane // by ticket
-	cursors map[lane]*cursor
+	held    map[int64]hostQueue // by ticket
+	cursors map[hostQueue]*cursor
 }
 
-type lane struct {
+// A hostQueue names the queued tasks of one host in one batch.
+type hostQueue struct {
 	batch int
 	host  string
 }
 
-// A position orders a lane's queue.
+// A position is a task's place in its host's queue. Tickets rise as tasks are added.
 type position struct{ rank, ticket int64 }
 
-// rank sorts higher priorities first, and is its own inverse.
-func rank(priority int) int64 { return ^int64(priority) }
+// rankOf turns a priority into a number that sorts higher priorities first.
+func rankOf(priority int) int64 { return ^int64(priority) }
 
-// A cursor lets a claim pass over the tasks that are held: all up to it are.
+// priorityOf undoes rankOf.
+func priorityOf(rank int64) int { return int(^rank) }
+
+// A cursor says where the next claim starts reading a queue. Every task up to its
+// position is held. A queue has a cursor only while some of its tasks are held.
 type cursor struct {
 	position
 	held int
 }
 
-func (c *claims) reset() { c.held, c.cursors = map[int64]lane{}, map[lane]*cursor{} }
+func (c *claims) reset() {
+	c.held = map[int64]hostQueue{}
+	c.cursors = map[hostQueue]*cursor{}
+}
 
-func (c *claims) arrived(in lane, at position) {
-	if cursor := c.cursors[in]; cursor != nil && at.rank < cursor.rank {
-		cursor.position = position{at.rank, at.ticket - 1}
+// rewind moves a queue's cursor back if a new task sorts before it.
+func (c *claims) rewind(queue hostQueue, added position) {
+	if cursor := c.cursors[queue]; cursor != nil && added.rank < cursor.rank {
+		cursor.position = position{added.rank, added.ticket - 1}
 	}
 }
 
+// cursorOf returns a copy of a queue's cursor, or else one at the start of the queue.
+func (c *claims) cursorOf(queue hostQueue) cursor {
+	if known := c.cursors[queue]; known != nil {
+		return *known
+	}
+	return cursor{position: position{rank: math.MinInt64}}
+}
+
+// hold records claimed tasks, and the cursor that has moved past them.
+func (c *claims) hold(queue hostQueue, tasks []store.TaskRow, moved cursor) {
+	for _, task := range tasks {
+		c.held[task.Ticket] = queue
+	}
+	moved.held += len(tasks)
+	if moved.held > 0 {
+		c.cursors[queue] = &moved
+	}
+}
+
+// finish forgets tasks that have left the queue.
 func (c *claims) finish(tickets []int64) {
 	for _, ticket := range tickets {
-		in := c.held[ticket]
+		queue := c.held[ticket]
 		delete(c.held, ticket)
-		if c.cursors[in].held--; c.cursors[in].held == 0 {
-			delete(c.cursors, in)
+		cursor := c.cursors[queue]
+		cursor.held--
+		if cursor.held == 0 {
+			delete(c.cursors, queue)
 		}
 	}
 }
 
 // Claim implements store.Store.
 func (s *Store) Claim(ctx context.Context, number int, host string, minPriority, limit int) (tasks []store.TaskRow, err error) {
-	err = s.with(ctx, s.writer, func(c *conn) error {
-		in, at, size := lane{number, host}, cursor{position: position{rank: math.MinInt64}}, 0
-		if known := s.claims.cursors[in]; known != nil {
-			at = *known
-		}
-		err := c.queryWhile(`SELECT rank, ticket, id, data FROM queue
-			WHERE batch = ? AND host = ? AND (rank, ticket) > (?, ?) AND rank <= ? ORDER BY rank, ticket`,
-			[]any{int64(number), host, at.rank, at.ticket, rank(minPriority)}, func(row []any) bool {
-				at.position = position{integer(row[0]), integer(row[1])}
-				if _, held := s.claims.held[at.ticket]; !held {
-					task := store.TaskRow{ID: store.TaskID(blob(row[2])), Host: host, Priority: int(^at.rank), Data: blob(row[3]), Ticket: at.ticket}
-					tasks, size = append(tasks, task), size+len(task.Data)
-				}
-				return len(tasks) < limit && size < store.ScanBytes
-			})
+	const query = `SELECT rank, ticket, id, data FROM queue
+		WHERE batch = ? AND host = ? AND (rank, ticket) > (?, ?) AND rank <= ? ORDER BY rank, ticket`
+	err = s.withConn(ctx, s.writer, func(c *conn) error {
+		queue := hostQueue{number, host}
+		cursor := s.claims.cursorOf(queue)
+		arguments := []any{int64(number), host, cursor.rank, cursor.ticket, rankOf(minPriority)}
+		size := 0
+		err := c.queryWhile(query, arguments, func(row []any) bool {
+			cursor.position = position{integer(row[0]), integer(row[1])}
+			if _, held := s.claims.held[cursor.ticket]; !held {
+				data := blob(row[3])
+				size += len(data)
+				tasks = append(tasks, store.TaskRow{
+					ID: store.TaskID(blob(row[2])), Host: host, Priority: priorityOf(cursor.rank), Data: data, Ticket: cursor.ticket,
+				})
+			}
+			return len(tasks) < limit && size < store.ScanBytes
+		})
 		if err != nil {
 			return err
 		}
-		for _, task := range tasks {
-			s.claims.held[task.Ticket] = in
-		}
-		if at.held += len(tasks); at.held > 0 {
-			s.claims.cursors[in] = &at
-		}
+		s.claims.hold(queue, tasks, cursor)
 		return nil
 	})
 	return tasks, err
@@ -82,7 +111,7 @@ func (s *Store) Claim(ctx context.Context, number int, host string, minPriority,
 
 // Release implements store.Store.
 func (s *Store) Release(ctx context.Context) error {
-	return s.with(ctx, s.writer, func(*conn) error {
+	return s.withConn(ctx, s.writer, func(*conn) error {
 		s.claims.reset()
 		return nil
 	})

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 )
 
 // A conn runs cached statements on one connection. It calls the driver itself,
@@ -39,22 +38,33 @@ func (c *conn) close() (err error) {
 	return errors.Join(err, c.session.Close())
 }
 
+// run puts the arguments in c.arguments, and calls use with the query's prepared statement.
 func (c *conn) run(query string, arguments []any, use func(driver.Stmt) error) error {
 	c.arguments = c.arguments[:0]
 	for i, value := range arguments {
 		c.arguments = append(c.arguments, driver.NamedValue{Ordinal: i + 1, Value: value})
 	}
 	defer clear(c.arguments)
-	return c.store.wrap(c.session.Raw(func(raw any) (err error) {
-		statement := c.statements[query]
-		if statement == nil {
-			if statement, err = raw.(driver.Conn).Prepare(query); err != nil {
-				return err
-			}
-			c.statements[query] = statement
+	err := c.session.Raw(func(raw any) error {
+		statement, err := c.prepare(raw.(driver.Conn), query)
+		if err != nil {
+			return err
 		}
 		return use(statement)
-	}))
+	})
+	return c.store.wrap(err)
+}
+
+func (c *conn) prepare(raw driver.Conn, query string) (driver.Stmt, error) {
+	if cached := c.statements[query]; cached != nil {
+		return cached, nil
+	}
+	statement, err := raw.Prepare(query)
+	if err != nil {
+		return nil, err
+	}
+	c.statements[query] = statement
+	return statement, nil
 }
 
 // exec returns the number of rows changed.
@@ -71,6 +81,7 @@ func (c *conn) exec(query string, arguments ...any) (changed int, err error) {
 	return changed, err
 }
 
+// query visits every row. The slice is reused from row to row.
 func (c *conn) query(query string, arguments []any, visit func(row []any)) error {
 	return c.queryWhile(query, arguments, func(row []any) bool {
 		visit(row)
@@ -78,68 +89,37 @@ func (c *conn) query(query string, arguments []any, visit func(row []any)) error
 	})
 }
 
+// queryWhile is like query, but stops when visit returns false.
 func (c *conn) queryWhile(query string, arguments []any, visit func(row []any) bool) error {
 	return c.run(query, arguments, func(statement driver.Stmt) error {
 		rows, err := statement.(driver.StmtQueryContext).QueryContext(context.Background(), c.arguments)
 		if err != nil {
 			return err
 		}
-		values, row := make([]driver.Value, len(rows.Columns())), make([]any, len(rows.Columns()))
-		for more := true; more; more = visit(row) {
-			if err := rows.Next(values); errors.Is(err, io.EOF) {
-				break
-			} else if err != nil {
+		width := len(rows.Columns())
+		values := make([]driver.Value, width)
+		row := make([]any, width)
+		for {
+			err := rows.Next(values)
+			if errors.Is(err, io.EOF) {
+				return rows.Close()
+			}
+			if err != nil {
 				return errors.Join(err, rows.Close())
 			}
 			for i, value := range values {
 				row[i] = value
 			}
+			more := visit(row)
+			if !more {
+				return rows.Close()
+			}
 		}
-		return rows.Close()
 	})
 }
 
-// lookup runs a query for count keys, many at a time. The query reads them from
-// keys(n, a) or keys(n, a, b), where n counts from 0, and selects n first. Its
-// own parameters come after those of the keys.
-func (c *conn) lookup(query string, count int, key func(i int, to []any) []any, own []any, visit func(i int, row []any)) error {
-	var arguments []any
-	for start := 0; start < count; {
-		size := 1
-		for size*8 <= min(count-start, 64) {
-			size *= 8
-		}
-		arguments = arguments[:0]
-		for i := range size {
-			arguments = key(start+i, arguments)
-		}
-		err := c.query(keysTable(size, len(arguments)/size)+query, append(arguments, own...), func(row []any) {
-			visit(start+int(integer(row[0])), row[1:])
-		})
-		if err != nil {
-			return err
-		}
-		start += size
-	}
-	return nil
-}
-
-var keysTables = func() map[[2]int]string {
-	tables := map[[2]int]string{}
-	for _, size := range []int{1, 8, 64} {
-		for width, columns := range map[int]string{1: "n, a", 2: "n, a, b"} {
-			rows := make([]string, size)
-			for n := range rows {
-				rows[n] = fmt.Sprintf("(%d%s)", n, strings.Repeat(", ?", width))
-			}
-			tables[[2]int{size, width}] = "WITH keys(" + columns + ") AS (VALUES " + strings.Join(rows, ", ") + ") "
-		}
-	}
-	return tables
-}()
-
-func keysTable(size, width int) string { return keysTables[[2]int{size, width}] }
-
+// transact runs work between the statement begin and a commit. It rolls back after an
+// error or a panic.
 func (c *conn) transact(begin string, work func() error) error {
 	if _, err := c.exec(begin); err != nil {
 		return err
@@ -157,6 +137,8 @@ func (c *conn) transact(begin string, work func() error) error {
 	committed = err == nil
 	return err
 }
+
+// integer, text and blob read a column, and give the zero value for NULL.
 
 func integer(value any) int64 {
 	number, _ := value.(int64)

@@ -14,23 +14,23 @@ import (
 	"github.com/recrawl/recrawl/internal/base/sqlitefile"
 )
 
-// Lead takes a file lock, which the system frees the moment its holder dies.
+// Lead implements store.Store. It takes a file lock, which the system frees the moment
+// its holder dies.
 func (s *Store) Lead(ctx context.Context) (context.Context, func(), error) {
-	unlock, err := s.lock()
+	if err := s.checkOpen(); err != nil {
+		return nil, nil, err
+	}
+	unlock, err := s.tryLock()
 	if err != nil {
 		return nil, nil, s.wrap(err)
 	}
 	if unlock == nil {
-		var leader string
-		err := s.with(ctx, s.readers, func(c *conn) error {
-			return c.query("SELECT leader FROM meta", nil, func(row []any) { leader = text(row[0]) })
-		})
-		return nil, nil, cmp.Or(err, error(&store.LedError{Spider: s.stream.Spider, Leader: cmp.Or(leader, "another process")}))
+		return nil, nil, s.ledError(ctx)
 	}
 
 	host, _ := os.Hostname() // only for the message
 	self := fmt.Sprintf("process %d on %s, since %s,", os.Getpid(), host, time.Now().Format(time.RFC3339))
-	err = s.with(ctx, s.writer, func(c *conn) error {
+	err = s.withConn(ctx, s.writer, func(c *conn) error {
 		_, err := c.exec("UPDATE meta SET leader = ?", self)
 		return err
 	})
@@ -39,30 +39,44 @@ func (s *Store) Lead(ctx context.Context) (context.Context, func(), error) {
 		return nil, nil, err
 	}
 	return ctx, func() {
-		s.rest()
+		s.freeCache()
 		unlock()
 	}, nil
 }
 
-// rest frees the cache, since `serve` keeps every spider's store open. Nothing is
-// lost if it fails.
-func (s *Store) rest() {
-	_ = s.with(context.Background(), s.writer, func(c *conn) error {
+// ledError returns a *store.LedError that names the leader, or else why it could not be read.
+func (s *Store) ledError(ctx context.Context) error {
+	var leader string
+	err := s.withConn(ctx, s.readers, func(c *conn) error {
+		return c.query("SELECT leader FROM meta", nil, func(row []any) { leader = text(row[0]) })
+	})
+	if err != nil {
+		return err
+	}
+	return &store.LedError{Spider: s.stream.Spider, Leader: cmp.Or(leader, "another process")}
+}
+
+// freeCache gives back the writer's memory, since `serve` keeps every spider's store
+// open between batches. Nothing is lost if it fails.
+func (s *Store) freeCache() {
+	_ = s.withConn(context.Background(), s.writer, func(c *conn) error {
 		_, err := c.exec("PRAGMA shrink_memory")
 		return err
 	})
 }
 
-// lock returns nil if another holds the lock.
-func (s *Store) lock() (unlock func(), err error) {
+// tryLock takes the leader's lock. It returns a nil function if another holds it.
+func (s *Store) tryLock() (unlock func(), err error) {
 	if s.path == sqlitefile.InMemory {
-		if s.leading.TryLock() {
-			return s.leading.Unlock, nil
+		locked := s.memoryLock.TryLock()
+		if !locked {
+			return nil, nil
 		}
-		return nil, nil
+		return s.memoryLock.Unlock, nil
 	}
 	file := flock.New(strings.TrimSuffix(s.path, ".db") + ".lock")
-	if locked, err := file.TryLock(); !locked {
+	locked, err := file.TryLock()
+	if !locked {
 		return nil, err
 	}
 	return func() { _ = file.Close() }, nil

@@ -9,25 +9,29 @@ import (
 	"github.com/recrawl/recrawl/spider"
 )
 
-// A reader is a store.Reader. CROSS JOIN makes SQLite start from the keys.
+// A reader is a store.Reader. Its lookups use CROSS JOIN, which makes SQLite loop over
+// the keys and seek each in the table, never the other way round.
 type reader struct{ *conn }
 
-// scan collects rows up to a limit, or to store.ScanBytes.
+// scan collects rows up to a limit, or to store.ScanBytes. parse returns a row and its size in bytes.
 func scan[T any](r reader, query string, limit int, arguments []any, parse func(row []any) (T, int)) (rows []T, err error) {
-	size := 0
+	total := 0
 	err = r.queryWhile(query, arguments, func(row []any) bool {
-		parsed, bytes := parse(row)
-		rows, size = append(rows, parsed), size+bytes
-		return len(rows) < limit && size < store.ScanBytes
+		parsed, size := parse(row)
+		rows = append(rows, parsed)
+		total += size
+		return len(rows) < limit && total < store.ScanBytes
 	})
 	return rows, err
 }
 
 func (r reader) Values(number int, keys []string) ([][]byte, error) {
 	values := make([][]byte, len(keys))
-	return values, r.lookup("SELECT n, data FROM keys CROSS JOIN vals WHERE batch = ? AND key = a", len(keys),
-		func(i int, to []any) []any { return append(to, keys[i]) }, []any{int64(number)},
+	find := lookup{"SELECT n, data FROM keys CROSS JOIN vals WHERE batch = ? AND key = a", []any{int64(number)}}
+	err := find.run(r.conn, len(keys),
+		func(i int, to []any) []any { return append(to, keys[i]) },
 		func(i int, row []any) { values[i] = blob(row[0]) })
+	return values, err
 }
 
 func (r reader) ScanValues(number int, after string, limit int) ([]store.Value, error) {
@@ -48,10 +52,17 @@ func (r reader) ScanHosts(number int, after string, limit int) ([]string, error)
 
 func (r reader) Outcomes(number int, requests []store.RequestID) ([][]extensions.Outcome, error) {
 	outcomes := make([][]extensions.Outcome, len(requests))
-	lastVariant := bytes.Repeat([]byte{0xff}, len(store.TaskID{})-len(store.RequestID{}))
-	return outcomes, r.lookup("SELECT n, outcome FROM keys CROSS JOIN tasks WHERE batch = ? AND id BETWEEN a AND b", len(requests),
-		func(i int, to []any) []any { return append(to, requests[i][:], append(requests[i][:], lastVariant...)) }, []any{int64(number)},
+	// The ids of a request's tasks all start with the request's id.
+	highestSuffix := bytes.Repeat([]byte{0xff}, len(store.TaskID{})-len(store.RequestID{}))
+	find := lookup{"SELECT n, outcome FROM keys CROSS JOIN tasks WHERE batch = ? AND id BETWEEN a AND b", []any{int64(number)}}
+	err := find.run(r.conn, len(requests),
+		func(i int, to []any) []any {
+			first := requests[i][:]
+			last := append(requests[i][:], highestSuffix...)
+			return append(to, first, last)
+		},
 		func(i int, row []any) { outcomes[i] = append(outcomes[i], extensions.Outcome(text(row[0]))) })
+	return outcomes, err
 }
 
 func (r reader) ScanFinished(number int, after store.TaskID, limit int) ([]store.TaskRow, error) {
@@ -62,18 +73,21 @@ func (r reader) ScanUnfetched(number int, after store.TaskID, limit int) ([]stor
 	return r.scanTasks("INDEXED BY unread_tasks WHERE data IS NOT NULL", number, after, limit)
 }
 
-func (r reader) scanTasks(which string, number int, after store.TaskID, limit int) ([]store.TaskRow, error) {
-	return scan(r, "SELECT id, outcome, data FROM tasks "+which+" AND batch = ? AND id > ? ORDER BY id",
+func (r reader) scanTasks(where string, number int, after store.TaskID, limit int) ([]store.TaskRow, error) {
+	return scan(r, "SELECT id, outcome, data FROM tasks "+where+" AND batch = ? AND id > ? ORDER BY id",
 		limit, []any{int64(number), after[:]}, func(row []any) (store.TaskRow, int) {
-			return store.TaskRow{ID: store.TaskID(blob(row[0])), Outcome: extensions.Outcome(text(row[1])), Data: blob(row[2])}, len(blob(row[2]))
+			task := store.TaskRow{ID: store.TaskID(blob(row[0])), Outcome: extensions.Outcome(text(row[1])), Data: blob(row[2])}
+			return task, len(task.Data)
 		})
 }
 
 func (r reader) Items(number int, ids []store.ItemID) ([]store.ItemRow, error) {
 	items := make([]store.ItemRow, len(ids))
-	return items, r.lookup("SELECT n, version, compare, previous FROM keys CROSS JOIN items WHERE batch = ? AND id = a", len(ids),
-		func(i int, to []any) []any { return append(to, []byte(ids[i])) }, []any{int64(number)},
+	find := lookup{"SELECT n, version, compare, previous FROM keys CROSS JOIN items WHERE batch = ? AND id = a", []any{int64(number)}}
+	err := find.run(r.conn, len(ids),
+		func(i int, to []any) []any { return append(to, []byte(ids[i])) },
 		func(i int, row []any) { items[i] = itemVersions(row) })
+	return items, err
 }
 
 func itemVersions(row []any) store.ItemRow {
@@ -81,29 +95,39 @@ func itemVersions(row []any) store.ItemRow {
 }
 
 func (r reader) ScanItems(number int, after store.ItemID, limit int) ([]store.ItemRow, error) {
-	return scan(r, `SELECT version, compare, previous, id, change, scraped_in, request, page, url, scraped_at, size
-		FROM items WHERE batch = ? AND id > ? ORDER BY id`, limit, []any{int64(number), append([]byte{}, after...)},
-		func(row []any) (store.ItemRow, int) {
-			item := itemVersions(row)
-			item.ID, item.Change, item.Batch = store.ItemID(blob(row[3])), extensions.Change(text(row[4])), int(integer(row[5]))
-			item.Request, item.Page, item.URL = store.RequestID(blob(row[6])), text(row[7]), text(row[8])
-			item.ScrapedAt, item.Size = time.UnixMilli(integer(row[9])), int(integer(row[10]))
-			return item, len(item.URL)
-		})
+	const query = `SELECT version, compare, previous, id, change, scraped_in, request, page, url, scraped_at, size
+		FROM items WHERE batch = ? AND id > ? ORDER BY id`
+	start := append([]byte{}, after...) // never nil, which the driver would bind as NULL
+	return scan(r, query, limit, []any{int64(number), start}, func(row []any) (store.ItemRow, int) {
+		item := itemVersions(row)
+		item.ID = store.ItemID(blob(row[3]))
+		item.Change = extensions.Change(text(row[4]))
+		item.Batch = int(integer(row[5]))
+		item.Request = store.RequestID(blob(row[6]))
+		item.Page = text(row[7])
+		item.URL = text(row[8])
+		item.ScrapedAt = time.UnixMilli(integer(row[9]))
+		item.Size = int(integer(row[10]))
+		return item, len(item.URL)
+	})
 }
 
 func (r reader) Versions(refs []store.VersionRef) ([]spider.Fields, error) {
 	fields := make([]spider.Fields, len(refs))
-	return fields, r.lookup("SELECT n, fields FROM keys CROSS JOIN versions WHERE id = a AND version = b", len(refs),
-		func(i int, to []any) []any { return append(to, []byte(refs[i].ID), int64(refs[i].Version)) }, nil,
+	find := lookup{query: "SELECT n, fields FROM keys CROSS JOIN versions WHERE id = a AND version = b"}
+	err := find.run(r.conn, len(refs),
+		func(i int, to []any) []any { return append(to, []byte(refs[i].ID), int64(refs[i].Version)) },
 		func(i int, row []any) { fields[i] = spider.Fields(text(row[0])) })
+	return fields, err
 }
 
 func (r reader) Pages(requests []store.RequestID) ([][]byte, error) {
 	pages := make([][]byte, len(requests))
-	return pages, r.lookup("SELECT n, data FROM keys CROSS JOIN pages WHERE request = a", len(requests),
-		func(i int, to []any) []any { return append(to, requests[i][:]) }, nil,
+	find := lookup{query: "SELECT n, data FROM keys CROSS JOIN pages WHERE request = a"}
+	err := find.run(r.conn, len(requests),
+		func(i int, to []any) []any { return append(to, requests[i][:]) },
 		func(i int, row []any) { pages[i] = blob(row[0]) })
+	return pages, err
 }
 
 func (r reader) ScanPages(after store.RequestID, limit int) ([]store.RequestID, error) {

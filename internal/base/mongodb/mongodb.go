@@ -20,7 +20,7 @@ import (
 	"github.com/recrawl/recrawl/internal/base/secret"
 )
 
-// selectionTimeout replaces the driver's 30 s of silence.
+// selectionTimeout is how long a call waits for a server. The driver's default is 30 s.
 const selectionTimeout = 5 * time.Second
 
 // IsURI reports whether an address is MongoDB's.
@@ -34,8 +34,9 @@ func Open(uri string) (*mongo.Database, error) {
 	if !IsURI(uri) {
 		return nil, fmt.Errorf("%q is not a MongoDB URI such as mongodb://host/database", secret.Address(uri))
 	}
-	client, err := mongo.Connect(options.Client().SetServerSelectionTimeout(selectionTimeout).SetAppName("recrawl").ApplyURI(uri).
-		SetWriteConcern(&writeconcern.WriteConcern{W: "majority", Journal: new(true)}))
+	settings := options.Client().SetServerSelectionTimeout(selectionTimeout).SetAppName("recrawl").ApplyURI(uri)
+	settings.SetWriteConcern(&writeconcern.WriteConcern{W: "majority", Journal: new(true)})
+	client, err := mongo.Connect(settings)
 	if err != nil {
 		return nil, Explain(uri, err)
 	}
@@ -63,8 +64,10 @@ func hasKind(servers []description.Server, kind description.ServerKind) bool {
 	return slices.ContainsFunc(servers, func(server description.Server) bool { return server.Kind == kind })
 }
 
+// whyNoServer says why none of the servers that the driver knows could be selected.
 func whyNoServer(servers []description.Server) error {
-	switch failed := slices.IndexFunc(servers, func(server description.Server) bool { return server.LastError != nil }); {
+	failed := slices.IndexFunc(servers, func(server description.Server) bool { return server.LastError != nil })
+	switch {
 	case hasKind(servers, description.ServerKindRSSecondary):
 		return errors.New("the replica set has no primary: it needs a majority of its nodes to elect one")
 	case hasKind(servers, description.ServerKindRSGhost):

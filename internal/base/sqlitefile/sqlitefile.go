@@ -1,4 +1,4 @@
-// Package sqlitefile opens the SQLite files that recrawl keeps.
+// Package sqlitefile opens the SQLite files that recrawl keeps, and migrates them.
 package sqlitefile
 
 import (
@@ -11,36 +11,33 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/gofrs/flock"
-	_ "modernc.org/sqlite" // the driver
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
 )
 
 // InMemory is the path of a database that lives in its one connection.
 const InMemory = ":memory:"
 
-// Open opens a database in WAL mode, each commit synced, and applies schema if
-// it is new. It refuses a format newer than the given one.
-func Open(ctx context.Context, path string, format int, schema string) (*sql.DB, error) {
-	dsn := "file::memory:"
-	if path != InMemory {
-		if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
-			return nil, err
-		}
-		var err error
-		if dsn, err = URI(path); err != nil {
-			return nil, err
-		}
-	}
-	db, err := sql.Open("sqlite", dsn+"?_txlock=immediate&_pragma=busy_timeout(30000)&_pragma=synchronous(FULL)"+
-		"&_pragma=temp_store(MEMORY)&_pragma=journal_size_limit(167772160)")
-	if err != nil {
-		return nil, err
-	}
+// These are the options of a connection, as the driver reads them from a URI.
+const (
+	commonOptions = "?_txlock=immediate&_pragma=synchronous(FULL)&_pragma=journal_size_limit(167772160)"
+	sharedOptions = commonOptions + "&_pragma=busy_timeout(30000)&_pragma=temp_store(MEMORY)"
+	// In WAL mode even an idle connection holds a shared lock on the file, so a
+	// connection with these options fails at once unless it is the only one.
+	exclusiveOptions = commonOptions + "&_pragma=locking_mode(EXCLUSIVE)"
+)
+
+// Open opens a database in WAL mode, with each commit synced, and runs the migrations
+// that it lacks. It refuses a newer format, and returns a *migrate.InUseError if the
+// file needs a migration while another process has it open.
+func Open(ctx context.Context, path string, migrations Migrations) (*sql.DB, error) {
+	open := openFile
 	if path == InMemory {
-		db.SetMaxOpenConns(1)
+		open = openMemory
 	}
-	if err := prepare(ctx, db, path, format, schema); err != nil {
-		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), db.Close())
+	db, err := open(ctx, path, migrations)
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
 	return db, nil
 }
@@ -52,33 +49,65 @@ func URI(path string) (string, error) {
 	return file.String(), err
 }
 
-func prepare(ctx context.Context, db *sql.DB, path string, format int, schema string) error {
-	if ready, err := hasFormat(ctx, db, format); ready || err != nil {
-		return err
+func openMemory(ctx context.Context, path string, migrations Migrations) (*sql.DB, error) {
+	db, err := sql.Open("sqlite", "file:"+path+sharedOptions)
+	if err != nil {
+		return nil, err
 	}
-	if path != InMemory {
-		// SQLite does not wait for a rival that is also switching to WAL.
-		creating := flock.New(filepath.Join(filepath.Dir(path), ".create.lock"))
-		if err := creating.Lock(); err != nil {
-			return err
-		}
-		defer func() { _ = creating.Close() }()
-		if ready, err := hasFormat(ctx, db, format); ready || err != nil {
-			return err
-		}
+	db.SetMaxOpenConns(1)
+	if err := runMigrations(ctx, db, migrations); err != nil {
+		return nil, errors.Join(err, db.Close())
 	}
-	_, err := db.ExecContext(ctx, fmt.Sprintf(
-		"PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; %s; PRAGMA user_version = %d; COMMIT", schema, format))
-	return err
+	return db, nil
 }
 
-func hasFormat(ctx context.Context, db *sql.DB, format int) (bool, error) {
-	var found int
-	if err := db.QueryRowContext(ctx, "PRAGMA user_version").Scan(&found); err != nil {
-		return false, err
+func openFile(ctx context.Context, path string, migrations Migrations) (*sql.DB, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
+		return nil, err
 	}
-	if found > format {
-		return false, fmt.Errorf("it has format %d, and this recrawl reads up to format %d: upgrade recrawl", found, format)
+	uri, err := URI(path)
+	if err != nil {
+		return nil, err
 	}
-	return found == format, nil
+	f := file{folder: filepath.Dir(path), uri: uri, migrations: migrations}
+	db, _, err := f.openIfCurrent(ctx)
+	// A file stays busy for as long as another process is migrating it.
+	if errors.Is(err, errOutdated) || isBusy(err) {
+		return f.upgradeAndOpen(ctx)
+	}
+	return db, err
+}
+
+// A file is a database on disk, with the migrations that it should have.
+type file struct {
+	folder, uri string
+	migrations  Migrations
+}
+
+var errOutdated = errors.New("the file has an older format")
+
+// openIfCurrent returns errOutdated if the format is an older one. After any error it
+// leaves no connection open, since that would keep the file from being migrated.
+func (f file) openIfCurrent(ctx context.Context) (db *sql.DB, format int, err error) {
+	db, err = sql.Open("sqlite", f.uri+sharedOptions)
+	if err != nil {
+		return nil, 0, err
+	}
+	err = db.QueryRowContext(ctx, selectFormat).Scan(&format)
+	if err == nil {
+		err = f.migrations.Check(format)
+	}
+	if err == nil && format < f.migrations.Format() {
+		err = errOutdated
+	}
+	if err != nil {
+		return nil, format, errors.Join(err, db.Close())
+	}
+	return db, format, nil
+}
+
+func isBusy(err error) bool {
+	const primaryCode = 0xff // the higher bits of a result code give details
+	failure, ok := errors.AsType[*sqlite.Error](err)
+	return ok && failure.Code()&primaryCode == sqlite3.SQLITE_BUSY
 }

@@ -1,0 +1,29 @@
+package sqlite
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"unicode/utf8"
+)
+
+var spiderName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]*$`)
+
+// Path returns the file of a spider in a store's folder.
+func Path(folder, spider string) string { return filepath.Join(folder, "spiders", spider+".db") }
+
+// Exists reports whether a spider has a file in a store's folder.
+func Exists(folder, spider string) bool {
+	_, err := os.Stat(Path(folder, spider))
+	return !errors.Is(err, os.ErrNotExist)
+}
+
+// CheckName says why a name cannot be a spider's.
+func CheckName(spider string) error {
+	if !spiderName.MatchString(spider) || utf8.RuneCountInString(spider) > 64 {
+		return fmt.Errorf("%q cannot name a spider: use up to 64 letters, digits, and _ - or . inside", spider)
+	}
+	return nil
+}
