@@ -21,8 +21,6 @@ import (
 	"github.com/recrawl/recrawl/internal/base/mongodb"
 )
 
-const format = 1
-
 const (
 	// outageLimit is how long a call is tried again while there is no primary.
 	outageLimit = time.Minute
@@ -33,47 +31,87 @@ const (
 // A Cluster is one worker's connection to the database. All of its stores share
 // one lease.
 type Cluster struct {
-	uri string
-	db  *mongo.Database
+	uri        string
+	db         *mongo.Database
+	migrations migrationList
+
 	// Every _id starts with its spider's name and a slash, and sorts as its key does.
 	spiders, values, tasks, items, versions, pages, journal *mongo.Collection
-	// claims is tasks outside transactions. A claim that a failover loses only
-	// fails a commit, so it waits for no other node.
-	claims                   *mongo.Collection
-	workers, leaders, pauses *mongo.Collection
+	// claims is the tasks collection, for use outside transactions. Its writes wait for
+	// no other node, since a claim that is lost in a failover only makes a commit fail.
+	claims                            *mongo.Collection
+	workers, leaders, pauses, formats *mongo.Collection
 
-	lease lease
+	lease *lease
 }
 
-// Connect checks the server, and makes the collections if need be.
+// Connect checks the server, and makes or migrates the collections if need be. It
+// refuses to migrate while an older recrawl is working on the store.
 func Connect(ctx context.Context, uri string) (*Cluster, error) {
-	opened, err := mongodb.Open(uri)
+	return connect(ctx, uri, migrations)
+}
+
+func connect(ctx context.Context, uri string, migrations migrationList) (*Cluster, error) {
+	c, err := newCluster(uri, migrations)
 	if err != nil {
 		return nil, err
 	}
-	// A signal that was read must never be rolled back.
-	db := opened.Client().Database(opened.Name(), options.Database().SetReadConcern(readconcern.Majority()).SetReadPreference(readpref.Primary()))
-	collection := func(name string) *mongo.Collection { return db.Collection("recrawl_" + name) }
-	c := &Cluster{
-		uri: uri, db: db, spiders: collection("spiders"), values: collection("values"), tasks: collection("tasks"), items: collection("items"),
-		versions: collection("versions"), pages: collection("pages"), journal: collection("journal"),
-		workers: collection("workers"), leaders: collection("leaders"), pauses: collection("pauses"),
-	}
-	c.claims = c.tasks.Clone(options.Collection().SetReadConcern(readconcern.Local()).SetWriteConcern(writeconcern.W1()))
-	c.lease.init(c)
-	// A server that does not answer is reported at once, but an election is waited out.
-	started := time.Now()
-	for err = c.prepare(ctx); mongodb.HasNoPrimary(err) && ctx.Err() == nil && time.Since(started) < electionTime; {
-		err = c.prepare(ctx)
+	err = c.awaitPrimary(ctx)
+	if err == nil {
+		err = c.upgrade(ctx)
 	}
 	if err != nil {
-		mongodb.Close(ctx, db)
-		return nil, mongodb.Explain(uri, err)
+		mongodb.Close(ctx, c.db)
+		return nil, err
 	}
 	return c, nil
 }
 
-func (c *Cluster) prepare(ctx context.Context) error {
+// newCluster does not contact the server.
+func newCluster(uri string, migrations migrationList) (*Cluster, error) {
+	opened, err := mongodb.Open(uri)
+	if err != nil {
+		return nil, err
+	}
+	// Reads see only what a majority has, because a signal that was read must never be rolled back.
+	reads := options.Database().SetReadConcern(readconcern.Majority()).SetReadPreference(readpref.Primary())
+	db := opened.Client().Database(opened.Name(), reads)
+	c := &Cluster{
+		uri:        uri,
+		db:         db,
+		migrations: migrations,
+		spiders:    db.Collection("recrawl_spiders"),
+		values:     db.Collection("recrawl_values"),
+		tasks:      db.Collection("recrawl_tasks"),
+		items:      db.Collection("recrawl_items"),
+		versions:   db.Collection("recrawl_versions"),
+		pages:      db.Collection("recrawl_pages"),
+		journal:    db.Collection("recrawl_journal"),
+		workers:    db.Collection("recrawl_workers"),
+		leaders:    db.Collection("recrawl_leaders"),
+		pauses:     db.Collection("recrawl_pauses"),
+		formats:    db.Collection("recrawl_format"),
+	}
+	c.claims = c.tasks.Clone(options.Collection().SetReadConcern(readconcern.Local()).SetWriteConcern(writeconcern.W1()))
+	c.lease = newLease(c)
+	return c, nil
+}
+
+// awaitPrimary waits out an election, but reports a server that does not answer at once.
+func (c *Cluster) awaitPrimary(ctx context.Context) error {
+	deadline := time.Now().Add(electionTime)
+	for {
+		// The driver itself waits some seconds for a primary.
+		err := c.checkServer(ctx)
+		gaveUp := ctx.Err() != nil || time.Now().After(deadline)
+		if gaveUp || !mongodb.HasNoPrimary(err) {
+			return mongodb.Explain(c.uri, err)
+		}
+	}
+}
+
+// checkServer refuses a server that has no transactions, and reads its clock.
+func (c *Cluster) checkServer(ctx context.Context) error {
 	var hello struct {
 		SetName   string    `bson:"setName"`
 		Msg       string    `bson:"msg"`
@@ -82,56 +120,14 @@ func (c *Cluster) prepare(ctx context.Context) error {
 	if err := c.db.RunCommand(ctx, bson.M{"hello": 1}).Decode(&hello); err != nil {
 		return err
 	}
-	if hello.SetName == "" && hello.Msg != "isdbgrid" {
+	isRouter := hello.Msg == "isdbgrid"
+	if hello.SetName == "" && !isRouter {
 		return errors.New("it is a standalone server, and a store needs transactions. To make it a replica set of one:\n" +
 			"  mongod --replSet rs0 …     # restart it with this option added\n" +
 			"  mongosh --eval 'rs.initiate()'")
 	}
 	c.lease.setClock(hello.LocalTime)
-
-	var found struct{ Format int }
-	formats := c.db.Collection("recrawl_format")
-	if err := formats.FindOne(ctx, bson.M{"_id": "format"}).Decode(&found); !errors.Is(err, mongo.ErrNoDocuments) {
-		if err == nil && found.Format > format {
-			err = fmt.Errorf("the store has format %d, and this recrawl reads up to format %d: upgrade recrawl", found.Format, format)
-		}
-		return err
-	}
-	if err := c.create(ctx); err != nil {
-		return err
-	}
-	_, err := formats.UpdateByID(ctx, "format", bson.M{"$setOnInsert": bson.M{"format": format}}, options.UpdateOne().SetUpsert(true))
-	return err
-}
-
-// The indexes of tasks hold only those that are queued, and those that are unread.
-const (
-	queueIndex      = "queue"
-	unreadIndex     = "unread"
-	namespaceExists = 48
-)
-
-func ascending(fields ...string) (keys bson.D) {
-	for _, field := range fields {
-		keys = append(keys, bson.E{Key: field, Value: 1})
-	}
-	return keys
-}
-
-func (c *Cluster) create(ctx context.Context) error {
-	// Two transactions that both made a collection would conflict.
-	for _, collection := range []*mongo.Collection{c.values, c.items, c.versions, c.pages} {
-		if err := c.db.CreateCollection(ctx, collection.Name()); err != nil && !hasCode(err, namespaceExists) {
-			return err
-		}
-	}
-	sparse := func(name string, fields ...string) mongo.IndexModel {
-		return mongo.IndexModel{Keys: ascending(fields...), Options: options.Index().SetName(name).SetSparse(true)}
-	}
-	_, taskErr := c.tasks.Indexes().CreateMany(ctx, []mongo.IndexModel{sparse(queueIndex, "owner", "lane", "rank", "ticket"), sparse(unreadIndex, "unread")})
-	_, journalErr := c.journal.Indexes().CreateOne(ctx, mongo.IndexModel{Keys: ascending("batch")})
-	_, pauseErr := c.pauses.Indexes().CreateOne(ctx, mongo.IndexModel{Keys: ascending("until"), Options: options.Index().SetExpireAfterSeconds(0)})
-	return errors.Join(taskErr, journalErr, pauseErr)
+	return nil
 }
 
 // Close ends the lease, which frees this worker's tasks at once. Close the stores first.
@@ -141,40 +137,59 @@ func (c *Cluster) Close() error {
 	return nil
 }
 
-// A spiderDocument is written first by every transaction of its spider, so that
-// rivals fail at once and not after their work.
+// A spiderDocument is the first thing that every transaction of its spider writes, so
+// that of two at once, one fails at its start and not after its work.
 type spiderDocument struct {
-	Store   string    `bson:"store"`
-	Turn    int64     `bson:"turn"`
-	Now     time.Time `bson:"now"`
-	Copying bool      `bson:"copying"`
+	Store storeIdentity `bson:"store"`
+	// Format is raised before a migration starts, which stops the transactions of an older recrawl.
+	Format int `bson:"format"`
+	// Turn counts the transactions, and Now is the server's time at the start of the last.
+	Turn int64     `bson:"turn"`
+	Now  time.Time `bson:"now"`
+	// Copying is true from the start of an Import until it has succeeded.
+	Copying bool `bson:"copying"`
 	// Imported is the journal's head as it was copied in.
 	Imported int64 `bson:"imported"`
 }
 
+// A storeIdentity holds a store's random id. See fenceFormat1 for why it is a subdocument.
+type storeIdentity struct {
+	ID string `bson:"id"`
+}
+
 // Store opens a spider's store, making it if need be.
 func (c *Cluster) Store(ctx context.Context, spider string) (*Store, error) {
-	found, err := c.register(ctx, spider, spiderDocument{Store: strings.ToLower(rand.Text())})
-	if err == nil && found.Copying {
-		err = fmt.Errorf("spider %s was only partly copied into this store; copy it again", spider)
-	}
+	newID := strings.ToLower(rand.Text())
+	found, err := c.register(ctx, spider, spiderDocument{Store: storeIdentity{newID}})
 	if err != nil {
 		return nil, err
 	}
-	return c.open(spider, found.Store), nil
+	if found.Copying {
+		return nil, fmt.Errorf("spider %s was only partly copied into this store; copy it again", spider)
+	}
+	s := c.open(spider, found.Store.ID)
+	return s, nil
 }
 
-func (c *Cluster) register(ctx context.Context, spider string, fresh spiderDocument) (found spiderDocument, err error) {
+// register returns a spider's document, and inserts initial if there is none.
+func (c *Cluster) register(ctx context.Context, spider string, initial spiderDocument) (found spiderDocument, err error) {
 	if spider == "" || strings.Contains(spider, "/") {
 		return found, fmt.Errorf("%q cannot name a spider", spider)
 	}
-	err = c.patiently(ctx, func() error {
-		// A write would wait for a transaction that holds the document.
-		if err := c.spiders.FindOne(ctx, bson.M{"_id": spider}).Decode(&found); !errors.Is(err, mongo.ErrNoDocuments) {
+	initial.Format = c.migrations.Format()
+	err = c.retry(ctx, func() error {
+		// Read first, since a write would wait for any transaction that holds the document.
+		err := c.spiders.FindOne(ctx, bson.M{"_id": spider}).Decode(&found)
+		if !errors.Is(err, mongo.ErrNoDocuments) {
 			return err
 		}
-		return c.spiders.FindOneAndUpdate(ctx, bson.M{"_id": spider}, bson.M{"$setOnInsert": fresh},
-			options.FindOneAndUpdate().SetUpsert(true).SetReturnDocument(options.After)).Decode(&found)
+		if _, err := c.readFormat(ctx); err != nil {
+			return err
+		}
+		return findOrInsert(ctx, c.spiders, spider, initial).Decode(&found)
 	})
-	return found, err
+	if err != nil {
+		return found, err
+	}
+	return found, c.checkFormat(found.Format)
 }

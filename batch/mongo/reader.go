@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"context"
 	"encoding/hex"
-	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -28,85 +26,19 @@ const (
 
 var onlyID = bson.M{"_id": 1}
 
-// A reader is a store.Reader. Ids are strings, because binary ones sort by length first.
+// A reader is a store.Reader.
 type reader struct {
 	*Store
 	ctx context.Context
 }
 
-func mapped[T, U any](values []T, convert func(T) U) []U {
-	converted := make([]U, len(values))
-	for i, value := range values {
-		converted[i] = convert(value)
-	}
-	return converted
-}
-
-func taskID(prefix string, id store.TaskID) string { return prefix + hex.EncodeToString(id[:]) }
-
-func taskIDs(prefix string, tasks []store.TaskRow) []string {
-	return mapped(tasks, func(task store.TaskRow) string { return taskID(prefix, task.ID) })
-}
-
-func (s *Store) itemIDs(number int, ids []store.ItemID) []string {
-	prefix := s.prefix(number)
-	return mapped(ids, func(id store.ItemID) string { return prefix + string(id) })
-}
-
-func (s *Store) versionID(ref store.VersionRef) string {
-	return s.stream.Spider + "/" + string(ref.ID) + "/" + strconv.FormatUint(ref.Version, 36)
-}
-
-func (s *Store) pageID(request store.RequestID) string {
-	return s.stream.Spider + "/" + hex.EncodeToString(request[:])
-}
-
-func (s *Store) entryID(last int64) string { return fmt.Sprintf("%s/%016x", s.stream.Spider, last) }
-
-func idOf(document bson.Raw, prefix string) string {
-	return strings.TrimPrefix(document.Lookup("_id").StringValue(), prefix)
-}
-
-func binary(document bson.Raw, field string) []byte {
-	_, data, _ := document.Lookup(field).BinaryOK()
-	return bytes.Clone(data)
-}
-
-func unhex(id string) []byte {
-	raw, _ := hex.DecodeString(id) // this package wrote it
-	return raw
-}
-
-// each visits the documents that match, until visit returns false.
-func each(ctx context.Context, from *mongo.Collection, filter any, find *options.FindOptionsBuilder, visit func(bson.Raw) bool) error {
-	cursor, err := from.Find(ctx, filter, find)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = cursor.Close(ctx) }()
-	for cursor.Next(ctx) && visit(cursor.Current) {
-		continue
-	}
-	return cursor.Err()
-}
-
-// scan collects rows up to a limit, or to store.ScanBytes.
-func scan[T any](ctx context.Context, from *mongo.Collection, filter any, find *options.FindOptionsBuilder, limit int, parse func(bson.Raw) (T, int)) (rows []T, err error) {
-	size := 0
-	err = each(ctx, from, filter, find.SetLimit(int64(limit)).SetBatchSize(int32(limit)+1), func(document bson.Raw) bool {
-		row, bytes := parse(document)
-		rows, size = append(rows, row), size+bytes
-		return size < store.ScanBytes
-	})
-	return rows, err
-}
-
-func scanIDs[T any](r reader, from *mongo.Collection, prefix, after string, limit int, parse func(id string, document bson.Raw) T) ([]T, error) {
+// scanIDs scans the documents under a prefix in the order of their ids. parse gets each id without the prefix.
+func scanIDs[T any](r reader, from *mongo.Collection, prefix, after string, limit int, parse func(string, bson.Raw) T) ([]T, error) {
 	return scan(r.ctx, from, bson.M{"_id": within(prefix, after)}, options.Find().SetSort(ascending("_id")), limit,
 		func(document bson.Raw) (T, int) { return parse(idOf(document, prefix), document), len(document) })
 }
 
-// lookup gives the zero value for an id that has no document.
+// lookup reads some fields of the document of each id. It gives the zero value for an id that has none.
 func lookup[T any](r reader, from *mongo.Collection, ids []string, fields bson.M, parse func(bson.Raw) T) ([]T, error) {
 	found := make(map[string]T, len(ids))
 	for some := range slices.Chunk(ids, keysAtOnce) {
@@ -127,42 +59,53 @@ func (r reader) lookupData(from *mongo.Collection, ids []string) ([][]byte, erro
 }
 
 func (r reader) Values(number int, keys []string) ([][]byte, error) {
-	prefix := r.prefix(number)
+	prefix := r.batchPrefix(number)
 	return r.lookupData(r.values, mapped(keys, func(key string) string { return prefix + key }))
 }
 
 func (r reader) ScanValues(number int, after string, limit int) ([]store.Value, error) {
-	return scanIDs(r, r.values, r.prefix(number), after, limit, func(key string, document bson.Raw) store.Value {
+	return scanIDs(r, r.values, r.batchPrefix(number), after, limit, func(key string, document bson.Raw) store.Value {
 		return store.Value{Key: key, Data: binary(document, "data")}
 	})
 }
 
-// ScanHosts reads a few index entries at a time, and seeks past the last one's host.
-func (r reader) ScanHosts(number int, after string, limit int) (hosts []string, err error) {
-	const entries = 32
-	prefix := r.prefix(number)
+// ScanHosts reads a few index entries at a time, and then seeks past the host of the last.
+func (r reader) ScanHosts(number int, after string, limit int) ([]string, error) {
+	const entriesAtOnce = 32
+	prefix := r.batchPrefix(number)
+	parseHost := func(document bson.Raw) (string, int) { return document.Lookup("lane").StringValue()[len(prefix):], 0 }
+	var hosts []string
 	for len(hosts) < limit {
 		find := options.Find().SetHint(queueIndex).SetSort(ascending("lane")).SetProjection(bson.M{"_id": 0, "lane": 1})
-		some, err := scan(r.ctx, r.tasks, bson.M{"owner": free, "lane": within(prefix, after)}, find, entries,
-			func(document bson.Raw) (string, int) { return document.Lookup("lane").StringValue()[len(prefix):], 0 })
-		if hosts = append(hosts, slices.Compact(slices.Clone(some))...); err != nil || len(some) < entries {
-			return hosts[:min(len(hosts), limit)], err
+		entries, err := scan(r.ctx, r.tasks, bson.M{"owner": noOwner, "lane": within(prefix, after)}, find, entriesAtOnce, parseHost)
+		if err != nil {
+			return nil, err
+		}
+		atEnd := len(entries) < entriesAtOnce
+		entries = slices.Compact(entries)
+		hosts = append(hosts, entries...)
+		if atEnd {
+			break
 		}
 		after = hosts[len(hosts)-1]
 	}
-	return hosts[:limit], nil
+	return hosts[:min(len(hosts), limit)], nil
 }
 
 func parseTask(document bson.Raw, prefix string) store.TaskRow {
 	outcome, _ := document.Lookup("outcome").StringValueOK()
-	return store.TaskRow{ID: store.TaskID(unhex(idOf(document, prefix))), Outcome: extensions.Outcome(outcome), Data: binary(document, "data")}
+	id := store.TaskID(unhex(idOf(document, prefix)))
+	return store.TaskRow{ID: id, Outcome: extensions.Outcome(outcome), Data: binary(document, "data")}
 }
 
 func (r reader) Outcomes(number int, requests []store.RequestID) ([][]extensions.Outcome, error) {
-	prefix, found := r.prefix(number), map[store.RequestID][]extensions.Outcome{}
-	distinct := slices.Compact(slices.SortedFunc(slices.Values(requests), func(a, b store.RequestID) int { return bytes.Compare(a[:], b[:]) }))
+	prefix := r.batchPrefix(number)
+	found := map[store.RequestID][]extensions.Outcome{}
+	sorted := slices.SortedFunc(slices.Values(requests), func(a, b store.RequestID) int { return bytes.Compare(a[:], b[:]) })
+	distinct := slices.Compact(sorted)
 	for some := range slices.Chunk(distinct, rangesAtOnce) {
 		ranges := mapped(some, func(request store.RequestID) bson.M {
+			// A task's id is its request's id followed by more hex digits, which all sort before "g".
 			start := prefix + hex.EncodeToString(request[:])
 			return bson.M{"_id": bson.M{"$gt": start, "$lt": start + "g"}}
 		})
@@ -186,8 +129,9 @@ func (r reader) ScanUnfetched(number int, after store.TaskID, limit int) ([]stor
 	return r.scanTasks("unread", number, after, limit)
 }
 
+// scanTasks scans finished tasks by an indexed field that holds their id.
 func (r reader) scanTasks(by string, number int, after store.TaskID, limit int) ([]store.TaskRow, error) {
-	prefix := r.prefix(number)
+	prefix := r.batchPrefix(number)
 	filter := bson.M{by: within(prefix, taskID("", after)), "outcome": bson.M{"$exists": true}}
 	return scan(r.ctx, r.tasks, filter, options.Find().SetSort(ascending(by)), limit,
 		func(document bson.Raw) (store.TaskRow, int) { return parseTask(document, prefix), len(document) })
@@ -203,12 +147,16 @@ func (r reader) Items(number int, ids []store.ItemID) ([]store.ItemRow, error) {
 }
 
 func (r reader) ScanItems(number int, after store.ItemID, limit int) ([]store.ItemRow, error) {
-	return scanIDs(r, r.items, r.prefix(number), string(after), limit, func(id string, document bson.Raw) store.ItemRow {
+	return scanIDs(r, r.items, r.batchPrefix(number), string(after), limit, func(id string, document bson.Raw) store.ItemRow {
 		item := itemVersions(document)
-		item.ID, item.Change = store.ItemID(id), extensions.Change(document.Lookup("change").StringValue())
-		item.Batch, item.Request = int(document.Lookup("batch").AsInt64()), store.RequestID(binary(document, "request"))
-		item.Page, item.URL = document.Lookup("page").StringValue(), document.Lookup("url").StringValue()
-		item.ScrapedAt, item.Size = document.Lookup("at").Time(), int(document.Lookup("size").AsInt64())
+		item.ID = store.ItemID(id)
+		item.Change = extensions.Change(document.Lookup("change").StringValue())
+		item.Batch = int(document.Lookup("batch").AsInt64())
+		item.Request = store.RequestID(binary(document, "request"))
+		item.Page = document.Lookup("page").StringValue()
+		item.URL = document.Lookup("url").StringValue()
+		item.ScrapedAt = document.Lookup("at").Time()
+		item.Size = int(document.Lookup("size").AsInt64())
 		return item
 	})
 }
@@ -224,7 +172,7 @@ func (r reader) Pages(requests []store.RequestID) ([][]byte, error) {
 }
 
 func (r reader) ScanPages(after store.RequestID, limit int) ([]store.RequestID, error) {
-	prefix := r.stream.Spider + "/"
+	prefix := r.spiderPrefix()
 	find := options.Find().SetSort(ascending("_id")).SetProjection(onlyID)
 	return scan(r.ctx, r.pages, bson.M{"_id": within(prefix, hex.EncodeToString(after[:]))}, find, limit,
 		func(document bson.Raw) (store.RequestID, int) {
@@ -233,7 +181,7 @@ func (r reader) ScanPages(after store.RequestID, limit int) ([]store.RequestID, 
 }
 
 func (r reader) ScanJournal(after int64, limit int) ([]store.Entry, error) {
-	prefix := r.stream.Spider + "/"
+	prefix := r.spiderPrefix()
 	return scanIDs(r, r.journal, prefix, r.entryID(after)[len(prefix):], limit, func(id string, document bson.Raw) store.Entry {
 		last, _ := strconv.ParseInt(id, 16, 64) // this package wrote it
 		return store.Entry{Last: last, Batch: int(document.Lookup("number").AsInt64()), Data: binary(document, "data")}

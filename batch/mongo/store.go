@@ -3,7 +3,6 @@ package mongo
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/recrawl/recrawl/batch/store"
 	"github.com/recrawl/recrawl/extensions"
+	"github.com/recrawl/recrawl/internal/base/backoff"
 	"github.com/recrawl/recrawl/internal/base/mongodb"
 )
 
@@ -25,8 +25,9 @@ type Store struct {
 	*Cluster
 	stream  extensions.Stream
 	leading sync.Mutex
-	// claimedIn is the term that holds the tasks claimed since the last Release.
-	claimedIn atomic.Pointer[term]
+	closed  atomic.Bool
+	// claimTerm is the term that holds the tasks claimed since the last Release.
+	claimTerm atomic.Pointer[term]
 
 	// writing is held for a transaction, and guards session.
 	writing chan struct{}
@@ -42,32 +43,49 @@ func (c *Cluster) open(spider, id string) *Store {
 // Stream implements store.Store.
 func (s *Store) Stream() extensions.Stream { return s.stream }
 
-// Close leaves the Cluster open.
+// Close implements store.Store. It waits for a transaction that is under way, and leaves
+// the Cluster open.
 func (s *Store) Close() error {
+	s.closed.Store(true)
 	s.writing <- struct{}{}
 	defer func() { <-s.writing }()
-	if s.session != nil {
-		s.lease.mu.Lock()
-		defer s.lease.mu.Unlock()
-		s.lease.self.Sessions = slices.DeleteFunc(s.lease.self.Sessions, func(id bson.Raw) bool { return slices.Equal(id, s.session.ID()) })
-		s.session.EndSession(context.Background())
-		s.session = nil
+	if s.session == nil {
+		return nil
+	}
+	s.lease.edit(func(w *Worker) {
+		w.Sessions = slices.DeleteFunc(w.Sessions, func(id bson.Raw) bool { return slices.Equal(id, s.session.ID()) })
+	})
+	s.session.EndSession(context.Background())
+	s.session = nil
+	return nil
+}
+
+func (s *Store) checkOpen() error {
+	if s.closed.Load() {
+		return store.ErrClosed
 	}
 	return nil
 }
 
-// prefix starts the ids of a batch's documents.
-func (s *Store) prefix(number int) string { return fmt.Sprintf("%s/%08x/", s.stream.Spider, number) }
+// retry is Cluster.retry for a store that is still open.
+func (s *Store) retry(ctx context.Context, call func() error) error {
+	if err := s.checkOpen(); err != nil {
+		return err
+	}
+	return s.Cluster.retry(ctx, call)
+}
 
-// within matches the ids that start with a prefix, which ends in a slash, and are
-// above prefix and after.
-func within(prefix, after string) bson.M {
-	return bson.M{"$gt": prefix + after, "$lt": prefix[:len(prefix)-1] + "0"}
+// term is lease.term for a store that is still open.
+func (s *Store) term(ctx context.Context) (*term, error) {
+	if err := s.checkOpen(); err != nil {
+		return nil, err
+	}
+	return s.lease.term(ctx)
 }
 
 // View implements store.Store.
 func (s *Store) View(ctx context.Context, read func(store.Reader) error) error {
-	return s.patiently(ctx, func() error { return read(reader{s, ctx}) })
+	return s.retry(ctx, func() error { return read(reader{s, ctx}) })
 }
 
 // Update implements store.Store.
@@ -78,71 +96,117 @@ func (s *Store) Update(ctx context.Context, write func(store.Tx) error) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	if err := s.checkOpen(); err != nil {
+		return err
+	}
 	if s.session == nil {
-		session, err := s.db.Client().StartSession()
-		if err != nil {
-			return err
-		}
-		s.session = session
-		if err := s.lease.change(ctx, func(w *Worker) { w.Sessions = append(w.Sessions, session.ID()) }); err != nil {
+		if err := s.startSession(ctx); err != nil {
 			return err
 		}
 	}
-	return s.patiently(ctx, func() error { return s.transact(mongo.NewSessionContext(ctx, s.session), write) })
+	inSession := mongo.NewSessionContext(ctx, s.session)
+	return s.retry(ctx, func() error { return s.transact(inSession, write) })
+}
+
+// startSession lists the new session in the lease, so that it is killed if this worker dies.
+func (s *Store) startSession(ctx context.Context) error {
+	session, err := s.db.Client().StartSession()
+	if err != nil {
+		return err
+	}
+	s.session = session
+	return s.lease.change(ctx, func(w *Worker) { w.Sessions = append(w.Sessions, session.ID()) })
 }
 
 var (
 	transactionOptions = options.Transaction().SetReadConcern(readconcern.Local()).SetReadPreference(readpref.Primary())
-	takeTurn           = bson.A{bson.M{"$set": bson.M{"turn": bson.M{"$add": bson.A{"$turn", 1}}, "now": "$$NOW"}}}
+	nextTurn           = bson.A{bson.M{"$set": bson.M{"turn": bson.M{"$add": bson.A{"$turn", 1}}, "now": "$$NOW"}}}
+	commitBackoff      = backoff.Policy{First: 50 * time.Millisecond}
+
+	errReplaced = errors.New("the store was deleted or replaced while it was open; start recrawl again")
 )
 
+// transact makes one attempt at a transaction.
 func (s *Store) transact(ctx context.Context, write func(store.Tx) error) error {
 	if err := s.session.StartTransaction(transactionOptions); err != nil {
 		return err
 	}
+	// A commit or an abort is sent even after ctx has been cancelled.
 	ending, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*outageLimit)
 	defer cancel()
-	t := &tx{reader: reader{s, ctx}}
-	err := s.spiders.FindOneAndUpdate(ctx, bson.M{"_id": s.stream.Spider}, takeTurn, options.FindOneAndUpdate().SetReturnDocument(options.After)).Decode(&t.spider)
-	if errors.Is(err, mongo.ErrNoDocuments) || err == nil && t.spider.Store != s.stream.Store {
-		err = errors.New("the store was deleted or replaced while it was open; start recrawl again")
-	}
+	spider, err := s.lockSpider(ctx)
 	if err == nil {
-		err = write(t)
+		err = write(&tx{reader: reader{s, ctx}, spider: spider})
 	}
 	if err != nil {
-		_ = s.session.AbortTransaction(ending) // the next transaction of the session aborts it too
+		_ = s.session.AbortTransaction(ending) // if this fails, the session's next transaction aborts it
 		return err
 	}
-	for {
-		// Only asking again can tell whether a commit that got no answer took place.
+	return s.commit(ctx, ending)
+}
+
+// lockSpider writes the spider's document, which keeps out other transactions, and checks
+// that this is still the store that was opened.
+func (s *Store) lockSpider(ctx context.Context) (spider spiderDocument, err error) {
+	updated := options.FindOneAndUpdate().SetReturnDocument(options.After)
+	err = s.spiders.FindOneAndUpdate(ctx, bson.M{"_id": s.stream.Spider}, nextTurn, updated).Decode(&spider)
+	switch {
+	case errors.Is(err, mongo.ErrNoDocuments):
+		return spider, errReplaced
+	case err != nil:
+		return spider, err
+	case spider.Store.ID != s.stream.Store:
+		return spider, errReplaced
+	default:
+		return spider, s.checkFormat(spider.Format)
+	}
+}
+
+// commit sends the commit under the context ending. If no answer comes, only sending it
+// again can tell whether it took place, so it does that until either context ends.
+func (s *Store) commit(ctx, ending context.Context) error {
+	for failures := 1; ; failures++ {
 		err := s.session.CommitTransaction(ending)
-		switch unknown := hasLabel(err, "UnknownTransactionCommitResult") || isPassing(err) && !hasLabel(err, "TransientTransactionError"); {
-		case !unknown:
+		if !isUnknownCommit(err) {
 			return err
-		case ending.Err() != nil || ctx.Err() != nil:
-			_ = s.session.AbortTransaction(ending) // for one that never reached the server
-			// Not wrapped, so that it is not taken for one to try again.
+		}
+		if ending.Err() != nil || ctx.Err() != nil {
+			_ = s.session.AbortTransaction(ending) // in case the commit never reached the server
+			// The cause is not wrapped, or retry would repeat a transaction that may have committed.
 			return errors.New(mongodb.Explain(s.uri, err).Error())
 		}
-		time.Sleep(50 * time.Millisecond)
+		time.Sleep(commitBackoff.Wait(failures))
 	}
+}
+
+// isUnknownCommit reports whether a commit that returned err may or may not have taken place.
+func isUnknownCommit(err error) bool {
+	if hasLabel(err, labelUnknownCommit) {
+		return true
+	}
+	return isTransient(err) && !hasLabel(err, labelTransientTransaction)
 }
 
 // DropBatch implements store.Store.
 func (s *Store) DropBatch(ctx context.Context, number int) error {
-	for _, collection := range []*mongo.Collection{s.tasks, s.items, s.values} {
-		if err := s.drop(ctx, collection, bson.M{"_id": within(s.prefix(number), "")}); err != nil {
+	prefix := s.batchPrefix(number)
+	if err := s.drop(ctx, bson.M{"_id": within(prefix, "")}, s.tasks, s.items, s.values); err != nil {
+		return err
+	}
+	return s.drop(ctx, bson.M{"batch": prefix}, s.journal)
+}
+
+// drop deletes the documents that match, from each collection in turn. It runs outside any
+// transaction, so it holds no lock for long.
+func (s *Store) drop(ctx context.Context, filter bson.M, collections ...*mongo.Collection) error {
+	for _, collection := range collections {
+		err := s.retry(ctx, func() error {
+			_, err := collection.DeleteMany(ctx, filter)
+			return err
+		})
+		if err != nil {
 			return err
 		}
 	}
-	return s.drop(ctx, s.journal, bson.M{"batch": s.prefix(number)})
-}
-
-// drop is outside any transaction, so it deletes one document at a time and holds no lock.
-func (c *Cluster) drop(ctx context.Context, collection *mongo.Collection, filter bson.M) error {
-	return c.patiently(ctx, func() error {
-		_, err := collection.DeleteMany(ctx, filter)
-		return err
-	})
+	return nil
 }

@@ -12,15 +12,16 @@ import (
 	"github.com/recrawl/recrawl/extensions"
 )
 
-// ticketsPerTurn is above the tasks that one transaction can add.
+// A task's ticket orders it among those of the same priority. Each transaction has its own
+// range of ticketsPerTurn tickets, which is more tasks than it can add.
 const ticketsPerTurn = 1 << 24
 
-// A tx is a store.Tx. One duplicate key would abort it, so it reads before it
-// inserts; and many inserts at once cost far less than as many upserts.
+// A tx is a store.Tx. It reads which ids exist and then inserts the rest, because one
+// duplicate key would abort it, and upserts cost far more than inserts.
 type tx struct {
 	reader
 	spider  spiderDocument
-	tickets int64
+	tickets int64 // how many this transaction has given out
 }
 
 func (t *tx) Now() time.Time { return t.spider.Now }
@@ -60,7 +61,8 @@ func (t *tx) insertNew(into *mongo.Collection, ids []string, document func(i int
 	seen := make(map[string]bool, len(ids))
 	for i, id := range ids {
 		if !exists[i] && !seen[id] {
-			seen[id], documents = true, append(documents, document(i))
+			seen[id] = true
+			documents = append(documents, document(i))
 		}
 	}
 	return len(documents), t.insert(into, documents)
@@ -71,12 +73,12 @@ type dataDocument struct {
 	Data []byte `bson:"data"`
 }
 
-// PutValues updates in place: the same few are written by every commit.
+// PutValues uses upserts, since every commit writes the same few values.
 func (t *tx) PutValues(number int, values []store.Value) error {
 	if len(values) == 0 {
 		return nil
 	}
-	prefix := t.prefix(number)
+	prefix := t.batchPrefix(number)
 	_, err := t.values.BulkWrite(t.ctx, mapped(values, func(value store.Value) mongo.WriteModel {
 		id := bson.M{"_id": prefix + value.Key}
 		if value.Data == nil {
@@ -90,66 +92,82 @@ func (t *tx) PutValues(number int, values []store.Value) error {
 type queuedDocument struct {
 	ID     string `bson:"_id"`
 	Owner  string `bson:"owner"`
-	Lane   string `bson:"lane"`
+	Queue  string `bson:"lane"` // the batch's prefix and the host
 	Rank   int64  `bson:"rank"`
 	Ticket int64  `bson:"ticket"`
 	Data   []byte `bson:"data"`
 }
 
 type finishedDocument struct {
-	ID      string             `bson:"_id"`
-	Outcome extensions.Outcome `bson:"outcome"`
-	Unread  string             `bson:"unread,omitempty"` // the id again, for its index
-	Data    []byte             `bson:"data,omitempty"`
+	ID        string             `bson:"_id"`
+	Outcome   extensions.Outcome `bson:"outcome"`
+	Unfetched string             `bson:"unread,omitempty"` // repeats the id of a failed or skipped task, for unfetchedIndex
+	Data      []byte             `bson:"data,omitempty"`
 }
 
-func (t *tx) taskDocument(prefix string, task store.TaskRow) any {
-	switch id := taskID(prefix, task.ID); {
-	case task.Unfetched():
-		return finishedDocument{id, task.Outcome, id, task.Data}
-	case task.Outcome != "":
-		return finishedDocument{ID: id, Outcome: task.Outcome}
-	default:
-		t.tickets++
-		return queuedDocument{id, free, prefix + task.Host, rank(task.Priority), t.spider.Turn*ticketsPerTurn + t.tickets, task.Data}
+// newTaskDocument returns the document to store for a task. A queued task takes the next ticket.
+func (t *tx) newTaskDocument(prefix string, task store.TaskRow) any {
+	id := taskID(prefix, task.ID)
+	if task.Unfetched() {
+		return finishedDocument{ID: id, Outcome: task.Outcome, Unfetched: id, Data: task.Data}
 	}
+	if task.Outcome != "" {
+		return finishedDocument{ID: id, Outcome: task.Outcome}
+	}
+	t.tickets++
+	ticket := t.spider.Turn*ticketsPerTurn + t.tickets
+	return queuedDocument{ID: id, Owner: noOwner, Queue: prefix + task.Host, Rank: rankOf(task.Priority), Ticket: ticket, Data: task.Data}
 }
 
 func (t *tx) AddTasks(number int, tasks []store.TaskRow) (int, error) {
-	prefix := t.prefix(number)
-	return t.insertNew(t.tasks, taskIDs(prefix, tasks), func(i int) any { return t.taskDocument(prefix, tasks[i]) })
+	prefix := t.batchPrefix(number)
+	return t.insertNew(t.tasks, taskIDs(prefix, tasks), func(i int) any { return t.newTaskDocument(prefix, tasks[i]) })
 }
 
 func (t *tx) replaceTasks(prefix string, tasks []store.TaskRow) error {
-	return t.replace(t.tasks, taskIDs(prefix, tasks), mapped(tasks, func(task store.TaskRow) any { return t.taskDocument(prefix, task) }))
+	documents := mapped(tasks, func(task store.TaskRow) any { return t.newTaskDocument(prefix, task) })
+	return t.replace(t.tasks, taskIDs(prefix, tasks), documents)
 }
 
 func (t *tx) RequeueTasks(number int, tasks []store.TaskRow) error {
-	return t.replaceTasks(t.prefix(number), tasks)
+	return t.replaceTasks(t.batchPrefix(number), tasks)
 }
 
 func (t *tx) FinishTasks(number int, tasks []store.TaskRow) error {
-	held := t.claimedIn.Load()
+	held := t.claimTerm.Load()
 	if held == nil && len(tasks) > 0 {
 		return store.ErrLost
 	}
-	prefix, byOutcome := t.prefix(number), map[extensions.Outcome][]store.TaskRow{}
+	prefix := t.batchPrefix(number)
+	byOutcome := map[extensions.Outcome][]store.TaskRow{}
 	for _, task := range tasks {
 		byOutcome[task.Outcome] = append(byOutcome[task.Outcome], task)
 	}
-	for outcome, tasks := range byOutcome {
-		result, err := t.tasks.UpdateMany(t.ctx, bson.M{"_id": bson.M{"$in": taskIDs(prefix, tasks)}, "owner": held.id},
-			bson.M{"$set": bson.M{"outcome": outcome}, "$unset": bson.M{"owner": 1, "lane": 1, "rank": 1, "ticket": 1, "data": 1}},
-			options.UpdateMany().SetHint(idIndex))
-		switch {
-		case err == nil && int(result.MatchedCount) != len(tasks):
-			err = store.ErrLost
-		case err == nil && tasks[0].Unfetched():
-			err = t.replaceTasks(prefix, tasks)
-		}
-		if err != nil {
+	for _, group := range byOutcome {
+		if err := t.finishGroup(prefix, held.id, group); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// finishGroup finishes tasks that all have the same outcome.
+func (t *tx) finishGroup(prefix, owner string, tasks []store.TaskRow) error {
+	filter := bson.M{"_id": bson.M{"$in": taskIDs(prefix, tasks)}, "owner": owner}
+	update := bson.M{
+		"$set":   bson.M{"outcome": tasks[0].Outcome},
+		"$unset": bson.M{"owner": 1, "lane": 1, "rank": 1, "ticket": 1, "data": 1},
+	}
+	result, err := t.tasks.UpdateMany(t.ctx, filter, update, options.UpdateMany().SetHint(idIndex))
+	if err != nil {
+		return err
+	}
+	if int(result.MatchedCount) != len(tasks) {
+		return store.ErrLost
+	}
+	if tasks[0].Unfetched() {
+		// Each of these keeps its own Data, which one update cannot set.
+		return t.replaceTasks(prefix, tasks)
 	}
 	return nil
 }
@@ -176,22 +194,40 @@ func (t *tx) AddItems(number int, items []store.ItemRow) ([]bool, error) {
 	if err != nil {
 		return nil, err
 	}
-	var givingWay []string
+	var replaced []string
 	var documents []any
-	added, seen := make([]bool, len(items)), make(map[string]bool, len(items))
-	for i, item := range items {
-		if seen[ids[i]] || stored[i] != nil && *stored[i] != extensions.Unknown {
+	added := make([]bool, len(items))
+	seen := make(map[string]bool, len(items))
+	for i, id := range ids {
+		exists := stored[i] != nil
+		taken := exists && *stored[i] != extensions.Unknown
+		if taken || seen[id] {
 			continue
 		}
-		if seen[ids[i]], added[i] = true, true; stored[i] != nil {
-			givingWay = append(givingWay, ids[i])
+		seen[id] = true
+		added[i] = true
+		if exists {
+			replaced = append(replaced, id)
 		}
-		documents = append(documents, itemDocument{
-			ids[i], int64(item.Version), int64(item.Compare), int64(item.Previous), item.Change,
-			item.Batch, item.Request[:], item.Page, item.URL, item.ScrapedAt, item.Size,
-		})
+		documents = append(documents, newItemDocument(id, &items[i]))
 	}
-	return added, t.replace(t.items, givingWay, documents)
+	return added, t.replace(t.items, replaced, documents)
+}
+
+func newItemDocument(id string, item *store.ItemRow) itemDocument {
+	return itemDocument{
+		ID:       id,
+		Version:  int64(item.Version),
+		Compare:  int64(item.Compare),
+		Previous: int64(item.Previous),
+		Change:   item.Change,
+		Batch:    item.Batch,
+		Request:  item.Request[:],
+		Page:     item.Page,
+		URL:      item.URL,
+		At:       item.ScrapedAt,
+		Size:     item.Size,
+	}
 }
 
 func (t *tx) DeleteItems(number int, ids []store.ItemID) error {
@@ -204,13 +240,16 @@ func (t *tx) PutVersions(versions []store.Version) error {
 		if version.Fields == "" {
 			deleted = append(deleted, t.versionID(version.VersionRef))
 		} else {
-			ids, fields = append(ids, t.versionID(version.VersionRef)), append(fields, string(version.Fields))
+			ids = append(ids, t.versionID(version.VersionRef))
+			fields = append(fields, string(version.Fields))
 		}
 	}
 	if err := t.delete(t.versions, deleted); err != nil {
 		return err
 	}
-	_, err := t.insertNew(t.versions, ids, func(i int) any { return bson.D{{Key: "_id", Value: ids[i]}, {Key: "fields", Value: fields[i]}} })
+	_, err := t.insertNew(t.versions, ids, func(i int) any {
+		return bson.D{{Key: "_id", Value: ids[i]}, {Key: "fields", Value: fields[i]}}
+	})
 	return err
 }
 
@@ -228,7 +267,7 @@ func (t *tx) PutPages(pages []store.PageRow) error {
 func (t *tx) Append(entries []store.Entry) error {
 	_, err := t.journal.BulkWrite(t.ctx, mapped(entries, func(entry store.Entry) mongo.WriteModel {
 		return mongo.NewReplaceOneModel().SetFilter(bson.M{"_id": t.entryID(entry.Last)}).SetUpsert(true).
-			SetReplacement(bson.M{"batch": t.prefix(entry.Batch), "number": entry.Batch, "data": entry.Data})
+			SetReplacement(bson.M{"batch": t.batchPrefix(entry.Batch), "number": entry.Batch, "data": entry.Data})
 	}))
 	return err
 }

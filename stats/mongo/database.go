@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -17,13 +16,12 @@ import (
 	"github.com/recrawl/recrawl/stats"
 )
 
-const format = 1
-
 // A Database is a stats.Database in the collections batch_stats, daily_stats
 // and stats_positions. Each document's _id is its key.
 type Database struct {
 	uri                      string
 	batches, days, positions *mongo.Collection
+	migrations               migrationList
 }
 
 var _ stats.Database = (*Database)(nil)
@@ -34,7 +32,13 @@ func Open(uri string) (*Database, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Database{uri, db.Collection("batch_stats"), db.Collection("daily_stats"), db.Collection("stats_positions")}, nil
+	return &Database{
+		uri:        uri,
+		batches:    db.Collection("batch_stats"),
+		days:       db.Collection("daily_stats"),
+		positions:  db.Collection("stats_positions"),
+		migrations: migrations,
+	}, nil
 }
 
 // Close implements stats.Database.
@@ -43,6 +47,7 @@ func (d *Database) Close(ctx context.Context) error {
 	return nil
 }
 
+// A positionDocument belongs to one stream. Format is that of the stream's documents.
 type positionDocument struct {
 	Position int64 `bson:"position"`
 	Format   int   `bson:"format"`
@@ -52,27 +57,23 @@ func streamID(stream extensions.Stream) bson.M {
 	return bson.M{"_id": stream.Store + "/" + stream.Spider}
 }
 
-// Position implements stats.Database. It makes the indexes for a new stream.
+// Position implements stats.Database. Every writer calls it first, so it is also where a
+// stream is migrated.
 func (d *Database) Position(ctx context.Context, stream extensions.Stream) (int64, error) {
 	var found positionDocument
 	err := d.positions.FindOne(ctx, streamID(stream)).Decode(&found)
-	if errors.Is(err, mongo.ErrNoDocuments) {
-		err = d.makeIndexes(ctx)
+	if err != nil && !errors.Is(err, mongo.ErrNoDocuments) {
+		return 0, mongodb.Explain(d.uri, err)
 	}
-	if found.Format > format {
-		err = fmt.Errorf("the stats have format %d, and this recrawl reads up to format %d: upgrade recrawl", found.Format, format)
-	}
+	err = d.migrations.Run(ctx, streamStats{d, stream}, found.Format, func(format int) error {
+		// $max adds a position of 0 to a new stream, and leaves any other as it is.
+		return d.updatePosition(ctx, stream, bson.M{"$max": positionDocument{Position: 0, Format: format}})
+	})
 	return found.Position, mongodb.Explain(d.uri, err)
 }
 
-func (d *Database) makeIndexes(ctx context.Context) error {
-	index := func(first, second string) mongo.IndexModel {
-		return mongo.IndexModel{Keys: bson.D{{Key: first, Value: 1}, {Key: second, Value: 1}}}
-	}
-	if _, err := d.batches.Indexes().CreateOne(ctx, index("spider", "batch")); err != nil {
-		return err
-	}
-	_, err := d.days.Indexes().CreateMany(ctx, []mongo.IndexModel{index("day", "source"), index("source", "day")})
+func (d *Database) updatePosition(ctx context.Context, stream extensions.Stream, update bson.M) error {
+	_, err := d.positions.UpdateOne(ctx, streamID(stream), update, options.UpdateOne().SetUpsert(true))
 	return err
 }
 
@@ -85,13 +86,16 @@ func (d *Database) Load(ctx context.Context, batches []*stats.Batch, days []*sta
 	return mongodb.Explain(d.uri, err)
 }
 
+// load overwrites each of the documents that the collection has.
 func load[D any, K comparable](ctx context.Context, from *mongo.Collection, documents []*D, key func(*D) K) error {
 	if len(documents) == 0 {
 		return nil
 	}
-	byKey, keys := map[K]*D{}, make([]K, len(documents))
+	byKey := map[K]*D{}
+	keys := make([]K, len(documents))
 	for i, document := range documents {
-		keys[i], byKey[key(document)] = key(document), document
+		keys[i] = key(document)
+		byKey[keys[i]] = document
 	}
 	cursor, err := from.Find(ctx, bson.M{"_id": bson.M{"$in": keys}})
 	if err != nil {
@@ -112,13 +116,16 @@ func (d *Database) Save(ctx context.Context, batches []*stats.Batch, days []*sta
 		err = save(ctx, d.days, days, func(d *stats.Day) (any, int64) { return d.DayKey, d.LastSignal })
 	}
 	if err == nil && position > 0 {
-		_, err = d.positions.ReplaceOne(ctx, streamID(stream), positionDocument{position, format}, options.Replace().SetUpsert(true))
+		err = d.updatePosition(ctx, stream, bson.M{
+			"$set":         bson.M{"position": position},
+			"$setOnInsert": bson.M{"format": d.migrations.Format()},
+		})
 	}
 	return mongodb.Explain(d.uri, err)
 }
 
-// save never takes a document back to an earlier signal, as the late write of a
-// killed or deposed plugin would.
+// save replaces each document unless the stored one has a later signal. That guards against
+// a late write by a plugin that was killed, or whose worker no longer leads.
 func save[D any](ctx context.Context, to *mongo.Collection, documents []*D, describe func(*D) (key any, lastSignal int64)) error {
 	if len(documents) == 0 {
 		return nil
@@ -131,13 +138,14 @@ func save[D any](ctx context.Context, to *mongo.Collection, documents []*D, desc
 			"$$ROOT",
 			bson.M{"$mergeObjects": bson.A{bson.M{"_id": "$_id"}, bson.M{"$literal": document}}},
 		}}
-		writes[i] = mongo.NewUpdateOneModel().SetFilter(bson.M{"_id": key}).SetUpdate(bson.A{bson.M{"$replaceWith": newer}}).SetUpsert(true)
+		update := bson.A{bson.M{"$replaceWith": newer}}
+		writes[i] = mongo.NewUpdateOneModel().SetFilter(bson.M{"_id": key}).SetUpdate(update).SetUpsert(true)
 	}
 	_, err := to.BulkWrite(ctx, writes, options.BulkWrite().SetOrdered(false))
 	return err
 }
 
-// Days implements stats.Database.
+// Days implements stats.Database. It reads streams of every format, and migrates none.
 func (d *Database) Days(ctx context.Context, filter stats.Filter, visit func(*stats.Day)) error {
 	match := bson.M{"day": bson.M{"$gte": filter.From, "$lte": cmp.Or(filter.To, "9999")}}
 	for field, value := range map[string]string{"source": filter.Source, "spider": filter.Spider} {
@@ -163,11 +171,14 @@ func (d *Database) Days(ctx context.Context, filter stats.Filter, visit func(*st
 // decodeDay is several times as quick as the driver's reflection.
 func decodeDay(document bson.Raw, day *stats.Day) error {
 	*day = stats.Day{}
-	for rest := document[4 : len(document)-1]; len(rest) > 0; {
-		element, after, ok := bsoncore.ReadElement(rest)
-		if rest = after; !ok {
+	// A BSON document has four bytes of length, then its elements, then a zero byte.
+	elements := document[4 : len(document)-1]
+	for len(elements) > 0 {
+		element, following, ok := bsoncore.ReadElement(elements)
+		if !ok {
 			return errors.New("daily_stats has a broken document")
 		}
+		elements = following
 		value := element.Value()
 		text, _ := value.StringValueOK()
 		number, _ := value.AsInt64OK()
