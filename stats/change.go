@@ -5,118 +5,128 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/recrawl/recrawl/extensions"
 )
 
-// A batchSpan is a batch that a report has met.
-type batchSpan struct {
+// A batchInfo is what a report knows about a batch, in order to compare it with the one before.
+type batchInfo struct {
 	BatchKey
 	running bool
-	rank    int
-	// follows says that the batch before it is in the stats.
-	follows bool
+	// rank is the batch's place in the order of store, spider and number.
+	rank int
+	// hasPrevious says that the batch before it is in the stats.
+	hasPrevious bool
 }
 
-// readEdges adds the days outside the filter that belong to the batches at its
-// edges, or to the ones before those.
-func (r *report) readEdges(ctx context.Context, database Database, filter Filter) error {
-	var edges []*Batch
-	for key := range r.batches {
-		before := key.offset(-1)
-		if r.batches[key].follows = r.batches[before] != nil; r.batches[before] == nil {
-			edges = append(edges, &Batch{BatchKey: before})
-		}
-		if r.batches[before] == nil || r.batches[key.offset(1)] == nil {
-			edges = append(edges, &Batch{BatchKey: key})
-		}
-	}
-	if err := database.Load(ctx, edges, nil); err != nil {
-		return err
-	}
-	earlier, later := filter, filter
-	earlier.To, later.From = shiftDay(filter.From, -1), shiftDay(filter.To, 1)
-	for _, edge := range edges {
-		if met := r.batches[edge.BatchKey]; met != nil {
-			met.running = edge.State == string(extensions.Running)
-		}
-		if next := r.batches[edge.offset(1)]; next != nil && edge.State != "" {
-			next.follows = true
-		}
-		for day := range edge.DayStarts {
-			earlier.From, later.To = min(earlier.From, day), max(later.To, day)
-		}
-	}
-	for _, outside := range []Filter{earlier, later} {
-		if outside.From != "" && outside.From <= outside.To {
-			if err := visitDays(ctx, database, outside, func(day *Day) { r.add(day, nil) }); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// rankBatches numbers the batches in the order of their store, spider and number.
-func (r *report) rankBatches() {
-	for rank, batch := range slices.SortedFunc(maps.Values(r.batches), func(a, b *batchSpan) int {
-		return cmp.Or(cmp.Compare(a.Store, b.Store), cmp.Compare(a.Spider, b.Spider), a.Batch-b.Batch)
-	}) {
-		batch.rank = rank
-	}
-}
-
+// offset returns the key of a later batch of the same spider, or of an earlier one if by is negative.
 func (k BatchKey) offset(by int) BatchKey {
 	k.Batch += by
 	return k
 }
 
-// shiftDay returns "" for an open end.
-func shiftDay(day string, by int) string {
-	date, err := time.Parse(DayLayout, day)
-	if date = date.AddDate(0, 0, by); err != nil || date.Year() > 9999 {
-		return ""
+// readEdges reads the days outside the filter that are needed to compare whole batches. A
+// spider's first and last batch in the report may reach beyond it, and the first is compared
+// with the batch before.
+func (r *report) readEdges(ctx context.Context, database Database, filter Filter) error {
+	edges := r.findEdges()
+	if err := database.Load(ctx, edges, nil); err != nil {
+		return err
 	}
-	return date.Format(DayLayout)
+	r.noteStates(edges)
+	for _, outside := range rangesOutside(filter, edges) {
+		if outside.From == "" || outside.From > outside.To {
+			continue
+		}
+		if err := visitDays(ctx, database, outside, func(day *Day) { r.add(day, nil) }); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// setChanges follows addRows. It adds up the changes of the spiders that feed the source.
-func setChanges(yields []yield) {
-	slices.SortFunc(yields, func(a, b yield) int {
-		if a.batch == b.batch {
-			return cmp.Compare(a.day, b.day)
+// findEdges returns an empty document for the first and last of each run of consecutive
+// batches, and for the batch before each run.
+func (r *report) findEdges() (edges []*Batch) {
+	for key := range r.batches {
+		isFirst := r.batches[key.offset(-1)] == nil
+		isLast := r.batches[key.offset(1)] == nil
+		if isFirst {
+			edges = append(edges, &Batch{BatchKey: key.offset(-1)})
 		}
-		return a.batch.rank - b.batch.rank
-	})
-	// Each batch becomes one yield, on its last day.
-	whole := yields[:0]
-	for _, y := range yields {
-		if last := len(whole) - 1; last >= 0 && whole[last].batch == y.batch {
-			y.Items, whole = y.Items+whole[last].Items, whole[:last]
+		if isFirst || isLast {
+			edges = append(edges, &Batch{BatchKey: key})
 		}
-		whole = append(whole, y)
 	}
-	whole = slices.DeleteFunc(whole, func(y yield) bool { return y.batch.running })
+	return edges
+}
 
+// noteStates sets running and hasPrevious, once the edges have been loaded.
+func (r *report) noteStates(edges []*Batch) {
+	for key, batch := range r.batches {
+		batch.hasPrevious = r.batches[key.offset(-1)] != nil
+	}
+	for _, edge := range edges {
+		if batch := r.batches[edge.BatchKey]; batch != nil {
+			batch.running = edge.State == string(extensions.Running)
+		}
+		exists := edge.State != ""
+		if next := r.batches[edge.offset(1)]; next != nil && exists {
+			next.hasPrevious = true
+		}
+	}
+}
+
+// rangesOutside returns the days before and after a filter on which the batches ran.
+// Either range may be empty.
+func rangesOutside(filter Filter, batches []*Batch) []Filter {
+	earlier := filter
+	earlier.To = shiftDay(filter.From, -1)
+	later := filter
+	later.From = shiftDay(filter.To, 1)
+	for _, batch := range batches {
+		for day := range batch.DayStarts {
+			earlier.From = min(earlier.From, day)
+			later.To = max(later.To, day)
+		}
+	}
+	return []Filter{earlier, later}
+}
+
+// rankBatches sets each batch's rank, which is quicker to sort by than its key.
+func (r *report) rankBatches() {
+	sorted := slices.SortedFunc(maps.Values(r.batches), func(a, b *batchInfo) int {
+		return cmp.Or(cmp.Compare(a.Store, b.Store), cmp.Compare(a.Spider, b.Spider), a.Batch-b.Batch)
+	})
+	for rank, batch := range sorted {
+		batch.rank = rank
+	}
+}
+
+// setChanges sets Change and Latest in one source's rows, summed over the spiders that feed
+// it. It must be called right after addRows, while those rows are the last of their periods.
+// It overwrites days.
+func setChanges(days []sourceDay) {
 	type change struct {
 		day   string
 		row   *Row
 		items int64
 	}
 	latest := map[string]change{} // by spider
-	for i, y := range whole {
-		hasNext := i+1 < len(whole) && whole[i+1].batch.Store == y.batch.Store && whole[i+1].batch.Spider == y.batch.Spider && whole[i+1].period != nil
-		if y.period == nil || !y.batch.follows || hasNext && whole[i+1].period == y.period {
+	totals := batchTotals(days)
+	for i, total := range totals {
+		if total.period == nil || !total.batch.hasPrevious {
 			continue
 		}
-		// A batch that has no row of the source got nothing from it.
-		c := change{y.day, &y.period.rows[len(y.period.rows)-1], y.Items}
-		if i > 0 && whole[i-1].batch.BatchKey == y.batch.offset(-1) {
-			c.items -= whole[i-1].Items
+		nextPeriod := periodOfNextBatch(totals, i)
+		if nextPeriod == total.period {
+			continue // only a spider's last batch in a period counts
 		}
-		if AddChange(&c.row.Change, &c.items); !hasNext && c.day >= latest[y.batch.Spider].day {
-			latest[y.batch.Spider] = c
+		c := change{day: total.day, row: total.period.lastRow(), items: total.Items - itemsOfPreviousBatch(totals, i)}
+		AddChange(&c.row.Change, &c.items)
+		// A spider whose store was made anew has a last batch in each store.
+		if nextPeriod == nil && c.day >= latest[total.batch.Spider].day {
+			latest[total.batch.Spider] = c
 		}
 	}
 	for _, c := range latest {
@@ -124,11 +134,61 @@ func setChanges(yields []yield) {
 	}
 }
 
-// AddChange adds a change that may be missing to a sum that may be.
-func AddChange(sum **int64, more *int64) {
-	if more != nil && *sum == nil {
-		*sum = new(*more)
-	} else if more != nil {
-		**sum += *more
+// batchTotals returns the last day of each batch that has ended, with the items of the
+// whole batch, ordered by rank. It overwrites days.
+func batchTotals(days []sourceDay) []sourceDay {
+	slices.SortFunc(days, func(a, b sourceDay) int {
+		if a.batch == b.batch {
+			return cmp.Compare(a.day, b.day)
+		}
+		return a.batch.rank - b.batch.rank
+	})
+	totals := days[:0]
+	for _, day := range days {
+		last := len(totals) - 1
+		switch {
+		case day.batch.running:
+		case last >= 0 && totals[last].batch == day.batch:
+			day.Items += totals[last].Items
+			totals[last] = day
+		default:
+			totals = append(totals, day)
+		}
 	}
+	return totals
+}
+
+// periodOfNextBatch returns the period in which the same spider's next batch after
+// totals[i] ended. It returns nil if the report has no such batch.
+func periodOfNextBatch(totals []sourceDay, i int) *period {
+	if i+1 == len(totals) {
+		return nil
+	}
+	batch := totals[i].batch
+	next := &totals[i+1]
+	if next.batch.Store != batch.Store || next.batch.Spider != batch.Spider {
+		return nil
+	}
+	return next.period
+}
+
+// itemsOfPreviousBatch returns the source's items in the batch just before totals[i]. A batch
+// that is not among the totals got nothing from the source.
+func itemsOfPreviousBatch(totals []sourceDay, i int) int64 {
+	if i > 0 && totals[i-1].batch.BatchKey == totals[i].batch.offset(-1) {
+		return totals[i-1].Items
+	}
+	return 0
+}
+
+// AddChange adds more to *sum. A nil stands for a change that is not known: the sum stays
+// nil until a known one is added.
+func AddChange(sum **int64, more *int64) {
+	if more == nil {
+		return
+	}
+	if *sum == nil {
+		*sum = new(int64)
+	}
+	**sum += *more
 }

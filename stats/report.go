@@ -4,12 +4,8 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"runtime"
 	"slices"
-	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 )
 
 // A Period is what one row of a report covers.
@@ -28,7 +24,8 @@ func (p Period) Start(day string) (string, error) {
 	switch p {
 	case ByDay:
 	case ByWeek:
-		date = date.AddDate(0, 0, -(int(date.Weekday())+6)%7)
+		daysSinceMonday := (int(date.Weekday()) + 6) % 7
+		date = date.AddDate(0, 0, -daysSinceMonday)
 	case ByMonth:
 		date = date.AddDate(0, 0, 1-date.Day())
 	default:
@@ -45,8 +42,8 @@ type Row struct {
 	// Change is how many more items the source has in the last batch that ended in
 	// the period than in the batch before that. It is nil without two such batches.
 	Change *int64 `json:"change"`
-	// Latest is the part of Change that is each spider's last in the report. Over a
-	// source's rows it adds up to how the source stands now.
+	// Latest is like Change, but counts only each spider's last batch in the report. Its
+	// sum over a source's rows is the source's most recent change.
 	Latest *int64 `json:"-"`
 }
 
@@ -55,8 +52,12 @@ func Report(ctx context.Context, database Database, filter Filter, by Period) ([
 	if _, err := by.Start("2000-01-01"); err != nil {
 		return nil, err
 	}
-	r := &report{by: by, periods: map[string]*period{}, sources: map[string]*[]yield{}, batches: map[BatchKey]*batchSpan{}}
-	if err := visitDays(ctx, database, filter, func(day *Day) { r.add(day, r.periodOf(day.Day)) }); err != nil {
+	r := &report{by: by, periods: map[string]*period{}, sources: map[string]*[]sourceDay{}, batches: map[BatchKey]*batchInfo{}}
+	err := visitDays(ctx, database, filter, func(day *Day) {
+		in := r.periodOf(day.Day)
+		r.add(day, in)
+	})
+	if err != nil {
 		return nil, err
 	}
 	if err := r.readEdges(ctx, database, filter); err != nil {
@@ -66,126 +67,126 @@ func Report(ctx context.Context, database Database, filter Filter, by Period) ([
 	return r.rows(), nil
 }
 
-// rows gives each period a part of one array, and then closes the gaps.
+// A report collects the documents of daily_stats, and turns them into rows.
+type report struct {
+	by      Period
+	periods map[string]*period // by each of their days
+	sources map[string]*[]sourceDay
+	batches map[BatchKey]*batchInfo
+	// lastBatch saves a lookup, since documents of one batch tend to come together.
+	lastBatch *batchInfo
+}
+
+// A period is one day, week or month of a report.
+type period struct {
+	start     string
+	documents int
+	rows      []Row
+}
+
+// lastRow returns the row that was added last. The period must have one.
+func (p *period) lastRow() *Row { return &p.rows[len(p.rows)-1] }
+
+// A sourceDay is what one source gave in one batch on one day.
+type sourceDay struct {
+	Counts
+	batch  *batchInfo
+	period *period // nil if the day is outside the report
+	day    string
+}
+
+// periodOf returns the period that holds a day, and adds it if need be.
+func (r *report) periodOf(day string) *period {
+	if known := r.periods[day]; known != nil {
+		return known
+	}
+	start, err := r.by.Start(day)
+	if err != nil || start == day {
+		r.periods[day] = &period{start: day}
+	} else {
+		r.periods[day] = r.periodOf(start)
+	}
+	return r.periods[day]
+}
+
+// batchOf returns what is known of a batch, and adds it if need be.
+func (r *report) batchOf(key BatchKey) *batchInfo {
+	if r.lastBatch != nil && r.lastBatch.BatchKey == key {
+		return r.lastBatch
+	}
+	if r.batches[key] == nil {
+		r.batches[key] = &batchInfo{BatchKey: key}
+	}
+	r.lastBatch = r.batches[key]
+	return r.lastBatch
+}
+
+// add collects a document. The period is nil for one that serves only to compare batches.
+func (r *report) add(day *Day, in *period) {
+	days := r.sources[day.Source]
+	if days == nil {
+		days = new([]sourceDay)
+		r.sources[day.Source] = days
+	}
+	batch := r.batchOf(day.BatchKey)
+	*days = append(*days, sourceDay{Counts: day.Counts, batch: batch, period: in, day: day.Day})
+	if in != nil {
+		in.documents++
+	}
+}
+
+// rows returns the report, ordered by period and then by source.
 func (r *report) rows() []Row {
-	var periods []*period
-	size := 0
-	for _, day := range slices.Sorted(maps.Keys(r.periods)) {
-		if p := r.periods[day]; p.start == day {
-			p.yields = min(p.yields, len(r.sources))
-			periods, size = append(periods, p), size+p.yields
-		}
+	periods := r.sortedPeriods()
+	rows := r.allocateRows(periods)
+	for _, source := range slices.Sorted(maps.Keys(r.sources)) {
+		days := *r.sources[source]
+		addRows(source, days)
+		setChanges(days)
 	}
-	rows := make([]Row, 0, size)
-	free := rows
-	for _, p := range periods {
-		p.rows, free = free, free[p.yields:p.yields]
-	}
-	for _, name := range slices.Sorted(maps.Keys(r.sources)) {
-		addRows(name, *r.sources[name])
-		setChanges(*r.sources[name])
-	}
+	// The periods' rows are parts of the same array, so this only closes the gaps between them.
 	for _, p := range periods {
 		rows = append(rows, p.rows...)
 	}
 	return rows
 }
 
-type report struct {
-	by      Period
-	periods map[string]*period // by each of their days
-	sources map[string]*[]yield
-	batches map[BatchKey]*batchSpan
-	last    *batchSpan // of the last day that was added
-}
-
-type period struct {
-	start  string
-	yields int
-	rows   []Row
-}
-
-// A yield is what one source gave in one batch on one day. Its period is nil if the
-// day is outside the report.
-type yield struct {
-	Counts
-	batch  *batchSpan
-	period *period
-	day    string
-}
-
-func (r *report) periodOf(day string) *period {
-	if r.periods[day] == nil {
-		if start, err := r.by.Start(day); start == day || err != nil {
-			r.periods[day] = &period{start: day}
-		} else {
-			r.periods[day] = r.periodOf(start)
+func (r *report) sortedPeriods() (periods []*period) {
+	for _, day := range slices.Sorted(maps.Keys(r.periods)) {
+		if p := r.periods[day]; p.start == day {
+			periods = append(periods, p)
 		}
 	}
-	return r.periods[day]
+	return periods
 }
 
-func (r *report) add(day *Day, in *period) {
-	yields := r.sources[day.Source]
-	if yields == nil {
-		yields = new([]yield)
-		r.sources[day.Source] = yields
+// allocateRows makes one array for all rows, and returns it as an empty slice. Each period
+// gets a part of it that is large enough for the most rows that it can have.
+func (r *report) allocateRows(periods []*period) []Row {
+	maxRows := func(p *period) int { return min(p.documents, len(r.sources)) }
+	total := 0
+	for _, p := range periods {
+		total += maxRows(p)
 	}
-	if r.last == nil || r.last.BatchKey != day.BatchKey {
-		if r.last = r.batches[day.BatchKey]; r.last == nil {
-			r.last = &batchSpan{BatchKey: day.BatchKey}
-			r.batches[day.BatchKey] = r.last
-		}
+	array := make([]Row, total)
+	start := 0
+	for _, p := range periods {
+		p.rows = array[start:start]
+		start += maxRows(p)
 	}
-	if *yields = append(*yields, yield{day.Counts, r.last, in, day.Day}); in != nil {
-		in.yields++
-	}
+	return array[:0]
 }
 
-// addRows leaves the source's row last in each period that it has one in.
-func addRows(source string, yields []yield) {
-	for i := range yields {
-		if p := yields[i].period; p != nil {
-			if len(p.rows) == 0 || p.rows[len(p.rows)-1].Source != source {
-				p.rows = append(p.rows, Row{Day: p.start, Source: source})
-			}
-			p.rows[len(p.rows)-1].Add(yields[i].Counts)
+// addRows adds up a source's days into one row at the end of each of their periods.
+func addRows(source string, days []sourceDay) {
+	for i := range days {
+		p := days[i].period
+		if p == nil {
+			continue
 		}
-	}
-}
-
-// visitDays reads a long range in parts, side by side, and visits one at a time.
-func visitDays(ctx context.Context, database Database, filter Filter, visit func(*Day)) error {
-	first, fromErr := time.Parse(DayLayout, filter.From)
-	last, toErr := time.Parse(DayLayout, filter.To)
-	if fromErr != nil || toErr != nil {
-		return database.Days(ctx, filter, visit)
-	}
-	var mu sync.Mutex
-	parts, ctx := errgroup.WithContext(ctx)
-	days := max(7, int(last.Sub(first).Hours())/24/runtime.GOMAXPROCS(0)+1)
-	for ; !first.After(last); first = first.AddDate(0, 0, days) {
-		part := filter
-		if part.From = first.Format(DayLayout); first.AddDate(0, 0, days).Before(last.AddDate(0, 0, 1)) {
-			part.To = first.AddDate(0, 0, days-1).Format(DayLayout)
+		if len(p.rows) == 0 || p.lastRow().Source != source {
+			p.rows = append(p.rows, Row{Day: p.start, Source: source})
 		}
-		parts.Go(func() error {
-			some := make([]Day, 0, 256)
-			flush := func() {
-				mu.Lock()
-				defer mu.Unlock()
-				for i := range some {
-					visit(&some[i])
-				}
-				some = some[:0]
-			}
-			defer flush()
-			return database.Days(ctx, part, func(day *Day) {
-				if some = append(some, *day); len(some) == cap(some) {
-					flush()
-				}
-			})
-		})
+		p.lastRow().Add(days[i].Counts)
 	}
-	return parts.Wait()
 }

@@ -1,8 +1,8 @@
 // Package stats counts signals by batch, day and source, and reports on them.
 //
-// The counts are exact though signals come at least once and the database has
-// no transactions: each document holds absolute values and the number of the
-// last signal in them, and the position to resume from is written last.
+// A signal may come twice, and the database may have no transactions. The counts
+// are exact all the same: each document holds absolute values and the number of
+// the last signal in them, and the position to resume from is written last.
 package stats
 
 import (
@@ -17,7 +17,7 @@ const DayLayout = time.DateOnly
 
 // A Database keeps the documents.
 type Database interface {
-	// Position returns 0 for a stream that it has not seen.
+	// Position returns the number of the last signal that is saved, or 0 for a new stream.
 	Position(ctx context.Context, stream extensions.Stream) (int64, error)
 	// Load fills in those of the documents that exist, found by their keys.
 	Load(ctx context.Context, batches []*Batch, days []*Day) error
@@ -104,7 +104,11 @@ type Counts struct {
 
 // Add adds more to c.
 func (c *Counts) Add(more Counts) {
-	c.Items, c.Added, c.Changed = c.Items+more.Items, c.Added+more.Added, c.Changed+more.Changed
-	c.Pages, c.Failed, c.Bytes = c.Pages+more.Pages, c.Failed+more.Failed, c.Bytes+more.Bytes
+	c.Items += more.Items
+	c.Added += more.Added
+	c.Changed += more.Changed
+	c.Pages += more.Pages
+	c.Failed += more.Failed
+	c.Bytes += more.Bytes
 	c.Elapsed = roundMillis(c.Elapsed + more.Elapsed)
 }
