@@ -26,7 +26,11 @@ var (
 // midnightBatch runs from 23:59 to 00:01, and is retried an hour later.
 func midnightBatch() (signals []extensions.Signal) {
 	add := func(second int, elapsed time.Duration, s extensions.Signal) {
-		s.Spider, s.Batch, s.Number, s.Time, s.Elapsed = "s", 1, int64(len(signals)+1), opened.Add(time.Duration(second)*time.Second), elapsed*time.Second
+		s.Spider = "s"
+		s.Batch = 1
+		s.Number = int64(len(signals) + 1)
+		s.Time = opened.Add(time.Duration(second) * time.Second)
+		s.Elapsed = elapsed * time.Second
 		signals = append(signals, s)
 	}
 	page := func(second int, elapsed time.Duration, source string, retried *extensions.Failure) {

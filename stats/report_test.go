@@ -57,9 +57,11 @@ func TestAChangeComparesWholeBatchesWhereverTheRangeCutsThem(t *testing.T) {
 		testenv.Check(t, err)
 		var got []string
 		for _, row := range rows {
-			if got = append(got, fmt.Sprint(row.Day[8:], " ", row.Items)); row.Change != nil {
-				got[len(got)-1] += fmt.Sprintf(" %+d", *row.Change)
+			line := fmt.Sprint(row.Day[8:], " ", row.Items)
+			if row.Change != nil {
+				line += fmt.Sprintf(" %+d", *row.Change)
 			}
+			got = append(got, line)
 		}
 		testenv.Equal(t, got, c.want)
 	}

@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"bytes"
+	"slices"
 	"time"
 
 	"github.com/recrawl/recrawl/batch/store"
@@ -58,7 +59,7 @@ func (r reader) Outcomes(number int, requests []store.RequestID) ([][]extensions
 	err := find.run(r.conn, len(requests),
 		func(i int, to []any) []any {
 			first := requests[i][:]
-			last := append(requests[i][:], highestSuffix...)
+			last := slices.Concat(first, highestSuffix)
 			return append(to, first, last)
 		},
 		func(i int, row []any) { outcomes[i] = append(outcomes[i], extensions.Outcome(text(row[0]))) })
