@@ -66,6 +66,7 @@ func (c *Cluster) writeFormat(ctx context.Context, migrated int) error {
 func (c *Cluster) upgrade(ctx context.Context) error {
 	// The lock gets a lease of its own, so that a process that only reads is not left a worker.
 	lockLease := newLease(c)
+	lockLease.edit(func(w *Worker) { w.LockOnly = true })
 	defer lockLease.end()
 	for failures := 1; ; failures++ {
 		err := c.retry(ctx, func() error { return c.tryUpgrade(ctx, lockLease) })

@@ -176,9 +176,13 @@ func TestUpgrade(t *testing.T) {
 
 func testProcessesThatStartTogetherMigrateOnce(t *testing.T, uri string) {
 	var runs atomic.Int64
-	next := withNext(func(context.Context, *Cluster) error {
+	next := withNext(func(ctx context.Context, c *Cluster) error {
 		runs.Add(1)
-		return nil
+		workers, err := c.Workers(ctx)
+		if len(workers) > 0 {
+			return errors.New("a process that only migrates is listed as a worker")
+		}
+		return err
 	})
 	var group errgroup.Group
 	for range 5 {
@@ -195,9 +199,9 @@ func testProcessesThatStartTogetherMigrateOnce(t *testing.T, uri string) {
 	}
 	testenv.Check(t, group.Wait())
 	testenv.Equal(t, runs.Load(), 1)
-	workers, err := connectWith(t, uri, next).Workers(t.Context())
+	leases, err := connectWith(t, uri, next).workers.CountDocuments(t.Context(), bson.M{})
 	testenv.Check(t, err)
-	testenv.Equal(t, len(workers), 0)
+	testenv.Equal(t, leases, 0)
 }
 
 func testARunningOlderWorkerHoldsUpTheUpgrade(t *testing.T, uri string) {

@@ -24,6 +24,8 @@ type Worker struct {
 	// Format is the one that the worker's recrawl writes. A recrawl of format 1 leaves it out.
 	Format int    `bson:"format"`
 	Duties []Duty `bson:"duties"`
+	// LockOnly marks a lease that only holds the upgrade lock. Workers does not list it.
+	LockOnly bool `bson:"lock_only,omitempty"`
 	// Sessions are killed with the lease, since an open transaction would block
 	// its spider for over a minute.
 	Sessions []bson.Raw `bson:"sessions"`
@@ -82,6 +84,7 @@ func (c *Cluster) Workers(ctx context.Context) (workers []Worker, err error) {
 		workers, err = findAll[Worker](ctx, c.workers, leaseIsLive, options.Find().SetSort(ascending("started", "_id")))
 		return err
 	})
+	workers = slices.DeleteFunc(workers, func(w Worker) bool { return w.LockOnly })
 	for _, leader := range leaders {
 		at := slices.IndexFunc(workers, func(w Worker) bool { return w.ID == leader.Worker })
 		if at >= 0 {
