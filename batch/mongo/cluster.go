@@ -19,6 +19,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 
 	"github.com/recrawl/recrawl/internal/base/mongodb"
+	"github.com/recrawl/recrawl/internal/engine/state"
 )
 
 const (
@@ -168,6 +169,9 @@ func (c *Cluster) Store(ctx context.Context, spider string) (*Store, error) {
 		return nil, fmt.Errorf("spider %s was only partly copied into this store; copy it again", spider)
 	}
 	s := c.open(spider, found.Store.ID)
+	if err := state.Upgrade(ctx, s); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
 	return s, nil
 }
 

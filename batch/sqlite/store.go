@@ -11,6 +11,7 @@ import (
 	"github.com/recrawl/recrawl/batch/store"
 	"github.com/recrawl/recrawl/extensions"
 	"github.com/recrawl/recrawl/internal/base/sqlitefile"
+	"github.com/recrawl/recrawl/internal/engine/state"
 )
 
 const (
@@ -78,9 +79,13 @@ func open(ctx context.Context, path, spider string) (*Store, error) {
 
 // load finishes opening a store whose tables are up to date.
 func (s *Store) load(ctx context.Context) error {
-	return s.withConn(ctx, s.writer, func(c *conn) error {
+	err := s.withConn(ctx, s.writer, func(c *conn) error {
 		return c.query("SELECT id FROM meta", nil, func(row []any) { s.stream.Store = text(row[0]) })
 	})
+	if err != nil {
+		return err
+	}
+	return state.Upgrade(ctx, s)
 }
 
 // Close implements store.Store. It waits for the calls that are under way.

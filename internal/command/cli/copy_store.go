@@ -56,7 +56,7 @@ func (s *session) copyStore(ctx context.Context, uri string) (err error) {
 		}
 		s.printf("stats: copied")
 	}
-	s.printf("The folder is as it was. Now set store in %s to the URI of %s.", c.Path, secret.Address(uri))
+	s.printf("The folder keeps all of its data. Now set store in %s to the URI of %s.", c.Path, secret.Address(uri))
 	return nil
 }
 
