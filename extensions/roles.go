@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/recrawl/recrawl/spider"
 )
@@ -24,7 +25,8 @@ type Selective interface {
 
 // A Stream is the signals of one spider in one store.
 type Stream struct {
-	// Store is a random id. Numbers start again when a store is made anew.
+	// Store is a random id. It changes when a store is made anew or is found to have been
+	// put back from a backup, since numbers then repeat.
 	Store  string
 	Spider string
 }
@@ -46,6 +48,17 @@ type Subscription struct {
 	// Delivery.Through that it has stored, or 0 to start from the beginning.
 	Resume   bool
 	Position int64
+	// Recounts says that the subscriber recognises batches that it has counted under
+	// another Store. So after a restore it gets the new stream from its beginning, where
+	// any other goes on from the backup.
+	Recounts bool
+
+	// Mirror is for a subscriber that keeps a copy of what the spider exports. It gets the
+	// newest done batch as a Publication, and no earlier one that it has fallen behind on.
+	// It is asked for its subscription again before each.
+	Mirror bool
+	// Mirrored is the Time of the last Publication that the copy has in full, or zero.
+	Mirrored time.Time
 }
 
 // Wants reports whether signals of a kind pass the Kinds filter.
@@ -58,8 +71,35 @@ type Delivery struct {
 	Stream
 	After, Through int64
 	Signals        []Signal
-	// Stops are the subscriber's answer. See StopBatch.
-	Stops []Stop
+	// Publication is set if the signals are items that a done batch publishes to a Mirror.
+	Publication *Publication
+
+	// Stops and Rejections are the subscriber's answer. See StopBatch and Reject.
+	Stops      []Stop
+	Rejections []string
+}
+
+// A Publication brings a mirror up to date with a done batch. It comes in one or more
+// deliveries of item_scraped and item_removed, and after any failure from its start again.
+// An item's signal has the Batch and the Time that its export gives.
+type Publication struct {
+	// Time is when the batch became done. It identifies the publication.
+	Time time.Time
+	// Whole says that it has an item_scraped for all that the copy is to hold: the exported
+	// items, and those whose Change is Unknown. Whatever else the copy has is removed.
+	// Otherwise it has only what is new since the publication that was Mirrored.
+	Whole bool
+	// Offset counts the signals of its earlier deliveries. A subscriber that has not seen
+	// that many, as after its own restart, must return an error.
+	Offset int64
+	// Last marks its last delivery, which may have no signals.
+	Last bool
+}
+
+// Reject tells the user that an item could not be written, without holding up the
+// others. It stays on show until the next Publication, which is then a Whole one.
+func (d *Delivery) Reject(item *Item, reason string) {
+	d.Rejections = append(d.Rejections, item.Source+" "+item.Key+": "+reason)
 }
 
 // A Stop asks to stop a batch.

@@ -79,6 +79,12 @@ type Status struct {
 	FailedChecks []string `cbor:"8,keyasint,omitempty"`
 	// EmptySources had items in the baseline and have none at the close.
 	EmptySources []string `cbor:"9,keyasint,omitempty"`
+
+	// PassedOnFrom is set in spider_closed if held or stopped batches have passed their
+	// items on to this one. They are those from this number up to the one before.
+	PassedOnFrom int `cbor:"10,keyasint,omitempty"`
+	// GivenUp counts the tasks that have failed in so many batches that they pass on to no other.
+	GivenUp int64 `cbor:"11,keyasint,omitempty"`
 }
 
 // Overruns reports whether the batch is expected to finish after its next slot.
@@ -150,7 +156,7 @@ type Outcome string
 const (
 	OutcomeDone    Outcome = "done"
 	OutcomeGone    Outcome = "gone"    // 404 or 410
-	OutcomeSkipped Outcome = "skipped" // robots.txt, or a plugin
+	OutcomeSkipped Outcome = "skipped" // by robots.txt or a plugin, or no selector matched its page
 	OutcomeFailed  Outcome = "failed"
 )
 

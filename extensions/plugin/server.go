@@ -96,7 +96,7 @@ func (s *server) Subscribe(ctx context.Context, stream *protocol.Stream) (*proto
 func (s *server) Receive(ctx context.Context, sent *protocol.Delivery) (*protocol.Receipt, error) {
 	delivery := sent.Native()
 	err := callExtension(func() error { return s.extension.(extensions.Subscriber).Receive(ctx, delivery) })
-	return protocol.NewReceipt(delivery.Stops), err
+	return protocol.NewReceipt(delivery), err
 }
 
 // sequentialTime is how long the calls of one group run one after another. Those

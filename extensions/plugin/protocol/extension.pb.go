@@ -13,12 +13,11 @@
 package protocol
 
 import (
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
-
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -80,7 +79,7 @@ func (x Reply_Verdict) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Reply_Verdict.Descriptor instead.
 func (Reply_Verdict) EnumDescriptor() ([]byte, []int) {
-	return file_extension_proto_rawDescGZIP(), []int{17, 0}
+	return file_extension_proto_rawDescGZIP(), []int{18, 0}
 }
 
 type Nothing struct {
@@ -333,6 +332,9 @@ type Subscription struct {
 	Removed       bool                   `protobuf:"varint,4,opt,name=removed,proto3" json:"removed,omitempty"`
 	Resume        bool                   `protobuf:"varint,5,opt,name=resume,proto3" json:"resume,omitempty"`
 	Position      int64                  `protobuf:"varint,6,opt,name=position,proto3" json:"position,omitempty"`
+	Recounts      bool                   `protobuf:"varint,7,opt,name=recounts,proto3" json:"recounts,omitempty"`
+	Mirror        bool                   `protobuf:"varint,8,opt,name=mirror,proto3" json:"mirror,omitempty"`
+	Mirrored      int64                  `protobuf:"varint,9,opt,name=mirrored,proto3" json:"mirrored,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -409,12 +411,35 @@ func (x *Subscription) GetPosition() int64 {
 	return 0
 }
 
+func (x *Subscription) GetRecounts() bool {
+	if x != nil {
+		return x.Recounts
+	}
+	return false
+}
+
+func (x *Subscription) GetMirror() bool {
+	if x != nil {
+		return x.Mirror
+	}
+	return false
+}
+
+func (x *Subscription) GetMirrored() int64 {
+	if x != nil {
+		return x.Mirrored
+	}
+	return 0
+}
+
 type Delivery struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Stream        *Stream                `protobuf:"bytes,1,opt,name=stream,proto3" json:"stream,omitempty"`
-	After         int64                  `protobuf:"varint,2,opt,name=after,proto3" json:"after,omitempty"`
-	Through       int64                  `protobuf:"varint,3,opt,name=through,proto3" json:"through,omitempty"`
-	Signals       []*Signal              `protobuf:"bytes,4,rep,name=signals,proto3" json:"signals,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Stream  *Stream                `protobuf:"bytes,1,opt,name=stream,proto3" json:"stream,omitempty"`
+	After   int64                  `protobuf:"varint,2,opt,name=after,proto3" json:"after,omitempty"`
+	Through int64                  `protobuf:"varint,3,opt,name=through,proto3" json:"through,omitempty"`
+	Signals []*Signal              `protobuf:"bytes,4,rep,name=signals,proto3" json:"signals,omitempty"`
+	// Set if the signals are items that a done batch publishes to a mirror.
+	Publication   *Publication `protobuf:"bytes,5,opt,name=publication,proto3" json:"publication,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -477,16 +502,92 @@ func (x *Delivery) GetSignals() []*Signal {
 	return nil
 }
 
+func (x *Delivery) GetPublication() *Publication {
+	if x != nil {
+		return x.Publication
+	}
+	return nil
+}
+
+type Publication struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Time          int64                  `protobuf:"varint,1,opt,name=time,proto3" json:"time,omitempty"`
+	Whole         bool                   `protobuf:"varint,2,opt,name=whole,proto3" json:"whole,omitempty"`
+	Offset        int64                  `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	Last          bool                   `protobuf:"varint,4,opt,name=last,proto3" json:"last,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Publication) Reset() {
+	*x = Publication{}
+	mi := &file_extension_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Publication) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Publication) ProtoMessage() {}
+
+func (x *Publication) ProtoReflect() protoreflect.Message {
+	mi := &file_extension_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Publication.ProtoReflect.Descriptor instead.
+func (*Publication) Descriptor() ([]byte, []int) {
+	return file_extension_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Publication) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
+func (x *Publication) GetWhole() bool {
+	if x != nil {
+		return x.Whole
+	}
+	return false
+}
+
+func (x *Publication) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *Publication) GetLast() bool {
+	if x != nil {
+		return x.Last
+	}
+	return false
+}
+
 type Receipt struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Stops         []*Stop                `protobuf:"bytes,1,rep,name=stops,proto3" json:"stops,omitempty"`
+	Rejections    []string               `protobuf:"bytes,2,rep,name=rejections,proto3" json:"rejections,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_extension_proto_msgTypes[6]
+	mi := &file_extension_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -498,7 +599,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_extension_proto_msgTypes[6]
+	mi := &file_extension_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -511,12 +612,19 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_extension_proto_rawDescGZIP(), []int{6}
+	return file_extension_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Receipt) GetStops() []*Stop {
 	if x != nil {
 		return x.Stops
+	}
+	return nil
+}
+
+func (x *Receipt) GetRejections() []string {
+	if x != nil {
+		return x.Rejections
 	}
 	return nil
 }
@@ -531,7 +639,7 @@ type Stop struct {
 
 func (x *Stop) Reset() {
 	*x = Stop{}
-	mi := &file_extension_proto_msgTypes[7]
+	mi := &file_extension_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -543,7 +651,7 @@ func (x *Stop) String() string {
 func (*Stop) ProtoMessage() {}
 
 func (x *Stop) ProtoReflect() protoreflect.Message {
-	mi := &file_extension_proto_msgTypes[7]
+	mi := &file_extension_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -556,7 +664,7 @@ func (x *Stop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stop.ProtoReflect.Descriptor instead.
 func (*Stop) Descriptor() ([]byte, []int) {
-	return file_extension_proto_rawDescGZIP(), []int{7}
+	return file_extension_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Stop) GetBatch() int64 {
@@ -591,7 +699,7 @@ type Signal struct {
 
 func (x *Signal) Reset() {
 	*x = Signal{}
-	mi := &file_extension_proto_msgTypes[8]
+	mi := &file_extension_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -603,7 +711,7 @@ func (x *Signal) String() string {
 func (*Signal) ProtoMessage() {}
 
 func (x *Signal) ProtoReflect() protoreflect.Message {
-	mi := &file_extension_proto_msgTypes[8]
+	mi := &file_extension_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -616,7 +724,7 @@ func (x *Signal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Signal.ProtoReflect.Descriptor instead.
 func (*Signal) Descriptor() ([]byte, []int) {
-	return file_extension_proto_rawDescGZIP(), []int{8}
+	return file_extension_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Signal) GetKind() string {
@@ -693,13 +801,16 @@ type Status struct {
 	NextSlot        int64                  `protobuf:"varint,7,opt,name=next_slot,json=nextSlot,proto3" json:"next_slot,omitempty"`
 	FailedChecks    []string               `protobuf:"bytes,8,rep,name=failed_checks,json=failedChecks,proto3" json:"failed_checks,omitempty"`
 	EmptySources    []string               `protobuf:"bytes,9,rep,name=empty_sources,json=emptySources,proto3" json:"empty_sources,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The batches from this one on have passed their items on to this batch.
+	PassedOnFrom  int64 `protobuf:"varint,10,opt,name=passed_on_from,json=passedOnFrom,proto3" json:"passed_on_from,omitempty"`
+	GivenUp       int64 `protobuf:"varint,11,opt,name=given_up,json=givenUp,proto3" json:"given_up,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Status) Reset() {
 	*x = Status{}
-	mi := &file_extension_proto_msgTypes[9]
+	mi := &file_extension_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -711,7 +822,7 @@ func (x *Status) String() string {
 func (*Status) ProtoMessage() {}
 
 func (x *Status) ProtoReflect() protoreflect.Message {
-	mi := &file_extension_proto_msgTypes[9]
+	mi := &file_extension_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -724,7 +835,7 @@ func (x *Status) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Status.ProtoReflect.Descriptor instead.
 func (*Status) Descriptor() ([]byte, []int) {
-	return file_extension_proto_rawDescGZIP(), []int{9}
+	return file_extension_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Status) GetState() string {
@@ -790,6 +901,20 @@ func (x *Status) GetEmptySources() []string {
 	return nil
 }
 
+func (x *Status) GetPassedOnFrom() int64 {
+	if x != nil {
+		return x.PassedOnFrom
+	}
+	return 0
+}
+
+func (x *Status) GetGivenUp() int64 {
+	if x != nil {
+		return x.GivenUp
+	}
+	return 0
+}
+
 type Counts struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
 	Tasks          int64                  `protobuf:"varint,1,opt,name=tasks,proto3" json:"tasks,omitempty"`
@@ -809,7 +934,7 @@ type Counts struct {
 
 func (x *Counts) Reset() {
 	*x = Counts{}
-	mi := &file_extension_proto_msgTypes[10]
+	mi := &file_extension_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -821,7 +946,7 @@ func (x *Counts) String() string {
 func (*Counts) ProtoMessage() {}
 
 func (x *Counts) ProtoReflect() protoreflect.Message {
-	mi := &file_extension_proto_msgTypes[10]
+	mi := &file_extension_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -834,7 +959,7 @@ func (x *Counts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counts.ProtoReflect.Descriptor instead.
 func (*Counts) Descriptor() ([]byte, []int) {
-	return file_extension_proto_rawDescGZIP(), []int{10}
+	return file_extension_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Counts) GetTasks() int64 {
@@ -928,7 +1053,7 @@ type ResponseEvent struct {
 
 func (x *ResponseEvent) Reset() {
 	*x = ResponseEvent{}
-	mi := &file_extension_proto_msgTypes[11]
+	mi := &file_extension_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -940,7 +1065,7 @@ func (x *ResponseEvent) String() string {
 func (*ResponseEvent) ProtoMessage() {}
 
 func (x *ResponseEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_extension_proto_msgTypes[11]
+	mi := &file_extension_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -953,7 +1078,7 @@ func (x *ResponseEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResponseEvent.ProtoReflect.Descriptor instead.
 func (*ResponseEvent) Descriptor() ([]byte, []int) {
-	return file_extension_proto_rawDescGZIP(), []int{11}
+	return file_extension_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ResponseEvent) GetUrl() string {
@@ -1016,7 +1141,7 @@ type ItemEvent struct {
 
 func (x *ItemEvent) Reset() {
 	*x = ItemEvent{}
-	mi := &file_extension_proto_msgTypes[12]
+	mi := &file_extension_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1028,7 +1153,7 @@ func (x *ItemEvent) String() string {
 func (*ItemEvent) ProtoMessage() {}
 
 func (x *ItemEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_extension_proto_msgTypes[12]
+	mi := &file_extension_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1041,7 +1166,7 @@ func (x *ItemEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ItemEvent.ProtoReflect.Descriptor instead.
 func (*ItemEvent) Descriptor() ([]byte, []int) {
-	return file_extension_proto_rawDescGZIP(), []int{12}
+	return file_extension_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ItemEvent) GetSource() string {
@@ -1133,7 +1258,7 @@ type TaskEvent struct {
 
 func (x *TaskEvent) Reset() {
 	*x = TaskEvent{}
-	mi := &file_extension_proto_msgTypes[13]
+	mi := &file_extension_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1145,7 +1270,7 @@ func (x *TaskEvent) String() string {
 func (*TaskEvent) ProtoMessage() {}
 
 func (x *TaskEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_extension_proto_msgTypes[13]
+	mi := &file_extension_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1158,7 +1283,7 @@ func (x *TaskEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskEvent.ProtoReflect.Descriptor instead.
 func (*TaskEvent) Descriptor() ([]byte, []int) {
-	return file_extension_proto_rawDescGZIP(), []int{13}
+	return file_extension_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *TaskEvent) GetUrl() string {
@@ -1240,7 +1365,7 @@ type Calls struct {
 
 func (x *Calls) Reset() {
 	*x = Calls{}
-	mi := &file_extension_proto_msgTypes[14]
+	mi := &file_extension_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1252,7 +1377,7 @@ func (x *Calls) String() string {
 func (*Calls) ProtoMessage() {}
 
 func (x *Calls) ProtoReflect() protoreflect.Message {
-	mi := &file_extension_proto_msgTypes[14]
+	mi := &file_extension_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1265,7 +1390,7 @@ func (x *Calls) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Calls.ProtoReflect.Descriptor instead.
 func (*Calls) Descriptor() ([]byte, []int) {
-	return file_extension_proto_rawDescGZIP(), []int{14}
+	return file_extension_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Calls) GetCalls() []*Call {
@@ -1289,7 +1414,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_extension_proto_msgTypes[15]
+	mi := &file_extension_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1301,7 +1426,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_extension_proto_msgTypes[15]
+	mi := &file_extension_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1314,7 +1439,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_extension_proto_rawDescGZIP(), []int{15}
+	return file_extension_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Call) GetOrigin() *Origin {
@@ -1361,7 +1486,7 @@ type Replies struct {
 
 func (x *Replies) Reset() {
 	*x = Replies{}
-	mi := &file_extension_proto_msgTypes[16]
+	mi := &file_extension_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1373,7 +1498,7 @@ func (x *Replies) String() string {
 func (*Replies) ProtoMessage() {}
 
 func (x *Replies) ProtoReflect() protoreflect.Message {
-	mi := &file_extension_proto_msgTypes[16]
+	mi := &file_extension_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1386,7 +1511,7 @@ func (x *Replies) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replies.ProtoReflect.Descriptor instead.
 func (*Replies) Descriptor() ([]byte, []int) {
-	return file_extension_proto_rawDescGZIP(), []int{16}
+	return file_extension_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Replies) GetReplies() []*Reply {
@@ -1412,7 +1537,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_extension_proto_msgTypes[17]
+	mi := &file_extension_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1424,7 +1549,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_extension_proto_msgTypes[17]
+	mi := &file_extension_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1437,7 +1562,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_extension_proto_rawDescGZIP(), []int{17}
+	return file_extension_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Reply) GetVerdict() Reply_Verdict {
@@ -1502,7 +1627,7 @@ type Origin struct {
 
 func (x *Origin) Reset() {
 	*x = Origin{}
-	mi := &file_extension_proto_msgTypes[18]
+	mi := &file_extension_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1514,7 +1639,7 @@ func (x *Origin) String() string {
 func (*Origin) ProtoMessage() {}
 
 func (x *Origin) ProtoReflect() protoreflect.Message {
-	mi := &file_extension_proto_msgTypes[18]
+	mi := &file_extension_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1527,7 +1652,7 @@ func (x *Origin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Origin.ProtoReflect.Descriptor instead.
 func (*Origin) Descriptor() ([]byte, []int) {
-	return file_extension_proto_rawDescGZIP(), []int{18}
+	return file_extension_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Origin) GetSpider() string {
@@ -1581,7 +1706,7 @@ type Item struct {
 
 func (x *Item) Reset() {
 	*x = Item{}
-	mi := &file_extension_proto_msgTypes[19]
+	mi := &file_extension_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1593,7 +1718,7 @@ func (x *Item) String() string {
 func (*Item) ProtoMessage() {}
 
 func (x *Item) ProtoReflect() protoreflect.Message {
-	mi := &file_extension_proto_msgTypes[19]
+	mi := &file_extension_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1606,7 +1731,7 @@ func (x *Item) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Item.ProtoReflect.Descriptor instead.
 func (*Item) Descriptor() ([]byte, []int) {
-	return file_extension_proto_rawDescGZIP(), []int{19}
+	return file_extension_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Item) GetFields() string {
@@ -1676,7 +1801,7 @@ type Note struct {
 
 func (x *Note) Reset() {
 	*x = Note{}
-	mi := &file_extension_proto_msgTypes[20]
+	mi := &file_extension_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1688,7 +1813,7 @@ func (x *Note) String() string {
 func (*Note) ProtoMessage() {}
 
 func (x *Note) ProtoReflect() protoreflect.Message {
-	mi := &file_extension_proto_msgTypes[20]
+	mi := &file_extension_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1701,7 +1826,7 @@ func (x *Note) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Note.ProtoReflect.Descriptor instead.
 func (*Note) Descriptor() ([]byte, []int) {
-	return file_extension_proto_rawDescGZIP(), []int{20}
+	return file_extension_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Note) GetField() string {
@@ -1735,7 +1860,7 @@ type Header struct {
 
 func (x *Header) Reset() {
 	*x = Header{}
-	mi := &file_extension_proto_msgTypes[21]
+	mi := &file_extension_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1747,7 +1872,7 @@ func (x *Header) String() string {
 func (*Header) ProtoMessage() {}
 
 func (x *Header) ProtoReflect() protoreflect.Message {
-	mi := &file_extension_proto_msgTypes[21]
+	mi := &file_extension_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1760,7 +1885,7 @@ func (x *Header) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Header.ProtoReflect.Descriptor instead.
 func (*Header) Descriptor() ([]byte, []int) {
-	return file_extension_proto_rawDescGZIP(), []int{21}
+	return file_extension_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Header) GetName() string {
@@ -1792,7 +1917,7 @@ type Request struct {
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_extension_proto_msgTypes[22]
+	mi := &file_extension_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1804,7 +1929,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_extension_proto_msgTypes[22]
+	mi := &file_extension_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1817,7 +1942,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_extension_proto_rawDescGZIP(), []int{22}
+	return file_extension_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Request) GetMethod() string {
@@ -1895,7 +2020,7 @@ type Task struct {
 
 func (x *Task) Reset() {
 	*x = Task{}
-	mi := &file_extension_proto_msgTypes[23]
+	mi := &file_extension_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1907,7 +2032,7 @@ func (x *Task) String() string {
 func (*Task) ProtoMessage() {}
 
 func (x *Task) ProtoReflect() protoreflect.Message {
-	mi := &file_extension_proto_msgTypes[23]
+	mi := &file_extension_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1920,7 +2045,7 @@ func (x *Task) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Task.ProtoReflect.Descriptor instead.
 func (*Task) Descriptor() ([]byte, []int) {
-	return file_extension_proto_rawDescGZIP(), []int{23}
+	return file_extension_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Task) GetUrl() string {
@@ -2066,7 +2191,7 @@ type Page struct {
 
 func (x *Page) Reset() {
 	*x = Page{}
-	mi := &file_extension_proto_msgTypes[24]
+	mi := &file_extension_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2078,7 +2203,7 @@ func (x *Page) String() string {
 func (*Page) ProtoMessage() {}
 
 func (x *Page) ProtoReflect() protoreflect.Message {
-	mi := &file_extension_proto_msgTypes[24]
+	mi := &file_extension_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2091,7 +2216,7 @@ func (x *Page) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Page.ProtoReflect.Descriptor instead.
 func (*Page) Descriptor() ([]byte, []int) {
-	return file_extension_proto_rawDescGZIP(), []int{24}
+	return file_extension_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Page) GetTask() *Task {
@@ -2160,7 +2285,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_extension_proto_msgTypes[25]
+	mi := &file_extension_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2172,7 +2297,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_extension_proto_msgTypes[25]
+	mi := &file_extension_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2185,7 +2310,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_extension_proto_rawDescGZIP(), []int{25}
+	return file_extension_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Failure) GetTask() *Task {
@@ -2213,7 +2338,7 @@ type TaskChunk struct {
 
 func (x *TaskChunk) Reset() {
 	*x = TaskChunk{}
-	mi := &file_extension_proto_msgTypes[26]
+	mi := &file_extension_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2225,7 +2350,7 @@ func (x *TaskChunk) String() string {
 func (*TaskChunk) ProtoMessage() {}
 
 func (x *TaskChunk) ProtoReflect() protoreflect.Message {
-	mi := &file_extension_proto_msgTypes[26]
+	mi := &file_extension_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2238,7 +2363,7 @@ func (x *TaskChunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskChunk.ProtoReflect.Descriptor instead.
 func (*TaskChunk) Descriptor() ([]byte, []int) {
-	return file_extension_proto_rawDescGZIP(), []int{26}
+	return file_extension_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *TaskChunk) GetTasks() []*Task {
@@ -2277,7 +2402,7 @@ const file_extension_proto_rawDesc = "" +
 	"wants_text\x18\a \x01(\bR\twantsText\"6\n" +
 	"\x06Stream\x12\x14\n" +
 	"\x05store\x18\x01 \x01(\tR\x05store\x12\x16\n" +
-	"\x06spider\x18\x02 \x01(\tR\x06spider\"\xb0\x01\n" +
+	"\x06spider\x18\x02 \x01(\tR\x06spider\"\x80\x02\n" +
 	"\fSubscription\x12\x14\n" +
 	"\x05kinds\x18\x01 \x03(\tR\x05kinds\x12\x1f\n" +
 	"\vitem_fields\x18\x02 \x01(\bR\n" +
@@ -2285,14 +2410,26 @@ const file_extension_proto_rawDesc = "" +
 	"\twhen_done\x18\x03 \x01(\bR\bwhenDone\x12\x18\n" +
 	"\aremoved\x18\x04 \x01(\bR\aremoved\x12\x16\n" +
 	"\x06resume\x18\x05 \x01(\bR\x06resume\x12\x1a\n" +
-	"\bposition\x18\x06 \x01(\x03R\bposition\"\x94\x01\n" +
+	"\bposition\x18\x06 \x01(\x03R\bposition\x12\x1a\n" +
+	"\brecounts\x18\a \x01(\bR\brecounts\x12\x16\n" +
+	"\x06mirror\x18\b \x01(\bR\x06mirror\x12\x1a\n" +
+	"\bmirrored\x18\t \x01(\x03R\bmirrored\"\xcf\x01\n" +
 	"\bDelivery\x12*\n" +
 	"\x06stream\x18\x01 \x01(\v2\x12.recrawl.v1.StreamR\x06stream\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x03R\x05after\x12\x18\n" +
 	"\athrough\x18\x03 \x01(\x03R\athrough\x12,\n" +
-	"\asignals\x18\x04 \x03(\v2\x12.recrawl.v1.SignalR\asignals\"1\n" +
+	"\asignals\x18\x04 \x03(\v2\x12.recrawl.v1.SignalR\asignals\x129\n" +
+	"\vpublication\x18\x05 \x01(\v2\x17.recrawl.v1.PublicationR\vpublication\"c\n" +
+	"\vPublication\x12\x12\n" +
+	"\x04time\x18\x01 \x01(\x03R\x04time\x12\x14\n" +
+	"\x05whole\x18\x02 \x01(\bR\x05whole\x12\x16\n" +
+	"\x06offset\x18\x03 \x01(\x03R\x06offset\x12\x12\n" +
+	"\x04last\x18\x04 \x01(\bR\x04last\"Q\n" +
 	"\aReceipt\x12&\n" +
-	"\x05stops\x18\x01 \x03(\v2\x10.recrawl.v1.StopR\x05stops\"4\n" +
+	"\x05stops\x18\x01 \x03(\v2\x10.recrawl.v1.StopR\x05stops\x12\x1e\n" +
+	"\n" +
+	"rejections\x18\x02 \x03(\tR\n" +
+	"rejections\"4\n" +
 	"\x04Stop\x12\x14\n" +
 	"\x05batch\x18\x01 \x01(\x03R\x05batch\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xb1\x02\n" +
@@ -2305,7 +2442,7 @@ const file_extension_proto_rawDesc = "" +
 	"\x06status\x18\x06 \x01(\v2\x12.recrawl.v1.StatusR\x06status\x125\n" +
 	"\bresponse\x18\a \x01(\v2\x19.recrawl.v1.ResponseEventR\bresponse\x12)\n" +
 	"\x04item\x18\b \x01(\v2\x15.recrawl.v1.ItemEventR\x04item\x12)\n" +
-	"\x04task\x18\t \x01(\v2\x15.recrawl.v1.TaskEventR\x04task\"\xa4\x02\n" +
+	"\x04task\x18\t \x01(\v2\x15.recrawl.v1.TaskEventR\x04task\"\xe5\x02\n" +
 	"\x06Status\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x12\n" +
@@ -2315,7 +2452,10 @@ const file_extension_proto_rawDesc = "" +
 	"\x10estimated_finish\x18\x06 \x01(\x03R\x0festimatedFinish\x12\x1b\n" +
 	"\tnext_slot\x18\a \x01(\x03R\bnextSlot\x12#\n" +
 	"\rfailed_checks\x18\b \x03(\tR\ffailedChecks\x12#\n" +
-	"\rempty_sources\x18\t \x03(\tR\femptySources\"\x97\x02\n" +
+	"\rempty_sources\x18\t \x03(\tR\femptySources\x12$\n" +
+	"\x0epassed_on_from\x18\n" +
+	" \x01(\x03R\fpassedOnFrom\x12\x19\n" +
+	"\bgiven_up\x18\v \x01(\x03R\agivenUp\"\x97\x02\n" +
 	"\x06Counts\x12\x14\n" +
 	"\x05tasks\x18\x01 \x01(\x03R\x05tasks\x12\x12\n" +
 	"\x04done\x18\x02 \x01(\x03R\x04done\x12\x16\n" +
@@ -2476,7 +2616,7 @@ func file_extension_proto_rawDescGZIP() []byte {
 }
 
 var file_extension_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_extension_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_extension_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_extension_proto_goTypes = []any{
 	(Reply_Verdict)(0),    // 0: recrawl.v1.Reply.Verdict
 	(*Nothing)(nil),       // 1: recrawl.v1.Nothing
@@ -2485,74 +2625,76 @@ var file_extension_proto_goTypes = []any{
 	(*Stream)(nil),        // 4: recrawl.v1.Stream
 	(*Subscription)(nil),  // 5: recrawl.v1.Subscription
 	(*Delivery)(nil),      // 6: recrawl.v1.Delivery
-	(*Receipt)(nil),       // 7: recrawl.v1.Receipt
-	(*Stop)(nil),          // 8: recrawl.v1.Stop
-	(*Signal)(nil),        // 9: recrawl.v1.Signal
-	(*Status)(nil),        // 10: recrawl.v1.Status
-	(*Counts)(nil),        // 11: recrawl.v1.Counts
-	(*ResponseEvent)(nil), // 12: recrawl.v1.ResponseEvent
-	(*ItemEvent)(nil),     // 13: recrawl.v1.ItemEvent
-	(*TaskEvent)(nil),     // 14: recrawl.v1.TaskEvent
-	(*Calls)(nil),         // 15: recrawl.v1.Calls
-	(*Call)(nil),          // 16: recrawl.v1.Call
-	(*Replies)(nil),       // 17: recrawl.v1.Replies
-	(*Reply)(nil),         // 18: recrawl.v1.Reply
-	(*Origin)(nil),        // 19: recrawl.v1.Origin
-	(*Item)(nil),          // 20: recrawl.v1.Item
-	(*Note)(nil),          // 21: recrawl.v1.Note
-	(*Header)(nil),        // 22: recrawl.v1.Header
-	(*Request)(nil),       // 23: recrawl.v1.Request
-	(*Task)(nil),          // 24: recrawl.v1.Task
-	(*Page)(nil),          // 25: recrawl.v1.Page
-	(*Failure)(nil),       // 26: recrawl.v1.Failure
-	(*TaskChunk)(nil),     // 27: recrawl.v1.TaskChunk
-	nil,                   // 28: recrawl.v1.Task.HeadersEntry
+	(*Publication)(nil),   // 7: recrawl.v1.Publication
+	(*Receipt)(nil),       // 8: recrawl.v1.Receipt
+	(*Stop)(nil),          // 9: recrawl.v1.Stop
+	(*Signal)(nil),        // 10: recrawl.v1.Signal
+	(*Status)(nil),        // 11: recrawl.v1.Status
+	(*Counts)(nil),        // 12: recrawl.v1.Counts
+	(*ResponseEvent)(nil), // 13: recrawl.v1.ResponseEvent
+	(*ItemEvent)(nil),     // 14: recrawl.v1.ItemEvent
+	(*TaskEvent)(nil),     // 15: recrawl.v1.TaskEvent
+	(*Calls)(nil),         // 16: recrawl.v1.Calls
+	(*Call)(nil),          // 17: recrawl.v1.Call
+	(*Replies)(nil),       // 18: recrawl.v1.Replies
+	(*Reply)(nil),         // 19: recrawl.v1.Reply
+	(*Origin)(nil),        // 20: recrawl.v1.Origin
+	(*Item)(nil),          // 21: recrawl.v1.Item
+	(*Note)(nil),          // 22: recrawl.v1.Note
+	(*Header)(nil),        // 23: recrawl.v1.Header
+	(*Request)(nil),       // 24: recrawl.v1.Request
+	(*Task)(nil),          // 25: recrawl.v1.Task
+	(*Page)(nil),          // 26: recrawl.v1.Page
+	(*Failure)(nil),       // 27: recrawl.v1.Failure
+	(*TaskChunk)(nil),     // 28: recrawl.v1.TaskChunk
+	nil,                   // 29: recrawl.v1.Task.HeadersEntry
 }
 var file_extension_proto_depIdxs = []int32{
 	4,  // 0: recrawl.v1.Delivery.stream:type_name -> recrawl.v1.Stream
-	9,  // 1: recrawl.v1.Delivery.signals:type_name -> recrawl.v1.Signal
-	8,  // 2: recrawl.v1.Receipt.stops:type_name -> recrawl.v1.Stop
-	10, // 3: recrawl.v1.Signal.status:type_name -> recrawl.v1.Status
-	12, // 4: recrawl.v1.Signal.response:type_name -> recrawl.v1.ResponseEvent
-	13, // 5: recrawl.v1.Signal.item:type_name -> recrawl.v1.ItemEvent
-	14, // 6: recrawl.v1.Signal.task:type_name -> recrawl.v1.TaskEvent
-	11, // 7: recrawl.v1.Status.counts:type_name -> recrawl.v1.Counts
-	16, // 8: recrawl.v1.Calls.calls:type_name -> recrawl.v1.Call
-	19, // 9: recrawl.v1.Call.origin:type_name -> recrawl.v1.Origin
-	20, // 10: recrawl.v1.Call.items:type_name -> recrawl.v1.Item
-	23, // 11: recrawl.v1.Call.request:type_name -> recrawl.v1.Request
-	25, // 12: recrawl.v1.Call.page:type_name -> recrawl.v1.Page
-	26, // 13: recrawl.v1.Call.failure:type_name -> recrawl.v1.Failure
-	18, // 14: recrawl.v1.Replies.replies:type_name -> recrawl.v1.Reply
-	0,  // 15: recrawl.v1.Reply.verdict:type_name -> recrawl.v1.Reply.Verdict
-	20, // 16: recrawl.v1.Reply.items:type_name -> recrawl.v1.Item
-	23, // 17: recrawl.v1.Reply.request:type_name -> recrawl.v1.Request
-	24, // 18: recrawl.v1.Reply.tasks:type_name -> recrawl.v1.Task
-	21, // 19: recrawl.v1.Reply.notes:type_name -> recrawl.v1.Note
-	22, // 20: recrawl.v1.Request.headers:type_name -> recrawl.v1.Header
-	28, // 21: recrawl.v1.Task.headers:type_name -> recrawl.v1.Task.HeadersEntry
-	20, // 22: recrawl.v1.Task.partial:type_name -> recrawl.v1.Item
-	24, // 23: recrawl.v1.Page.task:type_name -> recrawl.v1.Task
-	22, // 24: recrawl.v1.Page.headers:type_name -> recrawl.v1.Header
-	24, // 25: recrawl.v1.Failure.task:type_name -> recrawl.v1.Task
-	24, // 26: recrawl.v1.TaskChunk.tasks:type_name -> recrawl.v1.Task
-	2,  // 27: recrawl.v1.Extension.Configure:input_type -> recrawl.v1.Settings
-	1,  // 28: recrawl.v1.Extension.Close:input_type -> recrawl.v1.Nothing
-	4,  // 29: recrawl.v1.Extension.Subscribe:input_type -> recrawl.v1.Stream
-	6,  // 30: recrawl.v1.Extension.Receive:input_type -> recrawl.v1.Delivery
-	15, // 31: recrawl.v1.Extension.Handle:input_type -> recrawl.v1.Calls
-	1,  // 32: recrawl.v1.Extension.Start:input_type -> recrawl.v1.Nothing
-	3,  // 33: recrawl.v1.Extension.Configure:output_type -> recrawl.v1.Roles
-	1,  // 34: recrawl.v1.Extension.Close:output_type -> recrawl.v1.Nothing
-	5,  // 35: recrawl.v1.Extension.Subscribe:output_type -> recrawl.v1.Subscription
-	7,  // 36: recrawl.v1.Extension.Receive:output_type -> recrawl.v1.Receipt
-	17, // 37: recrawl.v1.Extension.Handle:output_type -> recrawl.v1.Replies
-	27, // 38: recrawl.v1.Extension.Start:output_type -> recrawl.v1.TaskChunk
-	33, // [33:39] is the sub-list for method output_type
-	27, // [27:33] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	10, // 1: recrawl.v1.Delivery.signals:type_name -> recrawl.v1.Signal
+	7,  // 2: recrawl.v1.Delivery.publication:type_name -> recrawl.v1.Publication
+	9,  // 3: recrawl.v1.Receipt.stops:type_name -> recrawl.v1.Stop
+	11, // 4: recrawl.v1.Signal.status:type_name -> recrawl.v1.Status
+	13, // 5: recrawl.v1.Signal.response:type_name -> recrawl.v1.ResponseEvent
+	14, // 6: recrawl.v1.Signal.item:type_name -> recrawl.v1.ItemEvent
+	15, // 7: recrawl.v1.Signal.task:type_name -> recrawl.v1.TaskEvent
+	12, // 8: recrawl.v1.Status.counts:type_name -> recrawl.v1.Counts
+	17, // 9: recrawl.v1.Calls.calls:type_name -> recrawl.v1.Call
+	20, // 10: recrawl.v1.Call.origin:type_name -> recrawl.v1.Origin
+	21, // 11: recrawl.v1.Call.items:type_name -> recrawl.v1.Item
+	24, // 12: recrawl.v1.Call.request:type_name -> recrawl.v1.Request
+	26, // 13: recrawl.v1.Call.page:type_name -> recrawl.v1.Page
+	27, // 14: recrawl.v1.Call.failure:type_name -> recrawl.v1.Failure
+	19, // 15: recrawl.v1.Replies.replies:type_name -> recrawl.v1.Reply
+	0,  // 16: recrawl.v1.Reply.verdict:type_name -> recrawl.v1.Reply.Verdict
+	21, // 17: recrawl.v1.Reply.items:type_name -> recrawl.v1.Item
+	24, // 18: recrawl.v1.Reply.request:type_name -> recrawl.v1.Request
+	25, // 19: recrawl.v1.Reply.tasks:type_name -> recrawl.v1.Task
+	22, // 20: recrawl.v1.Reply.notes:type_name -> recrawl.v1.Note
+	23, // 21: recrawl.v1.Request.headers:type_name -> recrawl.v1.Header
+	29, // 22: recrawl.v1.Task.headers:type_name -> recrawl.v1.Task.HeadersEntry
+	21, // 23: recrawl.v1.Task.partial:type_name -> recrawl.v1.Item
+	25, // 24: recrawl.v1.Page.task:type_name -> recrawl.v1.Task
+	23, // 25: recrawl.v1.Page.headers:type_name -> recrawl.v1.Header
+	25, // 26: recrawl.v1.Failure.task:type_name -> recrawl.v1.Task
+	25, // 27: recrawl.v1.TaskChunk.tasks:type_name -> recrawl.v1.Task
+	2,  // 28: recrawl.v1.Extension.Configure:input_type -> recrawl.v1.Settings
+	1,  // 29: recrawl.v1.Extension.Close:input_type -> recrawl.v1.Nothing
+	4,  // 30: recrawl.v1.Extension.Subscribe:input_type -> recrawl.v1.Stream
+	6,  // 31: recrawl.v1.Extension.Receive:input_type -> recrawl.v1.Delivery
+	16, // 32: recrawl.v1.Extension.Handle:input_type -> recrawl.v1.Calls
+	1,  // 33: recrawl.v1.Extension.Start:input_type -> recrawl.v1.Nothing
+	3,  // 34: recrawl.v1.Extension.Configure:output_type -> recrawl.v1.Roles
+	1,  // 35: recrawl.v1.Extension.Close:output_type -> recrawl.v1.Nothing
+	5,  // 36: recrawl.v1.Extension.Subscribe:output_type -> recrawl.v1.Subscription
+	8,  // 37: recrawl.v1.Extension.Receive:output_type -> recrawl.v1.Receipt
+	18, // 38: recrawl.v1.Extension.Handle:output_type -> recrawl.v1.Replies
+	28, // 39: recrawl.v1.Extension.Start:output_type -> recrawl.v1.TaskChunk
+	34, // [34:40] is the sub-list for method output_type
+	28, // [28:34] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_extension_proto_init() }
@@ -2566,7 +2708,7 @@ func file_extension_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_extension_proto_rawDesc), len(file_extension_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   28,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -20,6 +20,7 @@ func NewSubscription(s extensions.Subscription) *Subscription {
 	return &Subscription{
 		Kinds:      Map(s.Kinds, func(kind extensions.Kind) string { return string(kind) }),
 		ItemFields: s.ItemFields, WhenDone: s.WhenDone, Removed: s.Removed, Resume: s.Resume, Position: s.Position,
+		Recounts: s.Recounts, Mirror: s.Mirror, Mirrored: toMillis(s.Mirrored),
 	}
 }
 
@@ -28,30 +29,40 @@ func (s *Subscription) Native() extensions.Subscription {
 	return extensions.Subscription{
 		Kinds:      Map(s.Kinds, func(kind string) extensions.Kind { return extensions.Kind(kind) }),
 		ItemFields: s.ItemFields, WhenDone: s.WhenDone, Removed: s.Removed, Resume: s.Resume, Position: s.Position,
+		Recounts: s.Recounts, Mirror: s.Mirror, Mirrored: fromMillis(s.Mirrored),
 	}
 }
 
 // NewDelivery converts a delivery.
 func NewDelivery(d *extensions.Delivery) *Delivery {
-	return &Delivery{Stream: NewStream(d.Stream), After: d.After, Through: d.Through, Signals: Map(d.Signals, newSignal)}
+	out := &Delivery{Stream: NewStream(d.Stream), After: d.After, Through: d.Through, Signals: Map(d.Signals, newSignal)}
+	if p := d.Publication; p != nil {
+		out.Publication = &Publication{Time: toMillis(p.Time), Whole: p.Whole, Offset: p.Offset, Last: p.Last}
+	}
+	return out
 }
 
 // Native undoes NewDelivery.
 func (d *Delivery) Native() *extensions.Delivery {
 	stream := d.Stream.Native()
 	signals := Map(d.Signals, func(s *Signal) extensions.Signal { return s.native(stream.Spider) })
-	return &extensions.Delivery{Stream: stream, After: d.After, Through: d.Through, Signals: signals}
+	out := &extensions.Delivery{Stream: stream, After: d.After, Through: d.Through, Signals: signals}
+	if p := d.Publication; p != nil {
+		out.Publication = &extensions.Publication{Time: fromMillis(p.Time), Whole: p.Whole, Offset: p.Offset, Last: p.Last}
+	}
+	return out
 }
 
-// NewReceipt converts a subscriber's answer.
-func NewReceipt(stops []extensions.Stop) *Receipt {
+// NewReceipt converts the answer that a subscriber has left in a delivery.
+func NewReceipt(d *extensions.Delivery) *Receipt {
 	convert := func(s extensions.Stop) *Stop { return &Stop{Batch: int64(s.Batch), Reason: validUTF8(s.Reason)} }
-	return &Receipt{Stops: Map(stops, convert)}
+	return &Receipt{Stops: Map(d.Stops, convert), Rejections: Map(d.Rejections, validUTF8)}
 }
 
-// Native undoes NewReceipt.
-func (r *Receipt) Native() []extensions.Stop {
-	return Map(r.Stops, func(s *Stop) extensions.Stop { return extensions.Stop{Batch: int(s.Batch), Reason: s.Reason} })
+// Answer undoes NewReceipt.
+func (r *Receipt) Answer(d *extensions.Delivery) {
+	d.Stops = Map(r.Stops, func(s *Stop) extensions.Stop { return extensions.Stop{Batch: int(s.Batch), Reason: s.Reason} })
+	d.Rejections = r.Rejections
 }
 
 func newSignal(s extensions.Signal) *Signal {
@@ -62,6 +73,7 @@ func newSignal(s extensions.Signal) *Signal {
 			State: string(p.State), Reason: validUTF8(p.Reason), Slot: toMillis(p.Slot), Baseline: int64(p.Baseline),
 			EstimatedFinish: toMillis(p.EstimatedFinish), NextSlot: toMillis(p.NextSlot),
 			FailedChecks: Map(p.FailedChecks, validUTF8), EmptySources: p.EmptySources,
+			PassedOnFrom: int64(p.PassedOnFrom), GivenUp: p.GivenUp,
 			Counts: &Counts{
 				Tasks: c.Tasks, Done: c.Done, Failed: c.Failed, Gone: c.Gone, Skipped: c.Skipped, Items: c.Items,
 				Added: c.Added, Changed: c.Changed, Dropped: c.Dropped, UnchangedPages: c.UnchangedPages, Bytes: c.Bytes,
@@ -104,6 +116,7 @@ func (s *Signal) native(spiderName string) extensions.Signal {
 			State: extensions.State(p.State), Reason: p.Reason, Slot: fromMillis(p.Slot), Baseline: int(p.Baseline),
 			EstimatedFinish: fromMillis(p.EstimatedFinish), NextSlot: fromMillis(p.NextSlot),
 			FailedChecks: p.FailedChecks, EmptySources: p.EmptySources,
+			PassedOnFrom: int(p.PassedOnFrom), GivenUp: p.GivenUp,
 			Counts: extensions.Counts{
 				Tasks: c.GetTasks(), Done: c.GetDone(), Failed: c.GetFailed(), Gone: c.GetGone(), Skipped: c.GetSkipped(),
 				Items: c.GetItems(), Added: c.GetAdded(), Changed: c.GetChanged(), Dropped: c.GetDropped(),

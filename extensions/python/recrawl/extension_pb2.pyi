@@ -53,16 +53,18 @@ class Counts(_message.Message):
     def __init__(self, tasks: _Optional[int] = ..., done: _Optional[int] = ..., failed: _Optional[int] = ..., gone: _Optional[int] = ..., skipped: _Optional[int] = ..., items: _Optional[int] = ..., added: _Optional[int] = ..., changed: _Optional[int] = ..., dropped: _Optional[int] = ..., unchanged_pages: _Optional[int] = ..., bytes: _Optional[int] = ...) -> None: ...
 
 class Delivery(_message.Message):
-    __slots__ = ["after", "signals", "stream", "through"]
+    __slots__ = ["after", "publication", "signals", "stream", "through"]
     AFTER_FIELD_NUMBER: _ClassVar[int]
+    PUBLICATION_FIELD_NUMBER: _ClassVar[int]
     SIGNALS_FIELD_NUMBER: _ClassVar[int]
     STREAM_FIELD_NUMBER: _ClassVar[int]
     THROUGH_FIELD_NUMBER: _ClassVar[int]
     after: int
+    publication: Publication
     signals: _containers.RepeatedCompositeFieldContainer[Signal]
     stream: Stream
     through: int
-    def __init__(self, stream: _Optional[_Union[Stream, _Mapping]] = ..., after: _Optional[int] = ..., through: _Optional[int] = ..., signals: _Optional[_Iterable[_Union[Signal, _Mapping]]] = ...) -> None: ...
+    def __init__(self, stream: _Optional[_Union[Stream, _Mapping]] = ..., after: _Optional[int] = ..., through: _Optional[int] = ..., signals: _Optional[_Iterable[_Union[Signal, _Mapping]]] = ..., publication: _Optional[_Union[Publication, _Mapping]] = ...) -> None: ...
 
 class Failure(_message.Message):
     __slots__ = ["error", "task"]
@@ -172,11 +174,25 @@ class Page(_message.Message):
     url: str
     def __init__(self, task: _Optional[_Union[Task, _Mapping]] = ..., url: _Optional[str] = ..., status: _Optional[int] = ..., headers: _Optional[_Iterable[_Union[Header, _Mapping]]] = ..., body: _Optional[bytes] = ..., encoding: _Optional[str] = ..., text: _Optional[str] = ..., text_error: _Optional[str] = ...) -> None: ...
 
+class Publication(_message.Message):
+    __slots__ = ["last", "offset", "time", "whole"]
+    LAST_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    WHOLE_FIELD_NUMBER: _ClassVar[int]
+    last: bool
+    offset: int
+    time: int
+    whole: bool
+    def __init__(self, time: _Optional[int] = ..., whole: bool = ..., offset: _Optional[int] = ..., last: bool = ...) -> None: ...
+
 class Receipt(_message.Message):
-    __slots__ = ["stops"]
+    __slots__ = ["rejections", "stops"]
+    REJECTIONS_FIELD_NUMBER: _ClassVar[int]
     STOPS_FIELD_NUMBER: _ClassVar[int]
+    rejections: _containers.RepeatedScalarFieldContainer[str]
     stops: _containers.RepeatedCompositeFieldContainer[Stop]
-    def __init__(self, stops: _Optional[_Iterable[_Union[Stop, _Mapping]]] = ...) -> None: ...
+    def __init__(self, stops: _Optional[_Iterable[_Union[Stop, _Mapping]]] = ..., rejections: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Replies(_message.Message):
     __slots__ = ["replies"]
@@ -294,13 +310,15 @@ class Signal(_message.Message):
     def __init__(self, kind: _Optional[str] = ..., batch: _Optional[int] = ..., number: _Optional[int] = ..., time: _Optional[int] = ..., elapsed: _Optional[int] = ..., status: _Optional[_Union[Status, _Mapping]] = ..., response: _Optional[_Union[ResponseEvent, _Mapping]] = ..., item: _Optional[_Union[ItemEvent, _Mapping]] = ..., task: _Optional[_Union[TaskEvent, _Mapping]] = ...) -> None: ...
 
 class Status(_message.Message):
-    __slots__ = ["baseline", "counts", "empty_sources", "estimated_finish", "failed_checks", "next_slot", "reason", "slot", "state"]
+    __slots__ = ["baseline", "counts", "empty_sources", "estimated_finish", "failed_checks", "given_up", "next_slot", "passed_on_from", "reason", "slot", "state"]
     BASELINE_FIELD_NUMBER: _ClassVar[int]
     COUNTS_FIELD_NUMBER: _ClassVar[int]
     EMPTY_SOURCES_FIELD_NUMBER: _ClassVar[int]
     ESTIMATED_FINISH_FIELD_NUMBER: _ClassVar[int]
     FAILED_CHECKS_FIELD_NUMBER: _ClassVar[int]
+    GIVEN_UP_FIELD_NUMBER: _ClassVar[int]
     NEXT_SLOT_FIELD_NUMBER: _ClassVar[int]
+    PASSED_ON_FROM_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
     SLOT_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
@@ -309,11 +327,13 @@ class Status(_message.Message):
     empty_sources: _containers.RepeatedScalarFieldContainer[str]
     estimated_finish: int
     failed_checks: _containers.RepeatedScalarFieldContainer[str]
+    given_up: int
     next_slot: int
+    passed_on_from: int
     reason: str
     slot: int
     state: str
-    def __init__(self, state: _Optional[str] = ..., reason: _Optional[str] = ..., slot: _Optional[int] = ..., baseline: _Optional[int] = ..., counts: _Optional[_Union[Counts, _Mapping]] = ..., estimated_finish: _Optional[int] = ..., next_slot: _Optional[int] = ..., failed_checks: _Optional[_Iterable[str]] = ..., empty_sources: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, state: _Optional[str] = ..., reason: _Optional[str] = ..., slot: _Optional[int] = ..., baseline: _Optional[int] = ..., counts: _Optional[_Union[Counts, _Mapping]] = ..., estimated_finish: _Optional[int] = ..., next_slot: _Optional[int] = ..., failed_checks: _Optional[_Iterable[str]] = ..., empty_sources: _Optional[_Iterable[str]] = ..., passed_on_from: _Optional[int] = ..., given_up: _Optional[int] = ...) -> None: ...
 
 class Stop(_message.Message):
     __slots__ = ["batch", "reason"]
@@ -332,20 +352,26 @@ class Stream(_message.Message):
     def __init__(self, store: _Optional[str] = ..., spider: _Optional[str] = ...) -> None: ...
 
 class Subscription(_message.Message):
-    __slots__ = ["item_fields", "kinds", "position", "removed", "resume", "when_done"]
+    __slots__ = ["item_fields", "kinds", "mirror", "mirrored", "position", "recounts", "removed", "resume", "when_done"]
     ITEM_FIELDS_FIELD_NUMBER: _ClassVar[int]
     KINDS_FIELD_NUMBER: _ClassVar[int]
+    MIRRORED_FIELD_NUMBER: _ClassVar[int]
+    MIRROR_FIELD_NUMBER: _ClassVar[int]
     POSITION_FIELD_NUMBER: _ClassVar[int]
+    RECOUNTS_FIELD_NUMBER: _ClassVar[int]
     REMOVED_FIELD_NUMBER: _ClassVar[int]
     RESUME_FIELD_NUMBER: _ClassVar[int]
     WHEN_DONE_FIELD_NUMBER: _ClassVar[int]
     item_fields: bool
     kinds: _containers.RepeatedScalarFieldContainer[str]
+    mirror: bool
+    mirrored: int
     position: int
+    recounts: bool
     removed: bool
     resume: bool
     when_done: bool
-    def __init__(self, kinds: _Optional[_Iterable[str]] = ..., item_fields: bool = ..., when_done: bool = ..., removed: bool = ..., resume: bool = ..., position: _Optional[int] = ...) -> None: ...
+    def __init__(self, kinds: _Optional[_Iterable[str]] = ..., item_fields: bool = ..., when_done: bool = ..., removed: bool = ..., resume: bool = ..., position: _Optional[int] = ..., recounts: bool = ..., mirror: bool = ..., mirrored: _Optional[int] = ...) -> None: ...
 
 class Task(_message.Message):
     __slots__ = ["body", "fields", "fresh_for", "headers", "incidental", "invalid", "listing", "method", "page", "partial", "priority", "render", "row", "stamp", "state", "untrusted", "url", "wait_for"]

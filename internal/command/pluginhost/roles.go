@@ -54,7 +54,7 @@ func (p *Plugin) Receive(ctx context.Context, delivery *extensions.Delivery) err
 	return p.call(ctx, func(ctx context.Context, process *process) error {
 		receipt, err := process.Receive(ctx, protocol.NewDelivery(delivery))
 		if err == nil {
-			delivery.Stops = receipt.Native()
+			receipt.Answer(delivery)
 		}
 		return err
 	})

@@ -5,13 +5,21 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
+
+	"github.com/rs/zerolog"
 
 	"github.com/recrawl/recrawl/extensions"
 	"github.com/recrawl/recrawl/internal/engine/usercode"
 )
 
-// maxGroup is the most signals in one delivery.
-const maxGroup = 8192
+const (
+	// maxGroup is the most signals in one delivery.
+	maxGroup = 8192
+	// A cursor names up to namedRejections of the rejected items, each in up to maxRejectionText characters.
+	namedRejections  = 20
+	maxRejectionText = 500
+)
 
 // A Feed delivers a journal to one subscriber, in order and at least once. It
 // belongs to one goroutine.
@@ -19,63 +27,86 @@ type Feed struct {
 	Name       string
 	Subscriber extensions.Subscriber
 	Journal    Journal
+	Log        zerolog.Logger
 
+	stream extensions.Stream
+	// saved is the cursor as the journal has it, and cursor as it is to be saved.
+	saved, cursor Cursor
 	// want is nil until the subscriber has been asked, and again after a failure.
 	want *extensions.Subscription
 	// limit is the size of the next group. Each failure halves it, to single out a bad signal.
 	limit int
-	// saved is the cursor's position when this feed last saw it.
-	saved int64
 
 	// after is the number of the last signal that was delivered. Pending has been read
 	// and not yet delivered, and takes the subscriber up to through.
 	after   int64
 	pending []extensions.Signal
 	through int64
-
-	// publishing is a signal that waits while its batch's items go first, from nextItems on.
-	publishing *extensions.Signal
-	nextItems  string
+	// publishing is set while the items of a done batch go before the signal that says so.
+	publishing *publishing
 }
 
 // Step delivers one group. It reports false once the subscriber is up to date.
 // A failure is also kept in the cursor.
 func (f *Feed) Step(ctx context.Context) (more bool, err error) {
-	cursor, err := f.Journal.OpenCursor(ctx, f.Name)
-	if err != nil {
+	if err := f.load(ctx); err != nil {
 		return false, err
 	}
-	if isFirstStep := f.limit == 0; isFirstStep || cursor.Position != f.saved {
-		f.limit = maxGroup
-		f.saved = cursor.Position
-		f.want = nil
-		f.seek(cursor.Position)
-	}
-
-	moved := Cursor{Skip: cursor.Skip}
 	err = usercode.Recover(func() (err error) {
-		more, err = f.deliver(ctx, &moved)
+		more, err = f.deliver(ctx)
 		return err
 	})
-	if err != nil {
-		if ctx.Err() != nil {
-			return false, ctx.Err()
-		}
-		f.want = nil
-		moved.Error = err.Error()
+	switch {
+	case ctx.Err() != nil && err != nil:
+		return false, ctx.Err()
+	case errors.Is(err, ErrCursorMoved):
+		return true, nil
+	case err != nil:
+		f.cursor.Error = err.Error()
+		f.forgetSubscription()
 	}
-	moved.Position = f.after
-	if moved == cursor {
-		return more, err
-	}
-	switch saveErr := f.Journal.MoveCursor(ctx, f.Name, cursor, moved); {
+	f.cursor.Position = f.after
+	switch saveErr := f.save(ctx); {
 	case errors.Is(saveErr, ErrCursorMoved):
 		return true, err
 	case saveErr != nil:
 		return false, saveErr
 	}
-	f.saved = moved.Position
 	return more, err
+}
+
+// load starts afresh if the journal has been renewed, or someone else has moved the cursor.
+func (f *Feed) load(ctx context.Context) error {
+	cursor, err := f.Journal.OpenCursor(ctx, f.Name)
+	if err != nil {
+		return err
+	}
+	stream, err := f.Journal.Stream(ctx)
+	if err != nil {
+		return err
+	}
+	if stream != f.stream || cursor.Position != f.saved.Position {
+		f.stream = stream
+		f.limit = maxGroup
+		f.want = nil
+		f.seek(cursor.Position)
+	}
+	f.saved = cursor
+	f.cursor = cursor
+	f.cursor.Error = ""
+	f.cursor.Stuck = ""
+	return nil
+}
+
+func (f *Feed) save(ctx context.Context) error {
+	if f.cursor == f.saved {
+		return nil
+	}
+	if err := f.Journal.MoveCursor(ctx, f.Name, f.saved, f.cursor); err != nil {
+		return err
+	}
+	f.saved = f.cursor
+	return nil
 }
 
 func (f *Feed) seek(position int64) {
@@ -85,44 +116,97 @@ func (f *Feed) seek(position int64) {
 	f.publishing = nil
 }
 
-// deliver sends the next group, and notes in the cursor a signal that is stuck or has been skipped.
-func (f *Feed) deliver(ctx context.Context, cursor *Cursor) (more bool, err error) {
-	if err := f.subscribe(ctx); err != nil {
-		return false, err
+// forgetSubscription follows a failure. A mirror may have lost what it knew of a
+// publication, so that starts again.
+func (f *Feed) forgetSubscription() {
+	if f.want != nil && f.want.Mirror {
+		f.seek(f.after)
 	}
-	if len(f.pending) == 0 {
+	f.want = nil
+}
+
+// deliver sends the next group.
+func (f *Feed) deliver(ctx context.Context) (more bool, err error) {
+	if f.want == nil {
+		if err := f.subscribe(ctx); err != nil || f.want == nil {
+			return err == nil, err
+		}
+	}
+	if f.through == f.after && f.publishing == nil {
 		if err := f.read(ctx); err != nil {
 			return false, err
 		}
-		if len(f.pending) == 0 && f.through == f.after {
-			return f.publishing != nil, nil
-		}
 	}
+	switch {
+	case f.through > f.after:
+		err = f.sendPending(ctx)
+	case f.publishing != nil:
+		err = f.publish(ctx)
+	default:
+		return false, nil
+	}
+	return err == nil, err
+}
 
+func (f *Feed) sendPending(ctx context.Context) error {
 	count := min(f.limit, len(f.pending))
 	through := f.through
 	if count < len(f.pending) {
 		through = f.pending[count].Number - 1
 	}
-	group := f.pending[:count:count]
-	if cursor.Skip != "" {
-		group = slices.DeleteFunc(slices.Clone(group), func(s extensions.Signal) bool { return label(&s) == cursor.Skip })
-	}
-	if err := f.send(ctx, group, through); err != nil {
-		f.limit = max(1, count/2)
-		if len(group) == 1 && !errors.Is(err, extensions.ErrUnavailable) {
-			cursor.Stuck = label(&group[0])
-			return false, fmt.Errorf("on %s: %w", cursor.Stuck, err)
-		}
-		return false, err
-	}
-	if len(group) < count {
-		cursor.Skip = ""
+	if err := f.send(ctx, &extensions.Delivery{Through: through, Signals: f.pending[:count:count]}); err != nil {
+		return err
 	}
 	f.after = through
 	f.pending = f.pending[count:]
+	return nil
+}
+
+// send completes a delivery and hands it over. It notes in the cursor a signal that is
+// stuck or has been skipped, and acts on the subscriber's answer.
+func (f *Feed) send(ctx context.Context, sent *extensions.Delivery) error {
+	count := len(sent.Signals)
+	sent.Stream = f.stream
+	sent.After = f.after
+	if skip := f.cursor.Skip; skip != "" {
+		sent.Signals = slices.DeleteFunc(slices.Clone(sent.Signals), func(s extensions.Signal) bool { return label(&s) == skip })
+	}
+	if err := f.offer(ctx, sent.Through); err != nil {
+		return err
+	}
+	if len(sent.Signals) > 0 || f.want.Resume || sent.Publication != nil {
+		if err := f.Subscriber.Receive(ctx, sent); err != nil {
+			return f.blame(sent.Signals, err)
+		}
+	}
+	if len(sent.Signals) < count {
+		f.cursor.Skip = ""
+	}
+	if f.want.Resume {
+		f.cursor.Store = f.stream.Store
+	}
 	f.limit = min(maxGroup, f.limit*2)
-	return true, nil
+	f.noteRejections(sent.Rejections)
+	for _, stop := range sent.Stops {
+		stop.Reason = "stopped by " + f.Name + ": " + stop.Reason
+		if err := f.Journal.StopBatch(ctx, stop); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// blame makes the next group smaller, and names the signal once it fails alone.
+func (f *Feed) blame(group []extensions.Signal, err error) error {
+	if errors.Is(err, extensions.ErrUnavailable) && f.want.Mirror {
+		return err
+	}
+	f.limit = max(1, len(group)/2)
+	if len(group) != 1 || errors.Is(err, extensions.ErrUnavailable) {
+		return err
+	}
+	f.cursor.Stuck = label(&group[0])
+	return fmt.Errorf("on %s: %w", f.cursor.Stuck, err)
 }
 
 // label names a signal in messages, and to skip it.
@@ -133,30 +217,21 @@ func label(s *extensions.Signal) string {
 	return fmt.Sprintf("%s #%d", s.Kind, s.Number)
 }
 
-func (f *Feed) subscribe(ctx context.Context) error {
-	if f.want != nil {
-		return nil
-	}
-	var want extensions.Subscription
-	if selective, ok := f.Subscriber.(extensions.Selective); ok {
-		var err error
-		if want, err = selective.Subscribe(ctx, f.Journal.Stream()); err != nil {
-			return err
+func (f *Feed) noteRejections(rejections []string) {
+	for _, rejection := range rejections {
+		f.cursor.Rejected++
+		if f.cursor.Rejected > namedRejections {
+			continue
 		}
+		line := fmt.Sprintf("%.*s", maxRejectionText, strings.Join(strings.Fields(rejection), " "))
+		f.cursor.Rejections = strings.TrimPrefix(f.cursor.Rejections+"\n"+line, "\n")
+		f.Log.Warn().Str("item", line).Msg("an item was not written; it is kept, and tried again with the next done batch")
 	}
-	if want.Resume && want.Position != f.after {
-		f.seek(want.Position)
-	}
-	f.want = &want
-	return nil
 }
 
 // read refills pending. For a subscriber that wants what a batch publishes, it stops
-// short of the signal that says the batch is done, and gives that batch's items first.
+// short of the signal that says the batch is done.
 func (f *Feed) read(ctx context.Context) error {
-	if f.publishing != nil {
-		return f.readPublished(ctx)
-	}
 	live := liveSubscription(f.want)
 	signals, through, err := f.Journal.Signals(ctx, f.after, live)
 	if err != nil {
@@ -164,8 +239,7 @@ func (f *Feed) read(ctx context.Context) error {
 	}
 	if live != f.want {
 		if i := slices.IndexFunc(signals, publishes); i >= 0 {
-			f.publishing = new(signals[i])
-			f.nextItems = ""
+			f.publishing = &publishing{by: signals[i]}
 			through = signals[i].Number - 1
 			signals = signals[:i]
 		}
@@ -173,62 +247,5 @@ func (f *Feed) read(ctx context.Context) error {
 	}
 	f.pending = signals
 	f.through = through
-	return nil
-}
-
-func (f *Feed) readPublished(ctx context.Context) error {
-	items, next, err := f.Journal.Published(ctx, f.publishing, f.nextItems, f.want)
-	if err != nil {
-		return err
-	}
-	f.pending = items
-	f.nextItems = next
-	if next != "" {
-		return nil
-	}
-	if f.want.Wants(f.publishing.Kind) {
-		f.pending = append(f.pending, *f.publishing)
-	}
-	f.through = f.publishing.Number
-	f.publishing = nil
-	return nil
-}
-
-// publishes reports whether a signal says that its batch is done.
-func publishes(s extensions.Signal) bool {
-	return s.Kind == extensions.BatchAccepted || s.Kind == extensions.SpiderClosed && s.Status.State == extensions.Done
-}
-
-// liveSubscription returns what to read from the journal for a subscriber. That is want
-// itself, unless want is also for what batches publish.
-func liveSubscription(want *extensions.Subscription) *extensions.Subscription {
-	if !want.WhenDone && !want.Removed {
-		return want
-	}
-	live := &extensions.Subscription{ItemFields: want.ItemFields}
-	for _, kind := range extensions.Kinds {
-		mayPublish := kind == extensions.SpiderClosed || kind == extensions.BatchAccepted
-		heldBack := kind == extensions.ItemScraped && want.WhenDone
-		if mayPublish || want.Wants(kind) && !heldBack {
-			live.Kinds = append(live.Kinds, kind)
-		}
-	}
-	return live
-}
-
-func (f *Feed) send(ctx context.Context, signals []extensions.Signal, through int64) error {
-	if len(signals) == 0 && !f.want.Resume {
-		return nil
-	}
-	sent := extensions.Delivery{Stream: f.Journal.Stream(), After: f.after, Through: through, Signals: signals}
-	if err := f.Subscriber.Receive(ctx, &sent); err != nil {
-		return err
-	}
-	for _, stop := range sent.Stops {
-		stop.Reason = "stopped by " + f.Name + ": " + stop.Reason
-		if err := f.Journal.StopBatch(ctx, stop); err != nil {
-			return err
-		}
-	}
 	return nil
 }

@@ -11,7 +11,11 @@ import (
 
 // A Journal holds the signals of one stream, and each subscriber's place in it.
 type Journal interface {
-	Stream() extensions.Stream
+	// Stream identifies the journal.
+	Stream(ctx context.Context) (extensions.Stream, error)
+
+	// Renew gives a journal that has gone back a new identity, unless it has one since old.
+	Renew(ctx context.Context, old extensions.Stream) error
 
 	// Head returns the number of the newest signal.
 	Head(ctx context.Context) (int64, error)
@@ -20,11 +24,9 @@ type Journal interface {
 	// above after, and the number that it read through.
 	Signals(ctx context.Context, after int64, want *extensions.Subscription) (signals []extensions.Signal, through int64, err error)
 
-	// Published returns a group of the item signals that WhenDone and Removed
-	// put before a signal that Publishes. Pass next as from until it is empty.
-	Published(
-		ctx context.Context, by *extensions.Signal, from string, want *extensions.Subscription,
-	) (signals []extensions.Signal, next string, err error)
+	// Publish returns the items that a subscriber is to get before a signal which says that
+	// a batch is done, or nil if it is to get none.
+	Publish(ctx context.Context, by *extensions.Signal, want *extensions.Subscription) (Published, error)
 
 	// OpenCursor returns a subscriber's cursor. It starts a new one at the head.
 	OpenCursor(ctx context.Context, name string) (Cursor, error)
@@ -36,14 +38,33 @@ type Journal interface {
 	StopBatch(ctx context.Context, stop extensions.Stop) error
 }
 
+// Published is the items of a done batch.
+type Published interface {
+	// Whole reports whether they are all that a mirror is to hold.
+	Whole() bool
+	// Next returns the next group of item signals, or none at the end.
+	Next(ctx context.Context) ([]extensions.Signal, error)
+}
+
 // A Cursor is how far a subscriber has read, and what keeps it from going on.
 type Cursor struct {
 	Position int64  `cbor:"1,keyasint,omitempty"`
 	Error    string `cbor:"2,keyasint,omitempty"`
-	// Stuck is the Label of a signal that fails even when it is sent alone.
+	// Stuck is the label of a signal that fails even when it is sent alone.
 	Stuck string `cbor:"3,keyasint,omitempty"`
-	// Skip is the Label of a signal that the user chose to pass.
+	// Skip is the label of a signal that the user chose to pass.
 	Skip string `cbor:"4,keyasint,omitempty"`
+
+	// Offered is the highest number that a subscriber with a position of its own can have
+	// got from this journal. One that names a higher position knew a later state of it.
+	Offered int64 `cbor:"5,keyasint,omitempty"`
+	// Store is that of the stream in which such a subscriber last had a delivery.
+	Store string `cbor:"6,keyasint,omitempty"`
+
+	// Rejected counts the items that the subscriber could not write, and Rejections
+	// names the first of them, one on each line.
+	Rejected   int64  `cbor:"7,keyasint,omitempty"`
+	Rejections string `cbor:"8,keyasint,omitempty"`
 }
 
 // ErrCursorMoved says that someone else, such as `plugins replay`, moved a cursor.

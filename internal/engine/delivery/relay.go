@@ -59,20 +59,20 @@ func StartRelay(ctx context.Context, journal Journal, subscribers map[string]ext
 			return nil, fmt.Errorf("place subscriber %s: %w", name, err)
 		}
 		relay.feeds = append(relay.feeds, &relayedFeed{
-			Feed:     Feed{Name: name, Subscriber: subscribers[name], Journal: journal},
+			Feed:     Feed{Name: name, Subscriber: subscribers[name], Journal: journal, Log: log.With().Str("plugin", name).Logger()},
 			progress: wake.New(),
 			finished: make(chan struct{}),
 		})
 	}
 	ctx, relay.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	for _, feed := range relay.feeds {
-		relay.running.Go(func() { feed.run(ctx, relay.closing, log.With().Str("plugin", feed.Name).Logger()) })
+		relay.running.Go(func() { feed.run(ctx, relay.closing) })
 	}
 	return relay, nil
 }
 
 // run delivers until ctx ends, or until the subscriber is up to date after closing is closed.
-func (f *relayedFeed) run(ctx context.Context, closing <-chan struct{}, log zerolog.Logger) {
+func (f *relayedFeed) run(ctx context.Context, closing <-chan struct{}) {
 	defer close(f.finished)
 	failures := 0
 	var complainedAt time.Time
@@ -87,7 +87,7 @@ func (f *relayedFeed) run(ctx context.Context, closing <-chan struct{}, log zero
 			f.failure.Store(&err)
 			if time.Since(complainedAt) > complaintInterval {
 				complainedAt = time.Now()
-				log.Warn().Err(err).Msg("signals were not delivered; they are kept and will be sent again")
+				f.Log.Warn().Err(err).Msg("signals were not delivered; they are kept and will be sent again")
 			}
 			_ = duration.Sleep(ctx, failureBackoff.Wait(failures)) // the next step sees that ctx has ended
 		case more:

@@ -31,7 +31,7 @@ func (j journal) OpenCursor(ctx context.Context, name string) (cursor delivery.C
 		if err != nil {
 			return err
 		}
-		cursor.Position = h.Signals
+		cursor = delivery.Cursor{Position: h.Signals, Offered: h.Signals}
 		return putValue(tx, cursorPrefix+name, cursor)
 	})
 	return cursor, err

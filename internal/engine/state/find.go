@@ -33,6 +33,12 @@ type head struct {
 	Signals int64 `cbor:"2,keyasint,omitempty"`
 	// Unmerged is a done incremental batch that is not yet in the Cumulative items.
 	Unmerged batchRound `cbor:"3,keyasint,omitzero"`
+	// Journal replaces the store's id, once the store is found to have gone back.
+	Journal string `cbor:"4,keyasint,omitempty"`
+	// PublishedAt is when an incremental batch last became done, and PublishedBefore the time
+	// before that. They are Unix milliseconds, or 0 for none or for a batch of the other mode.
+	PublishedAt     int64 `cbor:"5,keyasint,omitempty"`
+	PublishedBefore int64 `cbor:"6,keyasint,omitempty"`
 }
 
 type batchRound struct {

@@ -12,6 +12,7 @@ import (
 	"github.com/recrawl/recrawl/batch/store"
 	"github.com/recrawl/recrawl/extensions"
 	"github.com/recrawl/recrawl/internal/base/duration"
+	"github.com/recrawl/recrawl/internal/engine/delivery"
 )
 
 // Format 1 knew some stored fields by their names, and kept deferred links as tasks in
@@ -99,6 +100,9 @@ func toFormat2(ctx context.Context, m *migration) error {
 			return err
 		}
 	}
+	if err := m.boundCursors(ctx); err != nil {
+		return err
+	}
 	records, err := List(ctx, m.store)
 	if err != nil || len(records) == 0 {
 		return err
@@ -118,6 +122,22 @@ func toFormat2(ctx context.Context, m *migration) error {
 		}
 	}
 	return nil
+}
+
+// boundCursors trusts no position beyond the head, which format 1 took from a
+// subscriber after a restore.
+func (m *migration) boundCursors(ctx context.Context) error {
+	h, err := store.Read(ctx, m.store, getHead)
+	if err != nil {
+		return err
+	}
+	return m.rewriteValues(ctx, spiderWide, cursorPrefix, func(data []byte) ([]byte, error) {
+		cursor, err := decode[delivery.Cursor](data)
+		cursor.Position = min(cursor.Position, h.Signals)
+		cursor.Offered = h.Signals
+		cursor.Store = m.store.Stream().Store
+		return encode(cursor), err
+	})
 }
 
 // claimWait outlasts the lease of a worker that died while it held parked links.

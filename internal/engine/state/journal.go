@@ -1,9 +1,12 @@
 package state
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/klauspost/compress/s2"
@@ -87,7 +90,26 @@ func NewJournal(s store.Store) delivery.Journal { return journal{s} }
 
 type journal struct{ store store.Store }
 
-func (j journal) Stream() extensions.Stream { return j.store.Stream() }
+func (j journal) Stream(ctx context.Context) (extensions.Stream, error) {
+	h, err := store.Read(ctx, j.store, getHead)
+	return h.stream(j.store), err
+}
+
+func (h *head) stream(s store.Store) extensions.Stream {
+	stream := s.Stream()
+	stream.Store = cmp.Or(h.Journal, stream.Store)
+	return stream
+}
+
+func (j journal) Renew(ctx context.Context, old extensions.Stream) error {
+	_, err := update(ctx, j.store, func(tx *transaction) error {
+		if tx.head.stream(j.store) == old {
+			tx.head.Journal = strings.ToLower(rand.Text())
+		}
+		return nil
+	})
+	return err
+}
 
 func (j journal) Head(ctx context.Context) (int64, error) {
 	h, err := store.Read(ctx, j.store, getHead)

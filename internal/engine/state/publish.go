@@ -2,69 +2,108 @@ package state
 
 import (
 	"context"
+	"iter"
 
 	"github.com/recrawl/recrawl/batch/store"
 	"github.com/recrawl/recrawl/extensions"
+	"github.com/recrawl/recrawl/internal/engine/delivery"
 )
 
-func (j journal) Published(
-	ctx context.Context, by *extensions.Signal, from string, want *extensions.Subscription,
-) (signals []extensions.Signal, next string, err error) {
+// A publication reads the items of a done batch for one subscriber.
+type publication struct {
+	store  store.Store
+	record Record
+	by     extensions.Signal
+	want   extensions.Subscription
+	whole  bool
+	// after is the last item that has been read.
+	after store.ItemID
+}
+
+func (j journal) Publish(ctx context.Context, by *extensions.Signal, want *extensions.Subscription) (delivery.Published, error) {
 	record, err := Find(ctx, j.store, by.Batch)
 	if err != nil || record.State != extensions.Done {
 		// A retry has reopened the batch, which is published when that ends.
-		return nil, "", IgnoreNoBatch(err)
+		return nil, IgnoreNoBatch(err)
 	}
-	rows, err := j.publishedRows(ctx, &record, store.ItemID(from), want)
-	if err != nil {
-		return nil, "", err
+	p := &publication{store: j.store, record: record, by: *by, want: *want}
+	if !want.Mirror {
+		return p, nil
 	}
-	signals = column(rows, func(row store.ItemRow) extensions.Signal { return publishedSignal(by, &row) })
-	count := len(signals)
-	if want.ItemFields {
-		count, err = store.Read(ctx, j.store, func(r store.Reader) (int, error) { return addFields(r, signals) })
-		if err != nil {
-			return nil, "", err
-		}
+	if newest, err := NewestDone(ctx, j.store); err != nil || newest.Number != record.Number {
+		return nil, err
 	}
-	if count == chunkRows || count < len(rows) {
-		next = string(rows[count-1].ID)
-	}
-	return signals[:count], next, nil
+	h, err := store.Read(ctx, j.store, getHead)
+	hasTheOneBefore := h.PublishedAt == by.Time.UnixMilli() && h.PublishedBefore == want.Mirrored.UnixMilli()
+	// A mirror that takes items as they come also has those of the batches that were never done.
+	hasUnpublished := !want.WhenDone && record.Number != record.Baseline+1
+	p.whole = !hasTheOneBefore || hasUnpublished
+	return p, err
 }
 
-// publishedRows returns up to chunkRows of a done batch's items and of those that it removed.
-func (j journal) publishedRows(
-	ctx context.Context, record *Record, after store.ItemID, want *extensions.Subscription,
-) (rows []store.ItemRow, err error) {
-	wantsItems := want.WhenDone && want.Wants(extensions.ItemScraped)
-	for pair, err := range joinBatches(ctx, j.store, record.Baseline, record, after) {
+func (p *publication) Whole() bool { return p.whole }
+
+func (p *publication) Next(ctx context.Context) ([]extensions.Signal, error) {
+	for rows, err := range regroup(p.rows(ctx), fieldBytes) {
 		if err != nil {
 			return nil, err
 		}
-		switch {
-		case pair.after == nil && want.Removed:
-			pair.before.Change = extensions.Removed
-			rows = append(rows, *pair.before)
-		case pair.after != nil && wantsItems && record.owns(pair.after):
-			rows = append(rows, *pair.after)
+		signals, err := p.signals(ctx, rows)
+		if err != nil {
+			return nil, err
 		}
-		if len(rows) == chunkRows {
-			break
-		}
+		p.after = rows[len(rows)-1].ID
+		return signals, nil
 	}
-	return rows, nil
+	return nil, nil
 }
 
-// publishedSignal has the number of the signal that publishes its batch.
-func publishedSignal(by *extensions.Signal, row *store.ItemRow) extensions.Signal {
-	signal := extensions.Signal{
-		Kind: extensions.ItemScraped, Spider: by.Spider, Batch: by.Batch, Number: by.Number,
-		Time: row.ScrapedAt, Elapsed: by.Elapsed, Item: itemPayload(row),
+// rows yields the rows that are left to read. A removed item's has that as its Change.
+func (p *publication) rows(ctx context.Context) iter.Seq2[store.ItemRow, error] {
+	if p.whole && p.record.Incremental {
+		return cumulativeRows(ctx, p.store, p.after)
 	}
-	if row.Change == extensions.Removed {
-		signal.Kind = extensions.ItemRemoved
-		signal.Time = by.Time
+	wantsItems := p.want.Mirror || p.want.WhenDone && p.want.Wants(extensions.ItemScraped)
+	return func(yield func(store.ItemRow, error) bool) {
+		for pair, err := range joinBatches(ctx, p.store, p.record.Baseline, &p.record, p.after) {
+			if err != nil {
+				yield(store.ItemRow{}, err)
+				return
+			}
+			row := *pair.newest()
+			wanted := wantsItems && (p.whole || p.record.owns(&row))
+			if pair.after == nil {
+				row.Change = extensions.Removed
+				wanted = p.want.Removed
+			}
+			if wanted && !yield(row, nil) {
+				return
+			}
+		}
 	}
-	return signal
+}
+
+// signals have the number of the signal that publishes their batch.
+func (p *publication) signals(ctx context.Context, rows []store.ItemRow) ([]extensions.Signal, error) {
+	signals := make([]extensions.Signal, len(rows))
+	for i := range rows {
+		row := &rows[i]
+		signals[i] = extensions.Signal{
+			Kind: extensions.ItemScraped, Spider: p.by.Spider, Batch: row.Batch, Number: p.by.Number,
+			Time: row.ScrapedAt, Elapsed: p.by.Elapsed, Item: itemPayload(row),
+		}
+		if row.Change == extensions.Removed {
+			signals[i].Kind = extensions.ItemRemoved
+			signals[i].Batch = p.by.Batch
+			signals[i].Time = p.by.Time
+		}
+	}
+	if !p.want.ItemFields {
+		return signals, nil
+	}
+	fields, err := loadVersions(ctx, p.store, column(rows, itemVersion))
+	for i := range fields {
+		signals[i].Item.Fields = fields[i]
+	}
+	return signals, err
 }

@@ -124,7 +124,10 @@ func (tx *transaction) close(state extensions.State, reason string) *extensions.
 func (tx *transaction) markDone() {
 	tx.record.State = extensions.Done
 	tx.record.work.WasDone = true
+	tx.head.PublishedBefore = tx.head.PublishedAt
+	tx.head.PublishedAt = 0
 	if tx.record.Incremental {
+		tx.head.PublishedAt = tx.now.UnixMilli()
 		tx.head.Unmerged = batchRound{tx.record.Number, tx.record.work.Round}
 	}
 }
