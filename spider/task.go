@@ -84,6 +84,9 @@ type Result struct {
 	// Transient marks a result that depends on the time of reading, such as
 	// "3 hours ago". It is never reused.
 	Transient bool
+	// Empty says that the page has nothing of what was looked for, as when a product
+	// is delisted. Its task is skipped, and the items that it once gave are unknown.
+	Empty bool
 }
 
 // AddItem adds an item made of alternating names and values, as NewFields does.

@@ -30,8 +30,8 @@ type committer struct {
 	buffer   *buffer
 	frontier *frontier.Frontier
 	scope    *scope
-	// linksDue wakes the resolver.
-	linksDue wake.Signal
+	// workDue wakes the resolver.
+	workDue wake.Signal
 
 	reportedAt      time.Time
 	warnedOfOverrun bool
@@ -48,8 +48,8 @@ func (c *committer) run(ctx context.Context) error {
 			return err
 		}
 		c.scope.hostsAreKnown.Store(state.FirstHostsAreKnown(&record))
-		if state.HasDueLinks(&record) {
-			c.linksDue.Wake()
+		if state.HasDueLinks(&record) || state.IsRereadDue(&record) {
+			c.workDue.Wake()
 		}
 		select {
 		case <-ctx.Done():
@@ -77,9 +77,9 @@ func (c *committer) whyEnd(record *state.Record) error {
 	case record.Complete():
 		return errComplete
 	case state.PagesLeft(record, job.MaxPages) <= 0 && record.Unfinished() > 0:
-		return usercode.StopError{Reason: fmt.Errorf("max_pages (%d) was reached", job.MaxPages)}
+		return usercode.StopError{Reason: fmt.Errorf("max_pages (%d) was reached", job.MaxPages), AtLimit: true}
 	case job.MaxDuration > 0 && state.RoundElapsed(record, store.Now(c.store)) >= job.MaxDuration:
-		return usercode.StopError{Reason: fmt.Errorf("max_duration (%s) was reached", job.MaxDuration)}
+		return usercode.StopError{Reason: fmt.Errorf("max_duration (%s) was reached", job.MaxDuration), AtLimit: true}
 	}
 	return nil
 }
@@ -89,15 +89,17 @@ func (c *committer) step(ctx context.Context) (state.Record, error) {
 	// An interruption must not undo a commit that is under way.
 	ctx, cancel := withGrace(ctx, commitGrace)
 	defer cancel()
-	if c.role == asLeader && time.Since(c.reportedAt) >= progressInterval {
-		if err := c.reportProgress(ctx); err != nil {
-			return state.Record{}, err
-		}
-	}
+	var record state.Record
+	var err error
 	if outcomes := c.buffer.take(); len(outcomes) > 0 {
-		return c.commit(ctx, outcomes)
+		record, err = c.commit(ctx, outcomes)
+	} else {
+		record, err = state.Find(ctx, c.store, c.writer.Joined.Number)
 	}
-	return state.Find(ctx, c.store, c.writer.Joined.Number)
+	if err == nil && c.role == asLeader && time.Since(c.reportedAt) >= progressInterval {
+		err = c.reportProgress(ctx)
+	}
+	return record, err
 }
 
 // commit stores outcomes, and tells the frontier of their links. It is safe for concurrent use.

@@ -40,6 +40,7 @@ type crawl struct {
 	writer     *state.Writer
 	role       role
 	downloader *download.Downloader
+	cache      *state.PageCache
 	secrets    *secret.Set
 }
 
@@ -57,12 +58,16 @@ func runCrawl(ctx context.Context, s store.Store, job *Job, writer *state.Writer
 		defer func() { _ = shared.Crawling(ctx, 0) }() // or else the next renewal of the lease says so
 		options.SharePause = sharePause(shared)
 	}
+	cache, err := state.OpenPageCache(ctx, s)
+	if err != nil {
+		return err
+	}
 	downloader, err := download.New(options)
 	if err != nil {
 		return err
 	}
 	defer downloader.Close()
-	c := &crawl{store: s, job: job, writer: writer, role: as, downloader: downloader, secrets: options.Client.Secrets}
+	c := &crawl{store: s, job: job, writer: writer, role: as, downloader: downloader, cache: cache, secrets: options.Client.Secrets}
 	return c.end(ctx, c.run(ctx))
 }
 
@@ -79,7 +84,7 @@ func sharePause(s store.Shared) func(context.Context, string, time.Duration) err
 func (c *crawl) end(ctx context.Context, cause error) error {
 	err := cause
 	if stop, ok := errors.AsType[usercode.StopError](cause); ok {
-		err = c.writer.Stop(ctx, c.secrets.Mask(stop.Error()))
+		err = c.writer.Stop(ctx, c.secrets.Mask(stop.Error()), stop.AtLimit)
 	} else if errors.Is(cause, errComplete) && c.role == asLeader {
 		err = c.writer.Close(ctx, c.job.Checks)
 	}
@@ -100,7 +105,7 @@ func (c *crawl) run(parent context.Context) error {
 		}
 	}
 	if !c.writer.Joined.Complete() {
-		if _, err := c.downloader.Login(parent, 0); err != nil {
+		if err := c.downloader.Login(parent); err != nil {
 			return err
 		}
 	}
@@ -161,19 +166,19 @@ func (c *crawl) assemble(ctx context.Context, abort context.CancelCauseFunc, gor
 	joined := &c.writer.Joined
 	extractor := extract.New(c.job.extractOptions(joined.Spider, joined.Number))
 	scope := newScope(c.store, c.job, joined)
-	outcomes := &outcomeBuilder{extractor: extractor, scope: scope, secrets: c.secrets, spider: joined.Spider}
+	outcomes := &outcomeBuilder{extractor: extractor, scope: scope, secrets: c.secrets, batch: joined}
 	buffer := newBuffer()
 	visitor := &visitor{
-		store: c.store, downloader: c.downloader, extractor: extractor, outcomes: outcomes, buffer: buffer,
+		batch: joined, cache: c.cache, downloader: c.downloader, extractor: extractor, outcomes: outcomes, buffer: buffer,
 		slots: make(download.Slots, c.job.Concurrency), goroutines: goroutines, abort: abort,
-		retries: c.job.Retries, incremental: joined.Incremental, log: c.job.Log,
+		retries: c.job.Retries, log: c.job.Log,
 	}
 	poll := queuePoll
 	if _, isShared := c.store.(store.Shared); isShared {
 		poll = fleetPoll
 	}
 	visitor.frontier = frontier.New(frontier.Options{
-		Queue:        &queue{store: c.store, batch: joined, spider: c.job.Spider, extractor: extractor},
+		Queue:        &queue{store: c.store, cache: c.cache, batch: joined, spider: c.job.Spider, extractor: extractor},
 		PollInterval: poll, MaxTasks: state.PagesLeft(joined, c.job.MaxPages),
 		PerHost:    func(host string) int { return c.downloader.Pace(host).AtOnce },
 		HasShare:   c.downloader.HasShare,
@@ -182,11 +187,11 @@ func (c *crawl) assemble(ctx context.Context, abort context.CancelCauseFunc, gor
 	})
 	committer := &committer{
 		store: c.store, job: c.job, writer: c.writer, role: c.role,
-		buffer: buffer, frontier: visitor.frontier, scope: scope, linksDue: wake.New(),
+		buffer: buffer, frontier: visitor.frontier, scope: scope, workDue: wake.New(),
 	}
 	return parts{
 		frontier: visitor.frontier, committer: committer,
-		resolver: &resolver{writer: c.writer, outcomes: outcomes, committer: committer},
+		resolver: &resolver{writer: c.writer, outcomes: outcomes, committer: committer, slots: visitor.slots},
 		seeder: &seeder{
 			job: c.job, writer: c.writer, secrets: c.secrets, fetcher: c.downloader,
 			queued: visitor.frontier.Expect, ended: buffer.due.Wake,

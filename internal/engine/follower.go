@@ -24,7 +24,7 @@ func followBatch(ctx context.Context, s store.Shared, job *Job, number int) erro
 		if err != nil || record.State != extensions.Running {
 			return state.IgnoreNoBatch(err)
 		}
-		writer, err := state.Join(ctx, s, record)
+		writer, err := state.Join(ctx, s, record, Plan(job))
 		if err != nil {
 			return err
 		}

@@ -61,8 +61,13 @@ type Job struct {
 
 	Full        bool // a batch that this job opens reuses no cached page
 	Incremental bool
-	Checks      state.Checks
-	Keep        int // batches; 0 keeps all
+	// FromQueue says that Start gives each task once only, and MarksDone that it gives a task
+	// until a subscriber has marked it done. As with Incremental, what a batch does not
+	// publish then passes on to the next.
+	FromQueue, MarksDone bool
+
+	Checks state.Checks
+	Keep   int // batches; 0 keeps all
 
 	// Zone is that of the stats. Workers that share a store must agree on it.
 	Zone        *time.Location

@@ -42,7 +42,7 @@ func isLedByAnother(err error) bool {
 
 // leadBatch works on a batch as its leader, if it is running.
 func leadBatch(ctx context.Context, s store.Store, job *Job, number int) error {
-	writer, err := state.Resume(ctx, s, number)
+	writer, err := state.Resume(ctx, s, number, Plan(job))
 	if errors.Is(err, state.ErrEnded) {
 		return nil
 	}

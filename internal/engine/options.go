@@ -20,8 +20,28 @@ import (
 
 // This file hands each package of the engine its own part of a Job.
 
-// Plan returns what a batch takes from the job when it opens.
-func Plan(job *Job) state.Plan { return state.Plan{Full: job.Full, Incremental: job.Incremental} }
+// Plan returns what a batch takes from the job when it opens and begins.
+func Plan(job *Job) state.Plan {
+	return state.Plan{
+		Full: job.Full, Incremental: job.Incremental, Rules: job.itemRules(),
+		FromQueue: job.FromQueue, MarksDone: job.MarksDone, Limited: job.MaxPages > 0 || job.MaxDuration > 0,
+	}
+}
+
+// A shaped spider tells the changes that shape its items from those that only its Version covers.
+type shaped interface{ Shape() string }
+
+// itemRules covers all that shapes the job's items.
+func (j *Job) itemRules() string {
+	var shape string
+	switch s := j.Spider.(type) {
+	case shaped:
+		shape = s.Shape()
+	case spider.Versioned:
+		shape = s.Version("")
+	}
+	return fmt.Sprintf("%x", xxh3.HashString(fmt.Sprintf("%d %q %q %q %q %d", extract.Version, shape, j.Key, j.Source, j.Encoding, len(j.Pipeline))))
+}
 
 // NewKeeper returns the keeper of the job's calendar.
 func NewKeeper(s store.Store, job *Job, servingSince time.Time) *schedule.Keeper {
@@ -69,7 +89,7 @@ func (j *Job) extractOptions(name string, batch int) extract.Options {
 	headers := j.hostHeaders()
 	headers[""] = j.Headers
 	return extract.Options{
-		Spider: j.Spider, Name: name, Batch: batch, Source: j.Source, Key: j.Key, Pipeline: j.Pipeline,
+		Spider: j.Spider, Name: name, Batch: batch, Source: j.Source, Key: j.Key, Incremental: j.Incremental, Pipeline: j.Pipeline,
 		Secrets: secret.NewSet(j.Secrets), ItemSecrets: secret.NewSet(secret.Distinctive(j.Secrets, j.Credentials)),
 		GiveUpAfter: j.GiveUpAfter, Encoding: j.Encoding, Headers: headers,
 	}
@@ -86,7 +106,7 @@ func (j *Job) fleetRules() string {
 	// Each machine calls its own zone Local, so the offsets in winter and in summer are compared.
 	winter := time.Date(2027, time.January, 1, 0, 0, 0, 0, j.Zone)
 	summer := winter.AddDate(0, 6, 0)
-	rules := fmt.Sprint(extract.Version, version, j.Key, j.Source, j.Encoding, j.Incremental, limits,
+	rules := fmt.Sprint(j.itemRules(), version, j.Incremental, limits,
 		schedule.Identity(j.Schedule), winter.Unix(), summer.Unix())
 	return fmt.Sprintf("%x", xxh3.HashString(rules))
 }

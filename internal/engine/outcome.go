@@ -21,7 +21,7 @@ type outcomeBuilder struct {
 	extractor *extract.Extractor
 	scope     *scope
 	secrets   *secret.Set
-	spider    string
+	batch     *state.Record
 }
 
 // build takes the visit and what ended it, which is nil if it has a result. It
@@ -30,6 +30,11 @@ func (b *outcomeBuilder) build(ctx context.Context, v *visit, cause error) (o *s
 	o = newOutcome(v, extensions.OutcomeDone)
 	skip, skipped := errors.AsType[download.SkipError](cause)
 	switch {
+	case cause == nil && v.result.Empty:
+		o.End = extensions.OutcomeSkipped
+		o.Cause = extract.EmptyPage
+		o.Notes = v.result.Notes
+		o.Task.Empty = true
 	case cause == nil:
 		o.Unchanged = v.unchanged
 		o.Cache = v.toCache
@@ -84,7 +89,19 @@ func (b *outcomeBuilder) addResult(ctx context.Context, o *state.Outcome, result
 		return state.TooLarge("the page's links and items", o.Size, maxOutcomeBytes)
 	}
 	o.Notes = result.Notes
+	if b.batch.Incremental {
+		o.LinkedRules = linkedRules(result.Tasks)
+	}
 	return nil
+}
+
+func linkedRules(links []spider.Task) (rules []string) {
+	for i := range links {
+		if !slices.Contains(rules, links[i].Page) {
+			rules = append(rules, links[i].Page)
+		}
+	}
+	return rules
 }
 
 // failure returns the outcome of a failed task, with what the spider's failure hook gives for it.
@@ -122,7 +139,7 @@ func (b *outcomeBuilder) storable(text string) string {
 // setSource labels the task by its own fields or, failing that, like its first item.
 func (b *outcomeBuilder) setSource(o *state.Outcome) {
 	o.Source = b.extractor.Source("", o.URL, o.Task.Fields)
-	if o.Source == b.spider && len(o.Items) > 0 {
+	if o.Source == b.batch.Spider && len(o.Items) > 0 {
 		o.Source = o.Items[0].Source
 	}
 	if o.Response != nil {

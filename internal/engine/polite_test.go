@@ -178,6 +178,7 @@ func TestWaitingTasksHoldNoWorker(t *testing.T) {
 			w.Header().Set("Retry-After", "2")
 			w.WriteHeader(http.StatusTooManyRequests)
 		}
+		crawltest.Writef(w, "<h1>1</h1>")
 	})
 	c := crawltest.New(t, waiting, fmt.Sprintf("concurrency = 1\nretries = 1\ntasks.urls = ['SITE/p/{1..5}', '%s/p/{1..20}']", other.URL)+crawltest.Titles)
 	testenv.Equal(t, c.Run().Counts.Done, 25)

@@ -23,11 +23,14 @@ type claimedTask struct {
 	attempts int
 	// excused counts the further attempts, which were not the task's fault.
 	excused int
+	// unexpectedIn is the session in which its page was last not as expected, or 0.
+	unexpectedIn int64
 }
 
 // A queue is the frontier.Queue of a batch's stored tasks.
 type queue struct {
 	store     store.Store
+	cache     *state.PageCache
 	batch     *state.Record
 	spider    spider.Spider
 	extractor *extract.Extractor
@@ -78,7 +81,7 @@ func (q *queue) lookUpCache(ctx context.Context, tasks []*claimedTask) error {
 	if len(keys) == 0 {
 		return nil
 	}
-	pages, err := state.LookUpCache(ctx, q.store, keys)
+	pages, err := q.cache.LookUp(ctx, keys)
 	for i, page := range pages {
 		candidates[i].cached = page
 	}

@@ -3,17 +3,21 @@ package engine
 import (
 	"context"
 
+	"github.com/recrawl/recrawl/internal/engine/download"
 	"github.com/recrawl/recrawl/internal/engine/state"
 )
 
-// A resolver turns deferred links into tasks, once they need wait no longer.
+// A resolver queues what had to wait for other tasks to end: deferred links, and last
+// the pages that are to be read again.
 type resolver struct {
 	writer    *state.Writer
 	outcomes  *outcomeBuilder
 	committer *committer
+	// slots are those of the tasks, since partial items go through the pipeline here too.
+	slots download.Slots
 }
 
-// run resolves links each time that the committer sees some due, until ctx ends.
+// run goes to work each time that the committer sees some due, until ctx ends.
 func (r *resolver) run(ctx context.Context) error {
 	for {
 		due, err := r.writer.DueLinks(ctx)
@@ -29,13 +33,21 @@ func (r *resolver) run(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-r.committer.linksDue:
+		case <-r.committer.workDue:
 		}
+		if err := r.writer.Reread(ctx, r.committer.frontier.Expect); err != nil {
+			return err
+		}
+		r.committer.buffer.due.Wake() // the batch may be complete now
 	}
 }
 
 // resolve commits by itself, so that the next DueLinks gives others.
 func (r *resolver) resolve(ctx context.Context, due []*state.DeferredLinks) (err error) {
+	if err := r.slots.Acquire(ctx); err != nil {
+		return err
+	}
+	defer r.slots.Release()
 	outcomes := make([]*state.Outcome, len(due))
 	for i, links := range due {
 		v := &visit{task: &claimedTask{Task: links.Task()}}
@@ -50,6 +62,6 @@ func (r *resolver) resolve(ctx context.Context, due []*state.DeferredLinks) (err
 		return ctx.Err()
 	}
 	_, err = r.committer.commit(ctx, outcomes)
-	r.committer.buffer.due.Wake() // the batch may be complete now
+	r.committer.buffer.due.Wake()
 	return err
 }

@@ -56,20 +56,41 @@ func runChosen(ctx context.Context, s store.Store, job *Job, choose func(context
 	}
 	defer leave()
 	r := &run{store: s, job: job, choose: choose}
-	_, isShared := s.(store.Shared)
-	err = r.takeRole(ctx)
+	for {
+		err := r.attend(ctx)
+		if err != nil || r.summary.Reason != state.ReasonRulesChanged || !r.takeSuccessor(ctx) {
+			return r.summary, err
+		}
+	}
+}
+
+// attend stays with the batch until it has ended or ctx has, and reads its record into the summary.
+func (r *run) attend(ctx context.Context) error {
+	_, isShared := r.store.(store.Shared)
+	err := r.takeRole(ctx)
 	for isShared && ctx.Err() == nil && roleHasEnded(err) {
 		err = r.takeRole(ctx)
 	}
 
 	last, cancel := withGrace(ctx, interruptGrace)
 	defer cancel()
-	if record, findErr := state.Find(last, s, r.summary.Number); findErr == nil {
+	if record, findErr := state.Find(last, r.store, r.summary.Number); findErr == nil {
 		r.summary.Record = record
 	} else if err == nil {
 		err = state.IgnoreNoBatch(findErr)
 	}
-	return r.summary, err
+	return err
+}
+
+// takeSuccessor moves on to the batch that opened in place of one whose rules changed.
+func (r *run) takeSuccessor(ctx context.Context) bool {
+	successor, err := state.Find(ctx, r.store, r.summary.Number+1)
+	if err != nil {
+		return false
+	}
+	r.job.Log.Warn().Int("batch", r.summary.Number).Msg("the rules have changed since the batch began, so a new one takes its place")
+	r.summary.Record = successor
+	return true
 }
 
 // takeRole leads the spider or, on a shared store, follows the worker that does.

@@ -67,7 +67,7 @@ func Try(ctx context.Context, name string, job *Job, wanted spider.Task, saved [
 	}
 	defer t.downloader.Close()
 	if saved == nil {
-		if _, err := t.downloader.Login(ctx, 0); err != nil {
+		if err := t.downloader.Login(ctx); err != nil {
 			return trial, err
 		}
 	}
@@ -142,6 +142,11 @@ func (t *trier) read(ctx context.Context, task *state.Task, page *spider.Respons
 		return err
 	}
 	trial.Links = t.trialLinks(task, page.URL, result.Tasks)
+	if result.Empty {
+		for i := range result.Items {
+			result.Items[i].Drop = extract.EmptyPage
+		}
+	}
 	items, err := t.extractor.Items(ctx, task, page.URL, result.Items)
 	trial.Items = trialItems(items)
 	return err

@@ -36,7 +36,7 @@ type visit struct {
 
 // takeLinks gives the visit the result of a task that stands for deferred links.
 func (v *visit) takeLinks() {
-	v.url = v.task.State
+	v.url = v.task.State // such a task keeps the final URL of the linking page there
 	v.result.Tasks = v.task.Links
 }
 

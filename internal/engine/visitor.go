@@ -8,7 +8,6 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/recrawl/recrawl/batch/store"
 	"github.com/recrawl/recrawl/internal/base/fetch"
 	"github.com/recrawl/recrawl/internal/engine/download"
 	"github.com/recrawl/recrawl/internal/engine/extract"
@@ -21,7 +20,8 @@ import (
 // A visitor takes tasks from the frontier, visits their pages, and either gives the
 // tasks back for another turn or puts their outcomes in the buffer.
 type visitor struct {
-	store      store.Store
+	batch      *state.Record
+	cache      *state.PageCache
 	frontier   *frontier.Frontier
 	downloader *download.Downloader
 	extractor  *extract.Extractor
@@ -33,9 +33,8 @@ type visitor struct {
 	goroutines *pool
 	abort      context.CancelCauseFunc
 
-	retries     int
-	incremental bool
-	log         zerolog.Logger
+	retries int
+	log     zerolog.Logger
 }
 
 // startLane does nothing for the links of the last commit, which comes after the crawl has ended.
@@ -47,6 +46,8 @@ func (v *visitor) startLane(ctx context.Context, lane *frontier.Lane) {
 
 // driveLane starts the tasks of one lane as fast as its host allows.
 func (v *visitor) driveLane(ctx context.Context, lane *frontier.Lane) {
+	release := download.HoldHost(lane.Host())
+	defer release()
 	for {
 		turn, givenUp := v.frontier.Next(ctx, lane)
 		switch {
@@ -84,7 +85,7 @@ func (v *visitor) start(ctx context.Context, turn *frontier.Task, givenUp error)
 // result already, or else the error says why it has ended.
 func (v *visitor) admit(ctx context.Context, page *visit, givenUp error) (permit *download.Permit, err error) {
 	task := page.task
-	if task.cached, err = state.LoadCached(ctx, v.store, task.cached); err != nil {
+	if task.cached, err = v.cache.Load(ctx, task.cached); err != nil {
 		return nil, storeError{err}
 	}
 	switch {
@@ -93,7 +94,7 @@ func (v *visitor) admit(ctx context.Context, page *visit, givenUp error) (permit
 	case task.Links != nil:
 		page.takeLinks()
 		return nil, nil
-	case task.cached != nil && task.redirect == nil && extract.IsFresh(task.cached, task.Task, v.incremental, time.Now()):
+	case task.cached != nil && task.redirect == nil && extract.IsFresh(task.cached, task.Task, v.batch.Incremental, time.Now()):
 		page.replay()
 		return nil, nil
 	case givenUp != nil:
@@ -163,13 +164,11 @@ func (v *visitor) conclude(ctx context.Context, turn *frontier.Task, page *visit
 		return
 	}
 	excused := v.noteFailure(turn, cause, task.attempts == 0)
-	if errors.Is(cause, spider.ErrRetry) {
-		// The page may be unexpected because the login has expired.
-		var err error
-		if excused, err = v.downloader.Login(ctx, page.session); err != nil {
-			cause = err
-		}
+	renewed, err := v.checkSession(ctx, page, cause)
+	if err != nil {
+		cause = err
 	}
+	excused = excused || renewed && task.excused < maxRenewals
 	if v.isEnding(ctx, cause) {
 		return
 	}
@@ -182,15 +181,38 @@ func (v *visitor) conclude(ctx context.Context, turn *frontier.Task, page *visit
 	if mayPass(cause) && (excused || task.attempts <= v.retries) {
 		v.log.Debug().Str("url", task.URL).Err(cause).Int("attempts", task.attempts).Msg("retrying")
 		task.redirect = nil
-		v.frontier.Retry(turn, time.Now().Add(v.downloader.RetryDelay(task.attempts)))
+		due := time.Now()
+		if !renewed {
+			due = due.Add(v.downloader.RetryDelay(task.attempts))
+		}
+		v.frontier.Retry(turn, due)
 		return
 	}
 	outcome, err := v.outcomes.build(ctx, page, cause)
 	if v.isEnding(ctx, err) {
 		return
 	}
+	if !state.CountsAsPage(v.batch, outcome) {
+		v.frontier.Refund()
+	}
 	hostIdle, allIdle := v.frontier.Finish(turn)
 	v.buffer.add(ctx, outcome, hostIdle, allIdle)
+}
+
+// maxRenewals bounds the attempts that one task may lose to sessions that expire.
+const maxRenewals = 20
+
+// checkSession tells the downloader whether a page was as expected, since one that is not may
+// mean that the login has expired. It reports whether there is a new session to try the page in.
+func (v *visitor) checkSession(ctx context.Context, page *visit, cause error) (renewed bool, err error) {
+	switch {
+	case errors.Is(cause, spider.ErrRetry):
+		page.task.unexpectedIn = page.session
+		return v.downloader.Unexpected(ctx, page.session)
+	case cause == nil && page.request != nil:
+		v.downloader.Expected(page.session, page.task.unexpectedIn)
+	}
+	return false, nil
 }
 
 // mayPass reports whether another attempt could end differently.

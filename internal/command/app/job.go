@@ -91,7 +91,7 @@ func (a *App) browser(s *config.Spider) (batch.Browser, error) {
 	return a.chromium, nil
 }
 
-// awaitSource waits until the spider's newest batch has read all of its task source.
+// awaitSource waits until the spider's newest batch has read all of its task source, or has ended.
 func (a *App) awaitSource(ctx context.Context, name string) error {
 	store, err := a.Store(ctx, name)
 	if err != nil {
@@ -99,7 +99,7 @@ func (a *App) awaitSource(ctx context.Context, name string) error {
 	}
 	for {
 		newest, err := batch.Find(ctx, store, batch.Newest)
-		if err != nil || newest.SourceDone {
+		if err != nil || newest.SourceDone || newest.State != batch.Running {
 			return err
 		}
 		if err := duration.Sleep(ctx, sourcePoll); err != nil {

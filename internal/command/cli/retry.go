@@ -10,6 +10,7 @@ import (
 	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/internal/base/duration"
 	"github.com/recrawl/recrawl/internal/engine"
+	"github.com/recrawl/recrawl/internal/engine/state"
 )
 
 // leaderPoll is how often retry checks on a batch that another process is running.
@@ -58,6 +59,10 @@ func (s *session) resumeOrWait(ctx context.Context, store batch.Store, job *batc
 			return batch.Summary{}, err
 		}
 		record, err := batch.Find(ctx, store, number)
+		if err == nil && record.Reason == state.ReasonRulesChanged {
+			number++
+			continue
+		}
 		if err != nil || record.State != batch.Running {
 			return batch.Summary{Record: record}, err
 		}

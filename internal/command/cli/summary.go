@@ -49,7 +49,13 @@ func (s *session) summarize(ctx context.Context, store batch.Store, summary *bat
 	for _, line := range fieldLines(r, total, notes) {
 		s.printf("  field   %s", line)
 	}
-	if r.Counts.Skipped > 0 && r.Counts.Done == 0 {
+	if r.EmptyPages > 0 {
+		s.printf("  empty   no selector matched on %s; they count as skipped, and give no item", plural(r.EmptyPages, "page"))
+	}
+	if r.GivenUp > 0 {
+		s.printf("  lost    %s gave no result in %d batches, and no later batch takes them over", plural(r.GivenUp, "task"), state.MaxCarries+1)
+	}
+	if r.Counts.Skipped > r.EmptyPages && r.Counts.Done == 0 {
 		s.printf("  skipped robots.txt or a plugin forbids them; `%s` says which", s.suggest("try %s", r.Spider))
 	}
 	for failure, err := range batch.Failures(ctx, store, r.Number) {

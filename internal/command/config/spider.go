@@ -66,6 +66,8 @@ func (c *Config) readSpider(name string, t *strict.Table) *Spider {
 		s.Tasks = source.Compile(tasks, c.Dir, s.charset)
 		s.Tasks.Page = s.Rules.Page(tasks.Table().Get("page"))
 		job.NamedHosts = slices.Clone(s.Tasks.Named)
+		job.FromQueue = s.Tasks.IsQueue
+		job.MarksDone = s.Tasks.Hooks.MarksDone()
 	} else if !t.Get("plugin").Exists() {
 		t.Errorf(`it needs its first tasks, as urls = ["https://…"] under [%s.tasks]`, t.Path)
 	}

@@ -3,6 +3,7 @@ package rules
 import (
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -17,6 +18,7 @@ import (
 func Compile(pages strict.Value, zone *time.Location, charset encoding.Encoding) *Rules {
 	r := &Rules{names: pages.Table().Keys(), pages: map[string]*rule{}, zone: zone, charset: charset}
 	r.version = strconv.FormatUint(xxh3.HashString(pages.Digest()+zone.String()), 36)
+	r.shape = shapeOf(pages.Unread(), zone)
 	for name, value := range pages.Table().Rest() {
 		r.pages[name] = r.compileRule(name, value.Table())
 	}
@@ -24,6 +26,21 @@ func Compile(pages strict.Value, zone *time.Location, charset encoding.Encoding)
 		r.linkMerges(r.pages[name], pages.Table().Get(name).Table())
 	}
 	return r
+}
+
+// shapeOf leaves out the keys that only say whether or when a page is read, so that
+// mending one of those does not end an open batch.
+func shapeOf(pages strict.Value, zone *time.Location) string {
+	var parts []string
+	for name, rule := range pages.Table().Rest() {
+		for key, value := range rule.Table().Rest() {
+			if key != "expect" && key != "fresh_for" {
+				parts = append(parts, name+"."+key+"="+value.Digest())
+			}
+		}
+	}
+	slices.Sort(parts)
+	return strconv.FormatUint(xxh3.HashString(strings.Join(parts, "\n")+zone.String()), 36)
 }
 
 // CheckKeys notes each name that is no field, in the spider's key or a rule's.

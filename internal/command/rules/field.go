@@ -141,6 +141,7 @@ func (f *field) read(p *pageParser, scope spider.Node, lookup template.Lookup, l
 		f.noteNoMatch(p, scope, lookup, label)
 		return nil
 	}
+	p.matched = p.matched || !f.query.isTemplate()
 	value := f.convert(p, match, label)
 	if f.fallback != nil {
 		return value
@@ -155,6 +156,7 @@ func (f *field) read(p *pageParser, scope spider.Node, lookup template.Lookup, l
 func (f *field) readList(p *pageParser, scope spider.Node, lookup template.Lookup, label string) spider.RawJSON {
 	list := []byte("[")
 	for _, match := range f.query.all(p, scope, lookup) {
+		p.matched = p.matched || !f.query.isTemplate()
 		var element any
 		if f.fields == nil {
 			element = f.convert(p, match, label)
@@ -181,6 +183,7 @@ func (f *field) noteNoMatch(p *pageParser, scope spider.Node, lookup template.Lo
 	if f.fallback != nil {
 		return
 	}
+	p.missed = p.missed || !f.query.isTemplate()
 	p.note(label, Empty, func() string {
 		why := f.query.whyNothing(p, scope, lookup)
 		if before, isElsewhere := strings.CutSuffix(why, elsewhereHint); isElsewhere && strings.Contains(label, ".carry.") {

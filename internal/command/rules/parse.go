@@ -14,6 +14,9 @@ type pageParser struct {
 	rule   *rule
 	page   *spider.Response
 	result spider.Result
+	// matched says that a field's selector has found something, and missed that one which
+	// should have has not.
+	matched, missed bool
 }
 
 // lookup gives templates the task's fields, {url} and {host}.
@@ -57,10 +60,20 @@ func (p *pageParser) parse() error {
 	if err := p.checkForCaptcha(); err != nil {
 		return err
 	}
-	if p.rule.paginate == nil {
-		return nil
+	if p.rule.paginate != nil {
+		if err := p.rule.paginate.next(p); err != nil {
+			return err
+		}
 	}
-	return p.rule.paginate.next(p)
+	p.result.Empty = p.isEmpty()
+	return nil
+}
+
+// isEmpty reports whether the page's one item would hold nothing from the page. A list
+// without rows is not empty in this sense, and a partial item has values from elsewhere.
+func (p *pageParser) isEmpty() bool {
+	givesOneItem := p.rule.each == nil && p.page.Task.Partial == nil
+	return givesOneItem && p.missed && !p.matched && len(p.result.Tasks) == 0
 }
 
 // selectEach returns the matches of the rule's each, and notes if there are none.

@@ -21,6 +21,7 @@ type Rules struct {
 	zone    *time.Location
 	charset encoding.Encoding
 	version string
+	shape   string
 
 	// Warnings describe settings that are valid but probably not what was meant.
 	Warnings []string
@@ -98,11 +99,22 @@ func (r *Rules) Prepare(task *spider.Task) {
 	task.Render = rule.render
 	task.WaitFor = rule.waitFor
 	task.FreshFor = rule.freshFor
-	hasLinks := rule.paginate != nil || len(rule.follows) > 0 || rule.merge != nil
-	// A first task with many items is a feed, though it may link to nothing.
-	isFeed := rule.each != nil && task.Row != ""
-	task.Listing = hasLinks || isFeed
+	task.Listing = rule.isListing(task.Row != "")
 }
+
+// isListing reports whether an incremental spider must fetch the rule's pages again even
+// when they linked to nothing. A page that gives one item of its own is no list,
+// whatever it may follow. A first task with many items is a feed.
+func (r *rule) isListing(isFirstTask bool) bool {
+	mayLink := len(r.follows) > 0 || r.merge != nil
+	if r.each != nil {
+		return r.paginate != nil || mayLink || isFirstTask
+	}
+	return r.paginate != nil || mayLink && len(r.fields) == 0
+}
+
+// Shape changes with whatever in the rules can change an item.
+func (r *Rules) Shape() string { return r.shape }
 
 // Parse reads a page by the rule that its task names, as spider.Spider asks.
 func (r *Rules) Parse(_ context.Context, page *spider.Response) (spider.Result, error) {

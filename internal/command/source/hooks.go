@@ -56,6 +56,9 @@ func (h *Hooks) columns() []string {
 	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(ownBindings, name) })
 }
 
+// MarksDone reports whether there is an on_done, after which the query may no longer give a row.
+func (h *Hooks) MarksDone() bool { return h != nil && h.onDone != "" }
+
 // Subscribe implements extensions.Selective.
 func (h *Hooks) Subscribe(context.Context, extensions.Stream) (extensions.Subscription, error) {
 	return extensions.Subscription{Kinds: []extensions.Kind{extensions.TaskDone, extensions.TaskFailed}}, nil

@@ -29,6 +29,8 @@ type Tasks struct {
 
 	// Upstream names the spider whose items are the rows. See From.
 	Upstream string
+	// IsQueue says that reading a task takes it out of the source.
+	IsQueue bool
 	// Hooks, if set, must subscribe to the spider's signals.
 	Hooks *Hooks
 
@@ -68,6 +70,7 @@ func Compile(value strict.Value, dir string, charset encoding.Encoding) *Tasks {
 		t.remote = true
 	case "redis":
 		t.read = compileRedis(table.Get(kind).Table())
+		t.IsQueue = true
 	case "spider":
 		t.Upstream = table.Get(kind).Text("")
 		t.remote = true

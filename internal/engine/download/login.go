@@ -5,41 +5,100 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
+	"github.com/recrawl/recrawl/internal/base/backoff"
 	"github.com/recrawl/recrawl/internal/engine/usercode"
 	"github.com/recrawl/recrawl/spider"
 )
 
+// A page that is not as expected may mean that the session has expired, or may just be a bad
+// page. Only a page that then passes under a new session proves that logging in helped.
+// Without such proof logins soon grow rare, since many of them may lock the account.
+const (
+	// freeLogins are made without proof, and without further evidence.
+	freeLogins = 2
+	// Up to maxUnproven are made if a session that worked then fails expiryRun pages in a row.
+	maxUnproven = 4
+	expiryRun   = 8
+)
+
+// unprovenBackoff spaces the logins beyond those.
+var unprovenBackoff = backoff.Policy{First: time.Minute, Limit: time.Hour}
+
 // A session counts logins, so that many pages that find one expired renew it once.
 type session struct {
-	mu     sync.Mutex // held while logging in
 	logins atomic.Int64
+	// unproven counts the renewals since one last helped.
+	unproven atomic.Int64
+	// worked says that a page has passed in this session. failuresInRow have failed since the last that did.
+	worked        atomic.Bool
+	failuresInRow atomic.Int64
+
+	mu sync.Mutex // held while logging in; guards the rest
+	// nextAt is when another login may be made whatever the evidence.
+	nextAt time.Time
 }
 
-// Session identifies the present login. Note it before a request, to pass to Login.
+// Session identifies the present login. Note it before a request, to pass to Unexpected or Expected.
 func (d *Downloader) Session() int64 { return d.session.logins.Load() }
 
-// Login replaces a session, which is 0 before the first. It does nothing if another
-// page has replaced that one already. A login that fails returns a usercode.StopError.
-func (d *Downloader) Login(ctx context.Context, expired int64) (renewedByAnother bool, err error) {
+// Login starts the first session. A login that fails returns a usercode.StopError.
+func (d *Downloader) Login(ctx context.Context) error {
 	if d.options.Authenticator == nil {
-		return false, nil
-	}
-	d.session.mu.Lock()
-	defer d.session.mu.Unlock()
-	if d.Session() != expired {
-		return true, nil
+		return nil
 	}
 	// A refused login is not tried again, since that may lock the account.
-	err = usercode.Call(ctx, d.options.GiveUpAfter, func() error {
+	err := usercode.Call(ctx, d.options.GiveUpAfter, func() error {
 		return d.options.Authenticator.Login(ctx, func(task spider.Task) (*spider.Response, error) { return d.Fetch(ctx, task) })
 	})
 	switch {
 	case ctx.Err() != nil:
-		return false, ctx.Err()
+		return ctx.Err()
 	case err != nil:
-		return false, usercode.StopError{Reason: fmt.Errorf("login failed: %w", err)}
+		return usercode.StopError{Reason: fmt.Errorf("login failed: %w", err)}
 	}
+	d.session.worked.Store(false)
+	d.session.failuresInRow.Store(0)
 	d.session.logins.Add(1)
-	return false, nil
+	return nil
+}
+
+// Unexpected notes that a page which was fetched in a session was not as expected, and logs
+// in again if that may help. It reports whether there is a newer session to try the page in.
+func (d *Downloader) Unexpected(ctx context.Context, fetchedIn int64) (renewed bool, err error) {
+	if d.options.Authenticator == nil {
+		return false, nil
+	}
+	s := &d.session
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if d.Session() != fetchedIn {
+		return true, nil
+	}
+	failures := s.failuresInRow.Add(1)
+	unproven := s.unproven.Load()
+	looksExpired := s.worked.Load() && failures >= expiryRun && unproven < maxUnproven
+	if unproven >= freeLogins && !looksExpired && time.Now().Before(s.nextAt) {
+		return false, nil
+	}
+	unproven = s.unproven.Add(1)
+	s.nextAt = time.Now().Add(unprovenBackoff.Wait(int(unproven) - freeLogins + 1))
+	return true, d.Login(ctx)
+}
+
+// Expected notes that a page passed in a session. FailedIn is the session in which the same
+// page was last not as expected, or 0.
+func (d *Downloader) Expected(fetchedIn, failedIn int64) {
+	s := &d.session
+	if d.options.Authenticator == nil {
+		return
+	}
+	if failedIn != 0 && failedIn != fetchedIn {
+		s.unproven.Store(0)
+	}
+	if fetchedIn == d.Session() {
+		s.worked.Store(true)
+		s.failuresInRow.Store(0)
+	}
 }

@@ -113,6 +113,12 @@ func (p *Permit) Send(ctx context.Context, isRetry bool) (*fetch.Response, error
 	return response, nil
 }
 
+// HoldHost keeps what has been learnt of a host's speed, also between requests, until release.
+func HoldHost(host string) (release func()) {
+	_, release = gates.Hold(host)
+	return release
+}
+
 // PauseHost holds back every request of this process to a host.
 func PauseHost(host string, until time.Time) {
 	gate, release := gates.Hold(host)

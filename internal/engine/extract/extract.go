@@ -35,9 +35,10 @@ type Options struct {
 
 	// Source is the template for the label of items and tasks, and Key names the
 	// fields that identify an item.
-	Source   string
-	Key      []string
-	Pipeline []extensions.ItemProcessor
+	Source      string
+	Key         []string
+	Incremental bool
+	Pipeline    []extensions.ItemProcessor
 
 	// Secrets are masked in links, and ItemSecrets where a site echoes them into an item.
 	Secrets, ItemSecrets *secret.Set
@@ -65,6 +66,9 @@ func New(options Options) *Extractor {
 		settings: hashSettings(&options), parsing: semaphore.NewWeighted(parseBudget),
 	}
 }
+
+// EmptyPage is why a task is skipped when its result is Empty.
+const EmptyPage = "no selector matched the page"
 
 // A ParseError is the spider's or the page's, and is signalled as spider_error.
 type ParseError struct{ error }
@@ -113,23 +117,25 @@ func (e *Extractor) HandleFailure(
 // normalize gives items their page rule and place, and resolves links. It drops
 // those that are not http or https, as a browser's user would pass them by.
 func (e *Extractor) normalize(task *state.Task, pageURL string, result spider.Result) spider.Result {
+	places := newPlacer(task, &result, e.options.Incremental)
 	for i := range result.Items {
 		item := &result.Items[i]
 		e.complete(task, item)
 		if len(e.options.Key) == 0 {
-			setPlace(task, item, i+1)
+			places.placeItem(item, i+1)
 		}
 	}
 	links := make([]spider.Task, 0, len(result.Tasks))
 	position := len(result.Items)
 	for _, link := range result.Tasks {
+		followed := e.resolve(&link, pageURL)
 		if link.Partial != nil {
 			position++
 			link.Partial = new(*link.Partial) // the spider may share one among links
 			e.complete(task, link.Partial)
-			setPlace(task, link.Partial, position)
+			places.placePartial(&link, followed, position)
 		}
-		if e.resolve(&link, pageURL) {
+		if followed {
 			links = append(links, link)
 		} else if link.Partial != nil {
 			result.Items = append(result.Items, *link.Partial)

@@ -63,6 +63,7 @@ func TestLinksAreResolvedAndHoldNoSecret(t *testing.T) {
 func TestWhenACachedResultNeedsNoRequest(t *testing.T) {
 	now := time.Date(2027, time.January, 4, 12, 0, 0, 0, time.UTC)
 	cached := &state.CachedPage{Stamp: "May", FetchedAt: now.Add(-time.Hour).UnixMilli()}
+	cached.SetResult(spider.Result{Items: make([]spider.Item, 1)})
 	isFresh := func(task spider.Task, incremental bool) bool {
 		return extract.IsFresh(cached, &state.Task{Task: task}, incremental, now)
 	}

@@ -2,7 +2,6 @@ package extract
 
 import (
 	"cmp"
-	"encoding/base32"
 	"fmt"
 	"strings"
 
@@ -17,25 +16,10 @@ import (
 const (
 	maxSource = 256
 	maxKey    = 512
-	// maxPlaceURL is how much of a task's URL goes into a place, for people to read.
-	maxPlaceURL = 300
 )
 
 // dropNoKey, with the field's name, is why an item without a key is dropped.
 const dropNoKey = "no value for key field "
-
-var placeEncoding = base32.NewEncoding("0123456789abcdefghjkmnpqrstvwxyz").WithPadding(base32.NoPadding)
-
-// setPlace gives an item the key that it has if it has no other: its task, and its
-// position on that task's page.
-func setPlace(task *state.Task, item *spider.Item, position int) {
-	if item.Place != "" {
-		return
-	}
-	sum := xxh3.Hash128(task.ID[:]).Bytes()
-	url := state.Clip(task.URL, maxPlaceURL)
-	item.Place = fmt.Sprintf("%s#%s-%04d", url, placeEncoding.EncodeToString(sum[:10]), cmp.Or(item.Position, position))
-}
 
 // identify gives an item its source, its key and the hashes of its fields.
 func (e *Extractor) identify(task *state.Task, url string, item *spider.Item) state.ScrapedItem {
@@ -53,6 +37,7 @@ func (e *Extractor) identify(task *state.Task, url string, item *spider.Item) st
 	key, missing := keyOf(item, names)
 	if missing != "" && scraped.Drop == "" {
 		scraped.Drop = dropNoKey + missing
+		scraped.LacksValue = true
 	}
 	scraped.Row = store.ItemRow{
 		ID: store.NewItemID(scraped.Source, kind, key),

@@ -21,7 +21,8 @@ func (e *Extractor) Items(ctx context.Context, task *state.Task, url string, ite
 	if len(items) == 0 {
 		return nil, nil
 	}
-	items, err := e.runPipeline(ctx, task, url, items)
+	parsed := items
+	items, err := e.runPipeline(ctx, task, url, parsed)
 	if err != nil {
 		return nil, err
 	}
@@ -41,6 +42,7 @@ func (e *Extractor) Items(ctx context.Context, task *state.Task, url string, ite
 			}
 		}
 		scraped[i] = e.identify(task, url, &item)
+		scraped[i].LacksValue = scraped[i].LacksValue || parsed[i].Drop != ""
 	}
 	return scraped, nil
 }

@@ -43,7 +43,7 @@ func IsFresh(cached *state.CachedPage, task *state.Task, incremental bool, now t
 	switch {
 	case task.Stamp != "":
 		return task.Stamp == cached.Stamp
-	case incremental && len(cached.Links) == 0 && !task.Listing:
+	case incremental && len(cached.Links) == 0 && len(cached.Items) > 0 && !task.Listing:
 		return true
 	default:
 		return now.Sub(time.UnixMilli(cached.FetchedAt)) < task.FreshFor

@@ -267,6 +267,13 @@ func (t *Task) moveTo(to *Lane) {
 	to.changed.Wake()
 }
 
+// Refund takes one task out of the count that MaxTasks bounds.
+func (f *Frontier) Refund() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.claimed--
+}
+
 // Finish lets go of a task. It reports whether the task's host has nothing else to
 // start, and whether the whole frontier has no task left.
 func (f *Frontier) Finish(t *Task) (hostIdle, allIdle bool) {

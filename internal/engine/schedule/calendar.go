@@ -1,7 +1,6 @@
 package schedule
 
 import (
-	"slices"
 	"time"
 
 	"github.com/recrawl/recrawl/internal/engine/state"
@@ -12,8 +11,6 @@ const (
 	lateAfter = time.Minute
 	// slotsPerStep keeps one transaction short after a long downtime.
 	slotsPerStep = 1000
-	// missesKept is how many of the newest missed slots a calendar lists.
-	missesKept = 10
 )
 
 // Why a slot is missed.
@@ -85,8 +82,6 @@ func (p Policy) advance(c *state.Calendar, at moment) (step state.CalendarStep) 
 			c.Waiting = c.Last
 		}
 	}
-	c.Missed = slices.Concat(c.Missed, step.Missed)
-	c.Missed = c.Missed[max(0, len(c.Missed)-missesKept):]
 	if !at.batchRunning && !hasCome(next, at.now) {
 		step.Open = c.Waiting
 		c.Waiting = time.Time{}

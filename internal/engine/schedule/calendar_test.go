@@ -63,7 +63,7 @@ func TestALongDowntimeIsWorkedOffInShortSteps(t *testing.T) {
 	adopt(&calendar, hourly, midnight)
 	first := policy.advance(&calendar, moment{now: hour(1500)})
 	second := policy.advance(&calendar, moment{now: hour(1500)})
-	testenv.Equal(t, []int{len(first.Missed), len(second.Missed), len(calendar.Missed)}, []int{slotsPerStep, 499, missesKept})
+	testenv.Equal(t, []int{len(first.Missed), len(second.Missed)}, []int{slotsPerStep, 499})
 	testenv.Equal(t, []time.Time{first.Open, second.Open}, []time.Time{{}, hour(1500)})
 }
 

@@ -83,9 +83,24 @@ type CacheKey struct {
 	Fingerprint uint64
 }
 
-// LookUpCache gives an entry or nil for each key. Call LoadCached before using one.
-func LookUpCache(ctx context.Context, s store.Store, keys []CacheKey) ([]*CachedPage, error) {
-	return store.Read(ctx, s, func(r store.Reader) ([]*CachedPage, error) {
+// A PageCache gives the entries that a running batch may reuse.
+type PageCache struct {
+	store store.Store
+	// unpublished are the batches whose pages may be what kept them from being done.
+	unpublished []span
+}
+
+// OpenPageCache is for a batch that has begun.
+func OpenPageCache(ctx context.Context, s store.Store) (*PageCache, error) {
+	return store.Read(ctx, s, func(r store.Reader) (*PageCache, error) {
+		spans, _, err := getValue[[]span](r, spiderWide, unpublishedKey)
+		return &PageCache{store: s, unpublished: spans}, err
+	})
+}
+
+// LookUp gives an entry or nil for each key. Call Load before using one.
+func (c *PageCache) LookUp(ctx context.Context, keys []CacheKey) ([]*CachedPage, error) {
+	return store.Read(ctx, c.store, func(r store.Reader) ([]*CachedPage, error) {
 		stored, err := r.Pages(column(keys, func(key CacheKey) store.RequestID { return key.Request }))
 		if err != nil {
 			return nil, err
@@ -97,7 +112,7 @@ func LookUpCache(ctx context.Context, s store.Store, keys []CacheKey) ([]*Cached
 			if err != nil {
 				return nil, err
 			}
-			if page.Fingerprint != key.Fingerprint {
+			if page.Fingerprint != key.Fingerprint || isUnpublished(c.unpublished, page.ParsedIn) {
 				continue
 			}
 			pages[i] = &page
@@ -109,12 +124,12 @@ func LookUpCache(ctx context.Context, s store.Store, keys []CacheKey) ([]*Cached
 	})
 }
 
-// LoadCached returns the entry with its items' fields, or nil if those are gone.
-func LoadCached(ctx context.Context, s store.Store, page *CachedPage) (*CachedPage, error) {
+// Load returns the entry with its items' fields, or nil if those are gone.
+func (c *PageCache) Load(ctx context.Context, page *CachedPage) (*CachedPage, error) {
 	if page == nil || page.loaded {
 		return page, nil
 	}
-	err := s.View(ctx, func(r store.Reader) error { return loadCachedFields(r, []*CachedPage{page}) })
+	err := c.store.View(ctx, func(r store.Reader) error { return loadCachedFields(r, []*CachedPage{page}) })
 	if err != nil || !page.loaded {
 		return nil, err
 	}

@@ -8,7 +8,11 @@ import (
 	"github.com/recrawl/recrawl/extensions"
 )
 
-const calendarKey = "calendar"
+const (
+	calendarKey = "calendar"
+	// missesKept is how many of the newest missed slots a calendar lists.
+	missesKept = 10
+)
 
 // A Calendar is where a spider stands in its schedule. Package schedule moves it on.
 type Calendar struct {
@@ -62,9 +66,7 @@ func AdvanceCalendar(ctx context.Context, s store.Store, plan Plan, advance func
 			return err
 		}
 		step := advance(&calendar, tx.record.State == extensions.Running)
-		for _, missed := range step.Missed {
-			tx.emit(extensions.Signal{Kind: extensions.SlotMissed, Status: &extensions.Status{Slot: missed.Slot, Reason: missed.Why}})
-		}
+		tx.missSlots(&calendar, step.Missed)
 		if !step.Open.IsZero() {
 			if err := tx.open(plan, step.Open); err != nil {
 				return err
@@ -73,6 +75,24 @@ func AdvanceCalendar(ctx context.Context, s store.Store, plan Plan, advance func
 		return putValue(tx, calendarKey, calendar)
 	})
 	return err
+}
+
+func (tx *transaction) missSlots(calendar *Calendar, slots []MissedSlot) {
+	for _, missed := range slots {
+		tx.emit(extensions.Signal{Kind: extensions.SlotMissed, Status: &extensions.Status{Slot: missed.Slot, Reason: missed.Why}})
+	}
+	calendar.Missed = append(calendar.Missed, slots...)
+	calendar.Missed = calendar.Missed[max(0, len(calendar.Missed)-missesKept):]
+}
+
+func (tx *transaction) missWaitingSlot() error {
+	calendar, err := getCalendar(tx)
+	if err != nil || calendar.Waiting.IsZero() {
+		return err
+	}
+	tx.missSlots(&calendar, []MissedSlot{{Slot: calendar.Waiting, Why: "the batch that it waited for was cancelled"}})
+	calendar.Waiting = time.Time{}
+	return putValue(tx, calendarKey, calendar)
 }
 
 // SetPaused pauses or resumes a spider's schedule. A batch that is running goes

@@ -7,8 +7,12 @@ import (
 )
 
 const (
-	// checkedSourceItems is the size from which a source is checked by itself.
-	checkedSourceItems = 20
+	// A source of largeSourceItems can hold a batch by itself. Smaller ones come and go, so
+	// they hold it only if smallSourceShare of all sources fail.
+	largeSourceItems = 20
+	smallSourceShare = 0.05
+	// smallSourceItems is the least that a source must have had for its silence to count.
+	smallSourceItems = 5
 	// toleratedFailures always pass.
 	toleratedFailures = 10
 	// A field that most items lack is checked only if checkedFieldValues should have it.
@@ -22,7 +26,8 @@ const (
 // its check off.
 type Checks struct {
 	MinItems int64
-	// MaxDrop is the share of the baseline's items that may be missing.
+	// MaxDrop is the share of the baseline's items that may be missing. For an incremental
+	// spider, it is the share by which pages may give links or items less often.
 	MaxDrop float64
 	// MaxFillDrop is the share by which a field may be filled less often.
 	MaxFillDrop float64
@@ -33,60 +38,121 @@ type Checks struct {
 	NullsKept bool
 }
 
-// failures describes each check that fails, overall and then by source.
+// A comparison is the tally of one source, or of all, beside the one that it is judged by.
+type comparison struct {
+	Checks
+	now, before *Tally
+	incremental bool
+	// where names the source in messages.
+	where string
+	// isSmall says that the tallies are those of one small source.
+	isSmall bool
+}
+
+// failures describes each check that fails, overall and then by source. Before is the
+// baseline's tallies or, for an incremental batch, the spider's history.
 func (c Checks) failures(incremental bool, now, before tallies) []string {
 	var failed []string
-	total := now.total()
-	if !incremental && total.Items < c.MinItems {
-		failed = append(failed, fmt.Sprintf("min_items: %d items, fewer than %d", total.Items, c.MinItems))
+	overall := comparison{Checks: c, now: now.total(), before: before.total(), incremental: incremental}
+	if !incremental && overall.now.Items < c.MinItems {
+		failed = append(failed, fmt.Sprintf("min_items: %d items, fewer than %d", overall.now.Items, c.MinItems))
 	}
-	failed = append(failed, c.compare("", incremental, total, before.total())...)
-
-	sources := slices.Concat(slices.Collect(maps.Keys(now)), slices.Collect(maps.Keys(before)))
-	slices.Sort(sources)
-	sources = slices.Compact(sources)
-	for _, source := range sources {
-		is, was := now.of(source), before.of(source)
-		if len(sources) > 1 && max(is.Items, was.Items) >= checkedSourceItems {
-			failed = append(failed, c.compare(fmt.Sprintf(" in source %q", source), incremental, is, was)...)
-		}
-	}
+	failed = slices.Concat(failed, overall.failures(), c.sourceFailures(incremental, now, before))
 	if extra := len(failed) - maxFailedChecks; extra > 0 {
 		failed = append(failed[:maxFailedChecks], fmt.Sprintf("and %d more", extra))
 	}
 	return failed
 }
 
-// compare checks one tally against its earlier one. Where goes into each message.
-func (c Checks) compare(where string, incremental bool, now, before *Tally) (failed []string) {
-	if drop := 1 - share(now.Items, before.Items); !incremental && before.Items > 0 && drop > c.MaxDrop+epsilon {
-		failed = append(failed, fmt.Sprintf("max_drop%s: %d items after %d, a drop of %s (limit %s)",
-			where, now.Items, before.Items, percent(drop), percent(c.MaxDrop)))
+func (c Checks) sourceFailures(incremental bool, now, before tallies) []string {
+	sources := slices.Concat(slices.Collect(maps.Keys(now)), slices.Collect(maps.Keys(before)))
+	slices.Sort(sources)
+	sources = slices.Compact(sources)
+	if len(sources) < 2 {
+		return nil
 	}
-	if part := share(now.Failed, now.Tasks); now.Failed > toleratedFailures && part > c.MaxFailed+epsilon {
-		failed = append(failed, fmt.Sprintf("max_failed%s: %d of %d tasks failed, %s (limit %s)",
-			where, now.Failed, now.Tasks, percent(part), percent(c.MaxFailed)))
-	}
-	for _, page := range slices.Sorted(maps.Keys(before.Pages)) {
-		was, is := before.Pages[page], now.Pages[page]
-		if is == nil || incremental && min(is.Items, was.Items) < checkedSourceItems {
-			continue
+	var ofLarge, ofSmall []string
+	failingSmall := 0
+	for _, source := range sources {
+		one := comparison{Checks: c, now: now.get(source), before: before.get(source), incremental: incremental}
+		one.where = fmt.Sprintf(" in source %q", source)
+		one.isSmall = one.now.Items < largeSourceItems && (incremental || one.before.Items < largeSourceItems)
+		switch failed := one.failures(); {
+		case !one.isSmall:
+			ofLarge = append(ofLarge, failed...)
+		case len(failed) > 0:
+			ofSmall = append(ofSmall, failed...)
+			failingSmall++
 		}
-		failed = append(failed, c.compareFills(where, is, was)...)
+	}
+	if float64(failingSmall) < smallSourceShare*float64(len(sources))-epsilon {
+		return ofLarge
+	}
+	return append(ofLarge, ofSmall...)
+}
+
+func (c *comparison) failures() []string {
+	failed := slices.Concat(c.itemDrop(), c.failedTasks())
+	for _, page := range slices.Sorted(maps.Keys(c.before.Yields)) {
+		if is := c.now.Yields[page]; is != nil {
+			failed = append(failed, c.yieldDrops(page, is, c.before.Yields[page])...)
+		}
+	}
+	for _, page := range slices.Sorted(maps.Keys(c.before.Pages)) {
+		if is := c.now.Pages[page]; is != nil {
+			failed = append(failed, c.fillDrops(is, c.before.Pages[page])...)
+		}
 	}
 	return failed
 }
 
-func (c Checks) compareFills(where string, is, was *Fill) (failed []string) {
+func (c *comparison) itemDrop() []string {
+	is, was := c.now.Items, c.before.Items
+	fellSilent := is == 0 && was >= smallSourceItems
+	drop := 1 - share(is, was)
+	if c.incremental || was == 0 || c.isSmall && !fellSilent || drop <= c.MaxDrop+epsilon {
+		return nil
+	}
+	return []string{fmt.Sprintf("max_drop%s: %d items after %d, a drop of %s (limit %s)", c.where, is, was, percent(drop), percent(c.MaxDrop))}
+}
+
+// failedTasks leaves out those that were carried on and failed again. They have had their
+// say, and would hold healthy batches until they are given up.
+func (c *comparison) failedTasks() []string {
+	failed := c.now.Failed - c.now.FailedAgain
+	tasks := c.now.Tasks - c.now.FailedAgain
+	part := share(failed, tasks)
+	if failed <= toleratedFailures || part <= c.MaxFailed+epsilon {
+		return nil
+	}
+	return []string{fmt.Sprintf("max_failed%s: %d of %d tasks failed, %s (limit %s)", c.where, failed, tasks, percent(part), percent(c.MaxFailed))}
+}
+
+func (c *comparison) fillDrops(is, was *Fill) (failed []string) {
 	for _, field := range slices.Sorted(maps.Keys(was.Filled)) {
-		filled, present := is.Filled[field]
-		rateWas := share(was.Filled[field], was.Items)
-		rateIs := share(filled, is.Items)
-		rare := rateWas < 0.5 && rateWas*float64(is.Items) < checkedFieldValues
+		_, present := is.Filled[field]
 		takenOut := !present && c.NullsKept
-		if !rare && !takenOut && 1-rateIs/rateWas > c.MaxFillDrop+epsilon {
+		rateWas, rateIs := was.rate(field), is.rate(field)
+		rare := rateWas < 0.5 && rateWas*float64(is.Items) < checkedFieldValues
+		mayBeChance := (c.incremental || c.isSmall) && !isUnlikely(is, was, field)
+		if !rare && !takenOut && !mayBeChance && 1-rateIs/rateWas > c.MaxFillDrop+epsilon {
 			failed = append(failed, fmt.Sprintf("max_fill_drop%s: field %q has a value in %s of the items, after %s (limit: a drop of %s)",
-				where, field, percent(rateIs), percent(rateWas), percent(c.MaxFillDrop)))
+				c.where, field, percent(rateIs), percent(rateWas), percent(c.MaxFillDrop)))
+		}
+	}
+	return failed
+}
+
+// yieldDrops finds the pages of one rule that no longer give their items or their links.
+func (c *comparison) yieldDrops(page string, is, was *Fill) (failed []string) {
+	for _, what := range slices.Sorted(maps.Keys(was.Filled)) {
+		rateWas, rateIs := was.rate(what), is.rate(what)
+		// A list is read once in a batch, so one that was never empty cannot wait for more evidence.
+		neverFailed := was.IsList && was.Filled[what] == was.Items
+		significant := neverFailed || rateWas >= 0.5 && isUnlikely(is, was, what)
+		if significant && 1-rateIs/rateWas > c.MaxDrop+epsilon {
+			failed = append(failed, fmt.Sprintf("max_drop%s: %d of %d pages of rule %q gave %s, after %s of those so far (limit: a drop of %s)",
+				c.where, is.Filled[what], is.Items, page, what, percent(rateWas), percent(c.MaxDrop)))
 		}
 	}
 	return failed

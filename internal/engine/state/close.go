@@ -14,23 +14,16 @@ func (w *Writer) Close(ctx context.Context, checks Checks) error {
 	if err != nil {
 		return err
 	}
+	if record, err = w.takeItems(ctx, record); err != nil {
+		return err
+	}
 	unknown, err := markUnknown(ctx, w.store, &record)
 	if err != nil {
 		return err
 	}
-	now, err := readTallies(ctx, w.store, record.Number)
+	failed, empty, err := w.judge(ctx, &record, checks)
 	if err != nil {
 		return err
-	}
-	before := tallies{}
-	if record.Baseline != 0 {
-		if before, err = readTallies(ctx, w.store, record.Baseline); err != nil {
-			return err
-		}
-	}
-	var failed []string
-	if !record.work.WasDone {
-		failed = checks.failures(record.Incremental, now, before)
 	}
 
 	_, err = w.update(ctx, func(tx *transaction) error {
@@ -45,13 +38,41 @@ func (w *Writer) Close(ctx context.Context, checks Checks) error {
 		} else {
 			closed = tx.close(extensions.Held, ReasonHeld)
 		}
-		closed.EmptySources = emptySources(now, before)
+		closed.EmptySources = empty
+		closed.PassedOnFrom = record.work.Handover.ItemsFrom
 		return nil
 	})
 	if err != nil {
 		return err
 	}
 	return mergeCumulative(ctx, w.store)
+}
+
+// judge returns the checks that a batch fails, and the sources that had items in its baseline and have none now.
+func (w *Writer) judge(ctx context.Context, record *Record, checks Checks) (failed, empty []string, err error) {
+	now, err := readTallies(ctx, w.store, record.Number, tallyPrefix)
+	if err != nil {
+		return nil, nil, err
+	}
+	before := tallies{}
+	if record.Baseline != 0 {
+		if before, err = readTallies(ctx, w.store, record.Baseline, tallyPrefix); err != nil {
+			return nil, nil, err
+		}
+	}
+	empty = emptySources(now, before)
+	if record.work.WasDone {
+		return nil, empty, nil
+	}
+	if record.Incremental {
+		if before, err = readHistory(ctx, w.store, record.Baseline, maxHistoryBatches); err != nil {
+			return nil, nil, err
+		}
+		if err := w.saveHistory(ctx, before); err != nil {
+			return nil, nil, err
+		}
+	}
+	return checks.failures(record.Incremental, now, before), empty, nil
 }
 
 // countRemoved counts the baseline's items that were neither seen again nor are unknown.
@@ -66,11 +87,10 @@ func (tx *transaction) countRemoved() error {
 	return nil
 }
 
-// emptySources lists the sources that had items before and have none now.
 func emptySources(now, before tallies) []string {
 	var empty []string
 	for source, tally := range before {
-		if tally.Items > 0 && now.of(source).Items == 0 {
+		if tally.Items > 0 && now.get(source).Items == 0 {
 			empty = append(empty, source)
 		}
 	}

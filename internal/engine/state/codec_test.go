@@ -38,7 +38,7 @@ func checkNumbered(t *testing.T, stored reflect.Type, seen map[reflect.Type]bool
 }
 
 func TestEveryStoredFieldHasANumber(t *testing.T) {
-	for _, stored := range []any{head{}, storedRecord{}, Task{}, DeferredLinks{}, CachedPage{}, Tally{}, Note{}, Calendar{}, journalEntry{}, delivery.Cursor{}} {
+	for _, stored := range []any{head{}, storedRecord{}, Task{}, DeferredLinks{}, CachedPage{}, Tally{}, Note{}, Calendar{}, span{}, journalEntry{}, delivery.Cursor{}} {
 		checkNumbered(t, reflect.TypeOf(stored), map[reflect.Type]bool{})
 	}
 }

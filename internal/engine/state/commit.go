@@ -20,13 +20,15 @@ type commit struct {
 	tallies  tallies
 	// stored has a row for each item of each outcome, or nil where it was dropped.
 	stored [][]*store.ItemRow
+	// replaced lists the stand-ins and fallbacks whose place a retry's items have taken.
+	replaced []store.ItemID
 }
 
 // Commit stores outcomes, as many as maxPages still allows, and returns those. The
 // tasks of the others stay queued.
 func (w *Writer) Commit(ctx context.Context, outcomes []*Outcome, maxPages int64) (record Record, committed []*Outcome, err error) {
 	record, err = w.update(ctx, func(tx *transaction) error {
-		committed = withinPages(outcomes, PagesLeft(&tx.record, maxPages))
+		committed = withinPages(&tx.record, outcomes, maxPages)
 		c := commit{transaction: tx, outcomes: committed, tallies: tallies{}}
 		return c.run()
 	})
@@ -38,16 +40,17 @@ func (w *Writer) Commit(ctx context.Context, outcomes []*Outcome, maxPages int64
 
 // withinPages is needed with many workers, each of which may have fetched as many
 // pages as were left for all.
-func withinPages(outcomes []*Outcome, left int64) []*Outcome {
+func withinPages(r *Record, outcomes []*Outcome, maxPages int64) []*Outcome {
+	left := PagesLeft(r, maxPages)
 	if left >= int64(len(outcomes)) {
 		return outcomes
 	}
 	var within []*Outcome
 	for _, o := range outcomes {
-		if o.Resolves == nil {
+		if CountsAsPage(r, o) {
 			left--
 		}
-		if o.Resolves != nil || left >= 0 {
+		if !CountsAsPage(r, o) || left >= 0 {
 			within = append(within, o)
 		}
 	}
@@ -58,7 +61,9 @@ func (c *commit) run() error {
 	if len(c.outcomes) == 0 {
 		return nil
 	}
-	steps := []func() error{c.addItems, c.finishTasks, c.addLinks, c.updateDeferred, c.addRedirectHosts, c.updateCache, c.count}
+	steps := []func() error{
+		c.addItems, c.finishTasks, c.endRetries, c.keepForRereading, c.addLinks, c.updateDeferred, c.addRedirectHosts, c.updateCache, c.count,
+	}
 	for _, step := range steps {
 		if err := step(); err != nil {
 			return err
@@ -69,7 +74,6 @@ func (c *commit) run() error {
 
 func (c *commit) addItems() error {
 	var rows []store.ItemRow
-	var replaced []store.ItemID
 	for _, o := range c.outcomes {
 		for i := range o.Items {
 			item := &o.Items[i]
@@ -78,21 +82,47 @@ func (c *commit) addItems() error {
 			}
 			rows = append(rows, item.Row)
 			if slices.Contains(o.Task.StandIns, item.Row.ID) {
-				replaced = append(replaced, item.Row.ID)
+				c.replaced = append(c.replaced, item.Row.ID)
 			}
 		}
 	}
-	if err := c.DeleteItems(c.record.Number, replaced); err != nil {
+	fallbacks, err := c.claimFallbacks(column(rows, itemID))
+	if err != nil {
 		return err
 	}
-	if err := c.compare(rows); err != nil {
+	c.replaced = append(c.replaced, fallbacks...)
+	if err := c.DeleteItems(c.record.Number, c.replaced); err != nil {
 		return err
 	}
-	added, err := c.AddItems(c.record.Number, rows)
+	added, err := c.addItemRows(rows)
 	if err != nil {
 		return err
 	}
 	return c.addVersions(rows, added)
+}
+
+// addItemRows compares rows with the baseline, and stores those whose IDs the batch lacks.
+func (tx *transaction) addItemRows(rows []store.ItemRow) (added []bool, err error) {
+	r := &tx.record
+	if err := tx.compare(rows); err != nil {
+		return nil, err
+	}
+	// A retry may find items that the round before left unknown.
+	var present []store.ItemRow
+	if r.Unknown > 0 {
+		if present, err = tx.Items(r.Number, column(rows, itemID)); err != nil {
+			return nil, err
+		}
+	}
+	if added, err = tx.AddItems(r.Number, rows); err != nil {
+		return nil, err
+	}
+	for i := range present {
+		if added[i] && present[i].Version != 0 {
+			r.Unknown--
+		}
+	}
+	return added, nil
 }
 
 // addVersions notes which items were stored, and stores the fields that the baseline lacks.
@@ -203,6 +233,9 @@ func (c *commit) addLinks() error {
 		}
 		if o.HasLinks {
 			r.work.LinkingRules = withName(r.work.LinkingRules, o.Task.Page)
+		}
+		if r.Incremental && (o.Task.Listing || len(o.Items) > 1) {
+			r.work.FeedRules = withName(r.work.FeedRules, o.Task.Page)
 		}
 		r.LinksLeft += o.LinksLeft
 		r.LeftHost = cmp.Or(r.LeftHost, o.LeftHost)

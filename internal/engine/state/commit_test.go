@@ -24,6 +24,7 @@ type desk struct {
 	*testing.T
 	store  store.Store
 	writer *state.Writer
+	plan   state.Plan
 }
 
 // atDesk runs a test on a store in memory, and on a stub clock.
@@ -45,6 +46,7 @@ func taskRow(path string) store.TaskRow {
 func (d *desk) open(plan state.Plan, paths ...string) []*state.Task {
 	record, err := state.Open(d.Context(), d.store, plan)
 	testenv.Check(d, err)
+	d.plan = plan
 	d.resume(record.Number)
 	var rows []store.TaskRow
 	for _, path := range paths {
@@ -57,7 +59,7 @@ func (d *desk) open(plan state.Plan, paths ...string) []*state.Task {
 
 func (d *desk) resume(number int) {
 	var err error
-	d.writer, err = state.Resume(d.Context(), d.store, number)
+	d.writer, err = state.Resume(d.Context(), d.store, number, d.plan)
 	testenv.Check(d, err)
 }
 
@@ -234,8 +236,8 @@ func TestReadingTheCumulativeItemsWritesNothing(t *testing.T) {
 		tasks := d.open(state.Plan{Incremental: true}, "/")
 		d.commit(done(tasks[0], "2=B", "3=c"))
 		// The process dies between closing the batch and merging it.
-		dying := &failingWrites{Store: d.store, left: 2}
-		writer, err := state.Resume(d.Context(), dying, 2)
+		dying := &failingWrites{Store: d.store, left: 3}
+		writer, err := state.Resume(d.Context(), dying, 2, d.plan)
 		testenv.Check(d, err)
 		testenv.Equal(d, errors.Is(writer.Close(d.Context(), noChecks), errKilled), true)
 		testenv.Equal(d, d.items(dying, state.Cumulative), []string{"1=a", "2=B", "3=c"})

@@ -16,6 +16,8 @@ const (
 	ReasonHeld      = "checks failed"
 	ReasonCancelled = "cancelled"
 	ReasonAccepted  = "accepted"
+	// ReasonRulesChanged is followed by a new batch at once.
+	ReasonRulesChanged = "the rules changed"
 )
 
 // A RefusedError says that the newest batch is not in a state for what was asked.
@@ -51,11 +53,14 @@ func OpenUnlessRunning(ctx context.Context, s store.Store, plan Plan) (Record, e
 }
 
 // Cancel stops the running batch. Its workers notice within a second, and
-// commit nothing more.
+// commit nothing more. A slot that was waiting for it is missed, so that it stays the newest.
 func Cancel(ctx context.Context, s store.Store) (Record, error) {
 	return update(ctx, s, func(tx *transaction) error {
 		if tx.record.State != extensions.Running {
 			return &RefusedError{tx.record, "only a running batch can be cancelled"}
+		}
+		if err := tx.missWaitingSlot(); err != nil {
+			return err
 		}
 		tx.close(extensions.Stopped, ReasonCancelled)
 		return nil
@@ -69,6 +74,7 @@ func Accept(ctx context.Context, s store.Store) (Record, error) {
 			return &RefusedError{tx.record, "only a held batch can be accepted"}
 		}
 		tx.record.Reason = ReasonAccepted
+		tx.record.work.Accepted = true
 		tx.markDone()
 		tx.emitStatus(extensions.BatchAccepted)
 		return nil

@@ -6,6 +6,7 @@ import (
 
 	"github.com/recrawl/recrawl/batch/store"
 	"github.com/recrawl/recrawl/extensions"
+	"github.com/recrawl/recrawl/spider"
 )
 
 // count updates the batch's counts, tallies and notes, and emits the signals.
@@ -22,15 +23,17 @@ func (c *commit) count() error {
 			switch {
 			case stored == nil:
 				c.countDropped(&o.Items[i])
-			case slices.Contains(o.Task.StandIns, stored.ID):
-				// It replaces a stand-in, and was counted as that.
+			case slices.Contains(c.replaced, stored.ID):
+				// It was counted as the item that it replaces.
 			case c.record.owns(stored):
-				c.countStored(&o.Items[i], stored)
+				c.countItem(stored, o.Items[i].Fields, c.tallies.of(o.Items[i].Source))
 			}
 		}
 		notes.add(o)
 		if o.Resolves == nil || o.End == extensions.OutcomeFailed {
 			c.countTask(o)
+			c.tallyTask(o)
+			c.signalTask(o)
 		}
 	}
 	if err := addValues(c, c.record.Number, notePrefix, notes, (*Note).add); err != nil {
@@ -51,8 +54,8 @@ func (c *commit) countDropped(item *ScrapedItem) {
 	c.emit(extensions.Signal{Kind: extensions.ItemDropped, Item: payload})
 }
 
-func (c *commit) countStored(item *ScrapedItem, stored *store.ItemRow) {
-	counts := &c.record.Counts
+func (tx *transaction) countItem(stored *store.ItemRow, fields spider.Fields, tally *Tally) {
+	counts := &tx.record.Counts
 	counts.Items++
 	switch stored.Change {
 	case extensions.Added:
@@ -61,35 +64,61 @@ func (c *commit) countStored(item *ScrapedItem, stored *store.ItemRow) {
 		counts.Changed++
 	default:
 	}
-	c.tallies.of(item.Source).countItem(stored.Page, item.Fields)
-	c.emit(extensions.Signal{Kind: extensions.ItemScraped, Item: itemPayload(stored)})
+	tally.countItem(stored.Page, fields)
+	tx.emit(extensions.Signal{Kind: extensions.ItemScraped, Item: itemPayload(stored)})
 }
 
+// countTask counts a task that has ended in the record.
 func (c *commit) countTask(o *Outcome) {
-	t := o.Task
-	if t.IsFirst() {
-		c.record.work.FirstTasksLeft--
+	r := &c.record
+	if o.Task.IsFirst() {
+		r.work.FirstTasksLeft--
 	}
-	counts := &c.record.Counts
-	tally := c.tallies.of(o.Source)
-	tally.Tasks++
-	kind := extensions.TaskDone
+	if !CountsAsPage(r, o) {
+		r.work.RoundStart.Finished++
+	}
+	if o.Task.Empty {
+		r.EmptyPages++
+	}
+	if r.givesUp(o.Task, o.End) {
+		r.GivenUp++
+	}
 	switch o.End {
 	case extensions.OutcomeDone:
-		counts.Done++
+		r.Counts.Done++
 		if o.Unchanged {
-			counts.UnchangedPages++
+			r.Counts.UnchangedPages++
 		}
 	case extensions.OutcomeGone:
-		counts.Gone++
+		r.Counts.Gone++
 	case extensions.OutcomeSkipped:
-		counts.Skipped++
+		r.Counts.Skipped++
 	case extensions.OutcomeFailed:
-		kind = extensions.TaskFailed
-		counts.Failed++
+		r.Counts.Failed++
+	}
+}
+
+// tallyTask counts it for its source.
+func (c *commit) tallyTask(o *Outcome) {
+	tally := c.tallies.of(o.Source)
+	tally.Tasks++
+	if o.End == extensions.OutcomeFailed {
 		tally.Failed++
 	}
+	if o.End == extensions.OutcomeFailed && o.Task.Carries > 0 {
+		tally.FailedAgain++
+	}
+	if c.record.Incremental {
+		tally.countYield(o)
+	}
+}
 
+func (c *commit) signalTask(o *Outcome) {
+	t := o.Task
+	kind := extensions.TaskDone
+	if o.End == extensions.OutcomeFailed {
+		kind = extensions.TaskFailed
+	}
 	payload := &extensions.Task{
 		URL: t.URL, Source: o.Source, Page: t.Page, Fields: t.Fields, Outcome: o.End,
 		Attempts: o.Attempts, Error: o.Cause, First: t.IsFirst(), Retried: t.Failure,

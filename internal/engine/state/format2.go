@@ -114,6 +114,9 @@ func toFormat2(ctx context.Context, m *migration) error {
 			}
 		}
 	}
+	if err := m.listUnpublished(ctx, records); err != nil {
+		return err
+	}
 	// Only the newest batch can run again.
 	newest := records[len(records)-1]
 	for level, count := range newest.work.Deferred {
@@ -140,8 +143,16 @@ func (m *migration) boundCursors(ctx context.Context) error {
 	})
 }
 
-// claimWait outlasts the lease of a worker that died while it held parked links.
-const claimWait = time.Minute
+// listUnpublished lists the batches that were never done. The next to begin adds the newest one.
+func (m *migration) listUnpublished(ctx context.Context, records []Record) error {
+	var spans []span
+	for _, record := range records[:len(records)-1] {
+		if !record.work.WasDone {
+			spans = withSpan(spans, span{From: record.Number, To: record.Number})
+		}
+	}
+	return m.update(ctx, func(tx store.Tx) error { return putValue(tx, unpublishedKey, spans) })
+}
 
 // moveParkedLinks turns the count tasks in the queue of a level into DeferredLinks,
 // whose fields have the same numbers.
@@ -165,7 +176,7 @@ func (m *migration) moveParkedLinks(ctx context.Context, batch, level int, count
 		if moved, err := m.countDeferredLinks(ctx, batch, level); err != nil || moved >= count {
 			return err
 		}
-		if err := duration.Sleep(ctx, time.Second); err != nil {
+		if err := duration.Sleep(ctx, claimPoll); err != nil {
 			return err
 		}
 	}

@@ -13,7 +13,8 @@ import (
 const droppingKey = "dropping"
 
 // Prune deletes all but the newest keep batches, or none if keep is 0. It spares the
-// newest one's baseline, and what the named subscribers have yet to read.
+// newest one's baseline, what is yet to pass on to a later batch, and what
+// the named subscribers have yet to read.
 func Prune(ctx context.Context, s store.Store, keep int, subscribers []string) error {
 	if keep == 0 {
 		return nil
@@ -47,9 +48,15 @@ func Prune(ctx context.Context, s store.Store, keep int, subscribers []string) e
 // chooseKept takes the position up to which every subscriber has read.
 func chooseKept(records []Record, keep int, position int64) (kept []Record, dropping []int) {
 	spared := map[int]bool{}
+	needed := 0
+	for _, record := range records {
+		if record.work.Begun {
+			needed = record.oldestNeeded()
+		}
+	}
 	for i, record := range records {
 		undelivered := record.LastSignal > position
-		if undelivered || i >= len(records)-keep {
+		if undelivered || record.Number >= needed || i >= len(records)-keep {
 			spared[record.Number] = true
 		}
 		if undelivered || i == len(records)-1 {
@@ -139,7 +146,7 @@ func dropCachedPages(ctx context.Context, s store.Store, kept []Record) error {
 	if newest.Incremental || newest.State != extensions.Done {
 		return nil
 	}
-	doubted, err := requestsInDoubt(ctx, s, newest.Number)
+	doubts, err := findDoubts(ctx, s, &newest)
 	if err != nil {
 		return err
 	}
@@ -150,21 +157,30 @@ func dropCachedPages(ctx context.Context, s store.Store, kept []Record) error {
 		if err != nil {
 			return err
 		}
-		requests = slices.DeleteFunc(requests, func(id store.RequestID) bool { return doubted[id] })
-		if err := s.Update(ctx, func(tx store.Tx) error { return dropUnseenPages(tx, requests, kept) }); err != nil {
+		if err := s.Update(ctx, func(tx store.Tx) error { return dropUnseenPages(tx, requests, kept, doubts) }); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func dropUnseenPages(tx store.Tx, requests []store.RequestID, kept []Record) (err error) {
+func dropUnseenPages(tx store.Tx, requests []store.RequestID, kept []Record, doubts *doubts) (err error) {
 	for _, record := range slices.Backward(kept) {
 		if requests, err = unseenBy(tx, record.Number, requests); err != nil {
 			return err
 		}
 	}
-	return tx.PutPages(column(requests, func(id store.RequestID) store.PageRow { return store.PageRow{Request: id} }))
+	inDoubt, err := doubts.areUnreached(tx, requests)
+	if err != nil {
+		return err
+	}
+	var dropped []store.PageRow
+	for i, request := range requests {
+		if !inDoubt[i] {
+			dropped = append(dropped, store.PageRow{Request: request})
+		}
+	}
+	return tx.PutPages(dropped)
 }
 
 // unseenBy returns the requests that no task of a batch makes.

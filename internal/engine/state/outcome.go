@@ -35,8 +35,10 @@ type Outcome struct {
 
 	// HasLinks is set even if Links is empty because the batch has them all.
 	HasLinks bool
-	Links    []store.TaskRow
-	Deferral *Deferral
+	// LinkedRules lists the page rules of all of its links, in an incremental batch.
+	LinkedRules []string
+	Links       []store.TaskRow
+	Deferral    *Deferral
 	// LinksLeft counts the links that are out of scope. LeftHost is the host of one.
 	LinksLeft int64
 	LeftHost  string
@@ -52,4 +54,6 @@ type ScrapedItem struct {
 	Fields spider.Fields
 	// Drop, if set, is why it is not to be stored.
 	Drop string
+	// LacksValue says that it was dropped before the pipeline, or for want of a key.
+	LacksValue bool
 }

@@ -49,6 +49,12 @@ type Record struct {
 	// LastSignal is the number of the batch's newest signal.
 	LastSignal int64 `cbor:"20,keyasint,omitempty"`
 
+	// EmptyPages counts the skipped tasks on whose page no selector matched.
+	EmptyPages int64 `cbor:"21,keyasint,omitempty"`
+	// GivenUp counts the tasks that ended without a result for the last time, after
+	// being carried from batch to batch.
+	GivenUp int64 `cbor:"22,keyasint,omitempty"`
+
 	work bookkeeping
 }
 
@@ -74,6 +80,20 @@ type bookkeeping struct {
 	RoundStart roundStart `cbor:"48,keyasint,omitzero"`
 	// Begun is set once a leader has worked on the batch.
 	Begun bool `cbor:"49,keyasint,omitempty"`
+	// Retrying counts the failed tasks that are queued again. While the batch is not
+	// running, they count as failed.
+	Retrying int64 `cbor:"50,keyasint,omitempty"`
+	// Accepted says that the user made it done, and AtLimit that max_pages or max_duration stopped it.
+	Accepted bool `cbor:"51,keyasint,omitempty"`
+	AtLimit  bool `cbor:"52,keyasint,omitempty"`
+
+	// Rules, FromQueue and MarksDone are those of the Plan that it began with.
+	Rules     string `cbor:"53,keyasint,omitempty"`
+	FromQueue bool   `cbor:"54,keyasint,omitempty"`
+	MarksDone bool   `cbor:"55,keyasint,omitempty"`
+	// FeedRules lists the page rules of an incremental batch whose pages show other items as time passes.
+	FeedRules []string `cbor:"56,keyasint,omitempty"`
+	Handover  handover `cbor:"57,keyasint,omitzero"`
 }
 
 type roundStart struct {
@@ -96,7 +116,10 @@ func (s *storedRecord) record() Record {
 func (r *Record) Unfinished() int64 { return r.Counts.Tasks - r.Counts.Finished() }
 
 // Complete reports whether the batch has no work left.
-func (r *Record) Complete() bool {
+func (r *Record) Complete() bool { return r.isIdle() && r.work.Handover.Reread.From == 0 }
+
+// isIdle reports whether every task so far has ended, and none of them will lead to another.
+func (r *Record) isIdle() bool {
 	return r.SourceDone && r.Unfinished() == 0 && len(r.work.Deferred) == 0 && !r.work.Requeuing
 }
 

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -23,12 +24,31 @@ type Tally struct {
 	Failed int64            `cbor:"3,keyasint,omitempty"`
 	Pages  map[string]*Fill `cbor:"4,keyasint,omitempty"` // by page rule
 	Drops  map[string]int64 `cbor:"5,keyasint,omitempty"` // by reason
+	// Yields counts, by page rule, the pages of an incremental batch and those that gave items or links.
+	Yields map[string]*Fill `cbor:"6,keyasint,omitempty"`
+	// FailedAgain counts those of the failed tasks that an earlier batch passed on as failed.
+	FailedAgain int64 `cbor:"7,keyasint,omitempty"`
 }
 
 // A Fill counts the items of one page rule, and those with a value for each field.
 type Fill struct {
 	Items  int64            `cbor:"1,keyasint,omitempty"`
 	Filled map[string]int64 `cbor:"2,keyasint,omitempty"`
+	// Misses counts, in a history, the latest items in a row that lacked a usual value.
+	Misses map[string]int64 `cbor:"3,keyasint,omitempty"`
+	// IsList says, in Yields, that the pages are read in every batch.
+	IsList bool `cbor:"4,keyasint,omitempty"`
+}
+
+func (f *Fill) add(more *Fill) {
+	f.Items += more.Items
+	f.IsList = f.IsList || more.IsList
+	for name, count := range more.Filled {
+		f.Filled = addCount(f.Filled, name, count)
+	}
+	for name, count := range more.Misses {
+		f.Misses = addCount(f.Misses, name, count)
+	}
 }
 
 // tallies are keyed by source.
@@ -40,6 +60,9 @@ func (ts tallies) of(source string) *Tally {
 	}
 	return ts[source]
 }
+
+// get is of for reading: it adds no source.
+func (ts tallies) get(source string) *Tally { return cmp.Or(ts[source], &Tally{}) }
 
 // save adds the tallies to those that the batch has.
 func (ts tallies) save(tx *transaction) error {
@@ -54,14 +77,19 @@ func (ts tallies) total() *Tally {
 	return total
 }
 
-func (t *Tally) fill(page string) *Fill {
-	if t.Pages == nil {
-		t.Pages = map[string]*Fill{}
+func (t *Tally) fill(page string) *Fill { return fillOf(&t.Pages, page) }
+
+func (t *Tally) yield(page string) *Fill { return fillOf(&t.Yields, page) }
+
+// fillOf makes the map and its entry as needed.
+func fillOf(byPage *map[string]*Fill, page string) *Fill {
+	if *byPage == nil {
+		*byPage = map[string]*Fill{}
 	}
-	if t.Pages[page] == nil {
-		t.Pages[page] = &Fill{}
+	if (*byPage)[page] == nil {
+		(*byPage)[page] = &Fill{}
 	}
-	return t.Pages[page]
+	return (*byPage)[page]
 }
 
 func (t *Tally) countItem(page string, fields spider.Fields) {
@@ -98,26 +126,26 @@ func (t *Tally) add(more *Tally) {
 	t.Items += more.Items
 	t.Tasks += more.Tasks
 	t.Failed += more.Failed
+	t.FailedAgain += more.FailedAgain
 	for page, fill := range more.Pages {
-		sum := t.fill(page)
-		sum.Items += fill.Items
-		for field, count := range fill.Filled {
-			sum.Filled = addCount(sum.Filled, field, count)
-		}
+		t.fill(page).add(fill)
+	}
+	for page, yield := range more.Yields {
+		t.yield(page).add(yield)
 	}
 	for reason, count := range more.Drops {
 		t.Drops = addCount(t.Drops, reason, count)
 	}
 }
 
-func readTallies(ctx context.Context, s store.Store, batch int) (tallies, error) {
+func readTallies(ctx context.Context, s store.Store, batch int, prefix string) (tallies, error) {
 	bySource := tallies{}
-	err := eachValue(ctx, s, batch, tallyPrefix, func(source string, tally Tally) { bySource[source] = &tally })
+	err := eachValue(ctx, s, batch, prefix, func(source string, tally Tally) { bySource[source] = &tally })
 	return bySource, err
 }
 
 // Tallies returns a batch's counts for each source, and their total.
 func Tallies(ctx context.Context, s store.Store, batch int) (bySource map[string]*Tally, total *Tally, err error) {
-	all, err := readTallies(ctx, s, batch)
+	all, err := readTallies(ctx, s, batch, tallyPrefix)
 	return all, all.total(), err
 }

@@ -39,6 +39,10 @@ type Task struct {
 	Failure *extensions.Failure `cbor:"7,keyasint,omitempty"`
 	// StandIns are the items that the spider's failure hook gave for it.
 	StandIns []store.ItemID `cbor:"8,keyasint,omitempty"`
+	// Empty says that it was skipped because no selector matched its page.
+	Empty bool `cbor:"9,keyasint,omitempty"`
+	// Carries counts the earlier batches in which it ended without a result.
+	Carries int `cbor:"10,keyasint,omitempty"`
 
 	// claimed is the row that it was claimed as, without the Data.
 	claimed store.TaskRow

@@ -61,7 +61,7 @@ func (tx *transaction) emitStatus(kind extensions.Kind) *extensions.Status {
 	r := &tx.record
 	status := &extensions.Status{
 		State: r.State, Reason: r.Reason, Slot: r.Slot, Baseline: r.Baseline, Counts: r.Counts,
-		EstimatedFinish: r.EstimatedFinish(), FailedChecks: r.FailedChecks,
+		EstimatedFinish: r.EstimatedFinish(), FailedChecks: r.FailedChecks, GivenUp: r.GivenUp,
 	}
 	tx.emit(extensions.Signal{Kind: kind, Status: status})
 	return status
@@ -85,9 +85,16 @@ func (tx *transaction) save() error {
 	return tx.PutValues(spiderWide, values)
 }
 
-// A Plan is what a batch takes from its job when it opens.
+// A Plan is what a batch takes from its job when it opens and begins.
 type Plan struct {
 	Full, Incremental bool
+	// Rules identifies all that shapes the items.
+	Rules string
+	// FromQueue says that the source gives each task once. MarksDone says that it gives
+	// a task until it hears that the task is done.
+	FromQueue, MarksDone bool
+	// Limited says that max_pages or max_duration is set.
+	Limited bool
 }
 
 // open makes a new batch the newest. None may be running.
@@ -115,6 +122,7 @@ func (tx *transaction) close(state extensions.State, reason string) *extensions.
 	tx.record.State = state
 	tx.record.Reason = reason
 	tx.record.FinishedAt = tx.now
+	tx.record.Counts.Failed += tx.record.work.Retrying
 	if state == extensions.Done || tx.record.work.WasDone {
 		tx.markDone()
 	}

@@ -9,74 +9,6 @@ import (
 	"github.com/recrawl/recrawl/extensions"
 )
 
-// pagesPerLookup is how many cached pages are read at once. Each may have many links.
-const pagesPerLookup = 100
-
-// requestsInDoubt returns the requests that a complete batch did not read. They are
-// those that failed or were skipped, and all that their cached links lead to and that
-// the batch did not reach another way.
-func requestsInDoubt(ctx context.Context, s store.Store, batch int) (map[store.RequestID]bool, error) {
-	doubted := map[store.RequestID]bool{}
-	var pending []store.RequestID
-	doubt := func(request store.RequestID) {
-		if !doubted[request] {
-			doubted[request] = true
-			pending = append(pending, request)
-		}
-	}
-	for row, err := range flatten(unfetchedChunks(ctx, s, batch)) {
-		if err != nil {
-			return nil, err
-		}
-		doubt(row.ID.Request())
-	}
-	for len(pending) > 0 {
-		rest := max(0, len(pending)-pagesPerLookup)
-		unreached, err := store.Read(ctx, s, func(r store.Reader) ([]store.RequestID, error) {
-			return unreachedLinks(r, batch, pending[rest:])
-		})
-		if err != nil {
-			return nil, err
-		}
-		pending = pending[:rest]
-		for _, request := range unreached {
-			doubt(request)
-		}
-	}
-	return doubted, nil
-}
-
-// unreachedLinks returns the cached links of some pages that a batch did not follow.
-func unreachedLinks(r store.Reader, batch int, from []store.RequestID) ([]store.RequestID, error) {
-	pages, err := r.Pages(from)
-	if err != nil {
-		return nil, err
-	}
-	var links, unreached []store.RequestID
-	for _, data := range pages {
-		page, err := decode[CachedPage](data)
-		if err != nil {
-			return nil, err
-		}
-		for i := range page.Links {
-			if link := &page.Links[i]; link.Partial != nil {
-				// A page that was read for one partial item was not read for another.
-				unreached = append(unreached, RequestID(link))
-			} else {
-				links = append(links, RequestID(link))
-			}
-		}
-		links = append(links, page.FormerLinks...)
-	}
-	outcomes, err := r.Outcomes(batch, links)
-	for i := range outcomes {
-		if len(outcomes[i]) == 0 {
-			unreached = append(unreached, links[i])
-		}
-	}
-	return unreached, err
-}
-
 // markUnknown copies into a complete batch, as Unknown, the baseline's missing items
 // whose pages are in doubt. So they stay unknown from batch to batch until one sees
 // them or finds them removed. It returns how many there are.
@@ -87,7 +19,7 @@ func markUnknown(ctx context.Context, s store.Store, record *Record) (count int6
 		return 0, nil
 	}
 	marker := unknownMarker{batch: record.Number}
-	if marker.doubted, err = requestsInDoubt(ctx, s, record.Number); err != nil {
+	if marker.doubts, err = findDoubts(ctx, s, record); err != nil {
 		return 0, err
 	}
 	if marker.doubtsAllUnreached, err = newListingFailed(ctx, s, record); err != nil {
@@ -133,13 +65,18 @@ func missingItems(ctx context.Context, s store.Store, record *Record) iter.Seq2[
 
 type unknownMarker struct {
 	batch              int
-	doubted            map[store.RequestID]bool
+	doubts             *doubts
 	doubtsAllUnreached bool
 }
 
 // mark sorts missing items into unknown and removed ones, and counts the unknown.
 func (m *unknownMarker) mark(tx store.Tx, missing []itemPair) (int, error) {
-	outcomes, err := tx.Outcomes(m.batch, column(missing, func(p itemPair) store.RequestID { return p.before.Request }))
+	requests := column(missing, func(p itemPair) store.RequestID { return p.before.Request })
+	outcomes, err := tx.Outcomes(m.batch, requests)
+	if err != nil {
+		return 0, err
+	}
+	unreached, err := m.doubts.areUnreached(tx, requests)
 	if err != nil {
 		return 0, err
 	}
@@ -147,7 +84,11 @@ func (m *unknownMarker) mark(tx store.Tx, missing []itemPair) (int, error) {
 	var removed []store.ItemID
 	for i, pair := range missing {
 		row := *pair.before
-		if m.doubted[row.Request] || m.doubtsAllUnreached && len(outcomes[i]) == 0 {
+		inDoubt := m.doubtsAllUnreached
+		if len(outcomes[i]) > 0 {
+			inDoubt = !wasRead(outcomes[i])
+		}
+		if inDoubt || unreached[i] {
 			row.Change = extensions.Unknown
 			row.Previous = row.Version
 			unknown = append(unknown, row)

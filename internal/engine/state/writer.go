@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -24,37 +25,71 @@ type Writer struct {
 	joinedAt time.Time
 }
 
-// Resume starts the leader's work on a batch, or returns ErrEnded.
-func Resume(ctx context.Context, s store.Store, number int) (*Writer, error) {
-	if err := mergeCumulative(ctx, s); err != nil {
-		return nil, err
-	}
+// Resume starts the leader's work on a batch, or returns ErrEnded. A batch has one set of
+// rules: if the plan's are others, it stops the batch, opens the next, and returns ErrEnded.
+func Resume(ctx context.Context, s store.Store, number int, plan Plan) (*Writer, error) {
 	record, err := update(ctx, s, func(tx *transaction) error {
-		if tx.record.Number != number || tx.record.State != extensions.Running {
+		r := tx.record
+		switch {
+		case r.Number != number || r.State != extensions.Running:
 			return ErrEnded
+		case r.work.Begun && !r.hasRules(plan):
+			tx.close(extensions.Stopped, ReasonRulesChanged)
+			plan.Full = plan.Full || r.Full
+			return tx.open(plan, r.Slot)
+		default:
+			return tx.resume(plan)
 		}
-		// The time since the last leader stopped is not elapsed time.
-		tx.record.WorkedUntil = tx.now
-		if tx.record.work.Begun {
-			tx.emitStatus(extensions.SpiderResumed)
-		}
-		tx.record.work.Begun = true
-		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
+	if record.Number != number {
+		return nil, ErrEnded
+	}
 	w := &Writer{Joined: record, store: s}
-	if record.work.Requeuing {
+	return w, w.prepare(ctx)
+}
+
+// hasRules takes a batch that recorded none to have the plan's.
+func (r *Record) hasRules(plan Plan) bool {
+	return r.Incremental == plan.Incremental && cmp.Or(r.work.Rules, plan.Rules) == plan.Rules
+}
+
+func (tx *transaction) resume(plan Plan) error {
+	r := &tx.record
+	// The time since the last leader stopped is not elapsed time.
+	r.WorkedUntil = tx.now
+	r.work.Rules = plan.Rules
+	if r.work.Begun {
+		tx.emitStatus(extensions.SpiderResumed)
+		return nil
+	}
+	r.work.Begun = true
+	return tx.planHandover(plan)
+}
+
+// prepare does what must come before any task is claimed.
+func (w *Writer) prepare(ctx context.Context) (err error) {
+	if err := mergeCumulative(ctx, w.store); err != nil {
+		return err
+	}
+	if w.Joined.work.Handover.TasksFrom != 0 {
+		if w.Joined, err = w.takeTasks(ctx); err != nil {
+			return err
+		}
+	}
+	if w.Joined.work.Requeuing {
 		w.Joined, err = w.requeueFailed(ctx)
 	}
-	return w, err
+	return err
 }
 
 // Join starts a follower's work on a running batch. It returns nil while the leader
 // has yet to prepare the batch, and once only closing it is left.
-func Join(ctx context.Context, s store.Store, record Record) (*Writer, error) {
-	if !record.work.Begun || record.work.Requeuing || record.Complete() {
+func Join(ctx context.Context, s store.Store, record Record, plan Plan) (*Writer, error) {
+	prepared := record.work.Begun && !record.work.Requeuing && record.work.Handover.TasksFrom == 0
+	if !prepared || !record.hasRules(plan) || record.Complete() {
 		return nil, nil
 	}
 	if err := mergeCumulative(ctx, s); err != nil {
@@ -91,16 +126,21 @@ func (w *Writer) update(ctx context.Context, apply func(*transaction) error) (Re
 // the trust in each of their hosts. Last says that the source has no more.
 func (w *Writer) AddFirstTasks(ctx context.Context, rows []store.TaskRow, hosts map[string]fetch.Trust, last bool) (added int, err error) {
 	_, err = w.update(ctx, func(tx *transaction) (err error) {
-		if added, err = tx.AddTasks(tx.record.Number, rows); err != nil {
+		if added, err = tx.addFirstTasks(rows); err != nil {
 			return err
 		}
-		tx.record.Counts.Tasks += int64(added)
-		tx.record.work.FirstTasksLeft += int64(added)
 		if last {
 			tx.record.SourceDone = true
 		}
 		return tx.addFirstHosts(hosts)
 	})
+	return added, err
+}
+
+func (tx *transaction) addFirstTasks(rows []store.TaskRow) (added int, err error) {
+	added, err = tx.AddTasks(tx.record.Number, rows)
+	tx.record.Counts.Tasks += int64(added)
+	tx.record.work.FirstTasksLeft += int64(added)
 	return added, err
 }
 
@@ -114,9 +154,10 @@ func (w *Writer) ReportProgress(ctx context.Context, nextSlot time.Time) (progre
 	return progress, err
 }
 
-// Stop ends the batch before its work is done.
-func (w *Writer) Stop(ctx context.Context, reason string) error {
+// Stop ends the batch before its work is done. AtLimit says that it has reached max_pages or max_duration.
+func (w *Writer) Stop(ctx context.Context, reason string, atLimit bool) error {
 	_, err := w.update(ctx, func(tx *transaction) error {
+		tx.record.work.AtLimit = atLimit
 		tx.close(extensions.Stopped, Clip(reason, MaxErrorText))
 		return nil
 	})
@@ -130,6 +171,13 @@ func PagesLeft(r *Record, maxPages int64) int64 {
 		return math.MaxInt64
 	}
 	return maxPages - (r.Counts.Finished() - r.work.RoundStart.Finished)
+}
+
+// CountsAsPage reports whether an outcome uses up one of max_pages. A page that an
+// incremental spider already has does not, or it would never get past its old links.
+func CountsAsPage(r *Record, o *Outcome) bool {
+	alreadyHad := r.Incremental && o.Unchanged && o.Response == nil
+	return o.Resolves == nil && !alreadyHad
 }
 
 // RoundElapsed is how long this round of a running batch has run.

@@ -16,7 +16,11 @@ import (
 var unavailableBackoff = backoff.Policy{First: 20 * time.Millisecond, Limit: time.Second}
 
 // A StopError stops the whole batch, for the reason that it gives.
-type StopError struct{ Reason error }
+type StopError struct {
+	Reason error
+	// AtLimit says that the batch has only reached max_pages or max_duration.
+	AtLimit bool
+}
 
 func (e StopError) Error() string { return e.Reason.Error() }
 
@@ -43,7 +47,7 @@ func Call(ctx context.Context, giveUpAfter time.Duration, call func() error) err
 			downSince = time.Now()
 		}
 		if time.Since(downSince) > giveUpAfter {
-			return StopError{fmt.Errorf("gave up after %s: %w", giveUpAfter, err)}
+			return StopError{Reason: fmt.Errorf("gave up after %s: %w", giveUpAfter, err)}
 		}
 		if err := duration.Sleep(ctx, unavailableBackoff.Wait(failures)); err != nil {
 			return err
