@@ -45,6 +45,9 @@ func fillStats(database stats.Database) {
 			days[i] = &stats.Day{DayKey: stats.DayKey{Day: day, Source: fmt.Sprintf("供应商 %d", i), BatchKey: key}, Counts: counts}
 		}
 		batch := &stats.Batch{BatchKey: key, State: "done", DayStarts: map[string]float64{day: 0}}
+		for _, document := range days {
+			batch.Sources = append(batch.Sources, document.Source)
+		}
 		check(database.Save(ctx, []*stats.Batch{batch}, days, stream, int64(number)))
 	}
 	check(database.Close(ctx))

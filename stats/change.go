@@ -1,40 +1,23 @@
 package stats
 
 import (
-	"cmp"
 	"context"
-	"maps"
-	"slices"
-
-	"github.com/recrawl/recrawl/extensions"
+	"sort"
 )
 
-// A batchInfo is what a report knows about a batch, in order to compare it with the one before.
-type batchInfo struct {
-	BatchKey
-	running bool
-	// rank is the batch's place in the order of store, spider and number.
-	rank int
-	// hasPrevious says that the batch before it is in the stats.
-	hasPrevious bool
-}
-
-// offset returns the key of a later batch of the same spider, or of an earlier one if by is negative.
-func (k BatchKey) offset(by int) BatchKey {
-	k.Batch += by
-	return k
-}
-
-// readEdges reads the days outside the filter that are needed to compare whole batches. A
-// spider's first and last batch in the report may reach beyond it, and the first is compared
-// with the batch before.
-func (r *report) readEdges(ctx context.Context, database Database, filter Filter) error {
-	edges := r.findEdges()
-	if err := database.Load(ctx, edges, nil); err != nil {
-		return err
+// readDaysOutside reads the days outside the filter that are needed to compare whole batches.
+// A reported batch may reach beyond the filter, and so may the one that it is compared with.
+func (r *report) readDaysOutside(ctx context.Context, database Database, filter Filter, reported []*batchInfo) error {
+	var compared []*batchInfo
+	for _, batch := range reported {
+		if batch.done {
+			compared = append(compared, batch)
+		}
+		if batch.previous != nil {
+			compared = append(compared, batch.previous)
+		}
 	}
-	r.noteStates(edges)
-	for _, outside := range rangesOutside(filter, edges) {
+	for _, outside := range rangesOutside(filter, compared) {
 		if outside.From == "" || outside.From > outside.To {
 			continue
 		}
@@ -45,47 +28,15 @@ func (r *report) readEdges(ctx context.Context, database Database, filter Filter
 	return nil
 }
 
-// findEdges returns an empty document for the first and last of each run of consecutive
-// batches, and for the batch before each run.
-func (r *report) findEdges() (edges []*Batch) {
-	for key := range r.batches {
-		isFirst := r.batches[key.offset(-1)] == nil
-		isLast := r.batches[key.offset(1)] == nil
-		if isFirst {
-			edges = append(edges, &Batch{BatchKey: key.offset(-1)})
-		}
-		if isFirst || isLast {
-			edges = append(edges, &Batch{BatchKey: key})
-		}
-	}
-	return edges
-}
-
-// noteStates sets running and hasPrevious, once the edges have been loaded.
-func (r *report) noteStates(edges []*Batch) {
-	for key, batch := range r.batches {
-		batch.hasPrevious = r.batches[key.offset(-1)] != nil
-	}
-	for _, edge := range edges {
-		if batch := r.batches[edge.BatchKey]; batch != nil {
-			batch.running = edge.State == string(extensions.Running)
-		}
-		exists := edge.State != ""
-		if next := r.batches[edge.offset(1)]; next != nil && exists {
-			next.hasPrevious = true
-		}
-	}
-}
-
 // rangesOutside returns the days before and after a filter on which the batches ran.
 // Either range may be empty.
-func rangesOutside(filter Filter, batches []*Batch) []Filter {
+func rangesOutside(filter Filter, batches []*batchInfo) []Filter {
 	earlier := filter
 	earlier.To = shiftDay(filter.From, -1)
 	later := filter
 	later.From = shiftDay(filter.To, 1)
 	for _, batch := range batches {
-		for day := range batch.DayStarts {
+		for _, day := range batch.days {
 			earlier.From = min(earlier.From, day)
 			later.To = max(later.To, day)
 		}
@@ -93,61 +44,41 @@ func rangesOutside(filter Filter, batches []*Batch) []Filter {
 	return []Filter{earlier, later}
 }
 
-// rankBatches sets each batch's rank, which is quicker to sort by than its key.
-func (r *report) rankBatches() {
-	sorted := slices.SortedFunc(maps.Values(r.batches), func(a, b *batchInfo) int {
-		return cmp.Or(cmp.Compare(a.Store, b.Store), cmp.Compare(a.Spider, b.Spider), a.Batch-b.Batch)
-	})
-	for rank, batch := range sorted {
-		batch.rank = rank
-	}
-}
-
 // setChanges sets Change and Latest in one source's rows, summed over the spiders that feed
 // it. It must be called right after addRows, while those rows are the last of their periods.
 // It overwrites days.
 func setChanges(days []sourceDay) {
-	type change struct {
-		day   string
-		row   *Row
-		items int64
-	}
-	latest := map[string]change{} // by spider
 	totals := batchTotals(days)
-	for i, total := range totals {
-		if total.period == nil || !total.batch.hasPrevious {
+	// Only a spider's last batch in a period counts, so this goes back from the newest.
+	var later *sourceDay
+	for i := len(totals) - 1; i >= 0; i-- {
+		total := &totals[i]
+		if total.period == nil {
 			continue
 		}
-		nextPeriod := periodOfNextBatch(totals, i)
-		if nextPeriod == total.period {
-			continue // only a spider's last batch in a period counts
+		isLastInReport := later == nil || later.batch.Spider != total.batch.Spider
+		isLastInPeriod := isLastInReport || later.period != total.period
+		later = total
+		if !isLastInPeriod || total.batch.previous == nil {
+			continue
 		}
-		c := change{day: total.day, row: total.period.lastRow(), items: total.Items - itemsOfPreviousBatch(totals, i)}
-		AddChange(&c.row.Change, &c.items)
-		// A spider whose store was made anew has a last batch in each store.
-		if nextPeriod == nil && c.day >= latest[total.batch.Spider].day {
-			latest[total.batch.Spider] = c
+		change := total.Items - itemsOf(totals, total.batch.previous)
+		row := total.period.lastRow()
+		AddChange(&row.Change, &change)
+		if isLastInReport {
+			AddChange(&row.Latest, &change)
 		}
-	}
-	for _, c := range latest {
-		AddChange(&c.row.Latest, &c.items)
 	}
 }
 
-// batchTotals returns the last day of each batch that has ended, with the items of the
-// whole batch, ordered by rank. It overwrites days.
+// batchTotals returns the last day of each done batch, with the items of the whole batch.
+// The days must be ordered by batch and day. It overwrites them.
 func batchTotals(days []sourceDay) []sourceDay {
-	slices.SortFunc(days, func(a, b sourceDay) int {
-		if a.batch == b.batch {
-			return cmp.Compare(a.day, b.day)
-		}
-		return a.batch.rank - b.batch.rank
-	})
 	totals := days[:0]
 	for _, day := range days {
 		last := len(totals) - 1
 		switch {
-		case day.batch.running:
+		case !day.batch.done:
 		case last >= 0 && totals[last].batch == day.batch:
 			day.Items += totals[last].Items
 			totals[last] = day
@@ -158,27 +89,14 @@ func batchTotals(days []sourceDay) []sourceDay {
 	return totals
 }
 
-// periodOfNextBatch returns the period in which the same spider's next batch after
-// totals[i] ended. It returns nil if the report has no such batch.
-func periodOfNextBatch(totals []sourceDay, i int) *period {
-	if i+1 == len(totals) {
-		return nil
+// itemsOf returns the source's items in a batch. A batch that is not among the totals got
+// nothing from the source.
+func itemsOf(totals []sourceDay, batch *batchInfo) int64 {
+	at := sort.Search(len(totals), func(i int) bool { return totals[i].batch.rank >= batch.rank })
+	if at == len(totals) || totals[at].batch != batch {
+		return 0
 	}
-	batch := totals[i].batch
-	next := &totals[i+1]
-	if next.batch.Store != batch.Store || next.batch.Spider != batch.Spider {
-		return nil
-	}
-	return next.period
-}
-
-// itemsOfPreviousBatch returns the source's items in the batch just before totals[i]. A batch
-// that is not among the totals got nothing from the source.
-func itemsOfPreviousBatch(totals []sourceDay, i int) int64 {
-	if i > 0 && totals[i-1].batch.BatchKey == totals[i].batch.offset(-1) {
-		return totals[i-1].Items
-	}
-	return 0
+	return totals[at].Items
 }
 
 // AddChange adds more to *sum. A nil stands for a change that is not known: the sum stays

@@ -3,6 +3,8 @@ package stats
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/recrawl/recrawl/extensions"
@@ -18,7 +20,7 @@ type Collector struct {
 // filled from the journal.
 func (c *Collector) Subscribe(ctx context.Context, stream extensions.Stream) (extensions.Subscription, error) {
 	position, err := c.Database.Position(ctx, stream)
-	return extensions.Subscription{Resume: true, Position: position}, err
+	return extensions.Subscription{Resume: true, Position: position, Recounts: true}, err
 }
 
 // Receive counts the signals that its documents do not hold yet.
@@ -34,8 +36,24 @@ func (c *Collector) Receive(ctx context.Context, delivery *extensions.Delivery) 
 	// A first pass, whose counts are thrown away, finds out which documents the signals touch.
 	touched := newTally(c.Zone, delivery.Store)
 	touched.count(delivery.Signals)
+	if err := c.deleteEarlierCounts(ctx, touched.batches); err != nil {
+		return err
+	}
+	t, err := c.load(ctx, touched)
+	if err != nil {
+		return err
+	}
+	t.count(delivery.Signals)
 
-	t := newTally(c.Zone, delivery.Store)
+	batches := slices.Collect(maps.Values(t.batches))
+	days := slices.Collect(maps.Values(t.days))
+	days = slices.DeleteFunc(days, func(day *Day) bool { return day.LastSignal <= delivery.After })
+	return c.Database.Save(ctx, batches, days, delivery.Stream, max(position, delivery.Through))
+}
+
+// load returns a tally of the stored documents that another tally has touched.
+func (c *Collector) load(ctx context.Context, touched *tally) (*tally, error) {
+	t := newTally(c.Zone, touched.store)
 	var batches []*Batch
 	for key := range touched.batches {
 		batch := t.batch(key)
@@ -44,11 +62,18 @@ func (c *Collector) Receive(ctx context.Context, delivery *extensions.Delivery) 
 	var days []*Day
 	for key := range touched.days {
 		day := t.day(key)
-		days = append(days, day)
+		// The days of a moved batch are all read below.
+		if !touched.moved[key.BatchKey] {
+			days = append(days, day)
+		}
 	}
 	if err := c.Database.Load(ctx, batches, days); err != nil {
-		return err
+		return nil, err
 	}
-	t.count(delivery.Signals)
-	return c.Database.Save(ctx, batches, days, delivery.Stream, max(position, delivery.Through))
+	moved, err := c.Database.DaysOf(ctx, slices.Collect(maps.Keys(touched.moved)))
+	for _, stored := range moved {
+		day := t.day(stored.DayKey)
+		*day = *stored
+	}
+	return t, err
 }

@@ -53,7 +53,7 @@ func midnightBatch() (signals []extensions.Signal) {
 }
 
 func row(day, source string, items int64, elapsed float64) stats.Row {
-	return stats.Row{Day: day, Source: source, Counts: stats.Counts{Items: items, Added: items, Pages: items, Bytes: 10 * items, Elapsed: elapsed}}
+	return stats.Row{Day: day, Source: source, Counts: stats.Counts{Items: items, Added: items, Pages: items, Bytes: 10 * items, Elapsed: elapsed}, Batches: 1}
 }
 
 var midnightRows = []stats.Row{
@@ -74,30 +74,45 @@ func (d dying) Save(ctx context.Context, batches []*stats.Batch, days []*stats.D
 	return errors.Join(errors.New("killed"), d.Database.Save(ctx, batches[:d.random.IntN(len(batches)+1)], days[:d.random.IntN(len(days)+1)], extensions.Stream{}, 0))
 }
 
+// Delete is cut off half of the time, after only some of the batches.
+func (d dying) Delete(ctx context.Context, batches []stats.BatchKey) error {
+	if d.random.IntN(2) == 0 {
+		return d.Database.Delete(ctx, batches)
+	}
+	return errors.Join(errors.New("killed"), d.Database.Delete(ctx, batches[:d.random.IntN(len(batches)+1)]))
+}
+
+// deliver brings a stream up to date, in groups of random sizes and with random kills.
+func deliver(t *testing.T, database stats.Database, random *rand.Rand, stream extensions.Stream, signals []extensions.Signal) {
+	t.Helper()
+	collector := stats.Collector{Database: dying{database, random}, Zone: shanghai}
+	for {
+		subscription, err := collector.Subscribe(t.Context(), stream)
+		testenv.Check(t, err)
+		after := subscription.Position
+		if after == int64(len(signals)) {
+			return
+		}
+		through := min(after+1+random.Int64N(8), int64(len(signals)))
+		if err := collector.Receive(t.Context(), &extensions.Delivery{Stream: stream, After: after, Through: through, Signals: signals[after:through]}); err != nil {
+			testenv.Equal(t, err.Error(), "killed")
+		}
+	}
+}
+
 func testDatabase(t *testing.T, database stats.Database) {
 	defer func() { testenv.Check(t, database.Close(t.Context())) }()
 	signals := midnightBatch()
 	const stores = 12
 	for seed := range uint64(stores) {
-		random := rand.New(rand.NewPCG(seed, 1))
-		collector := stats.Collector{Database: dying{database, random}, Zone: shanghai}
 		stream := extensions.Stream{Store: strconv.FormatUint(seed, 10), Spider: "s"}
-		for {
-			subscription, err := collector.Subscribe(t.Context(), stream)
-			testenv.Check(t, err)
-			after := subscription.Position
-			if after == int64(len(signals)) {
-				break
-			}
-			through := min(after+1+random.Int64N(8), int64(len(signals)))
-			if err := collector.Receive(t.Context(), &extensions.Delivery{Stream: stream, After: after, Through: through, Signals: signals[after:through]}); err != nil {
-				testenv.Equal(t, err.Error(), "killed")
-			}
-		}
+		// A batch that started at the same time would be the same batch, after a restore.
+		signals[0].Time = opened.Add(time.Duration(seed) * time.Millisecond)
+		deliver(t, database, rand.New(rand.NewPCG(seed, 1)), stream, signals)
 		batch := &stats.Batch{BatchKey: stats.BatchKey{Store: stream.Store, Spider: "s", Batch: 1}}
 		testenv.Check(t, database.Load(t.Context(), []*stats.Batch{batch}, nil))
 		testenv.Equal(t, []any{batch.ItemsScraped, batch.Responses, batch.TasksFailed, batch.Elapsed, *batch.FinishReason, batch.StartTime, batch.Sources, batch.Drops, batch.Statuses},
-			[]any{int64(5), int64(5), int64(0), 121.0, "finished", opened, []string{"$shop", "a.example", "a.example.cn"}, []stats.Drop{{Reason: "$5.00 is too low", Count: 1}}, map[string]int64{"200": 5}})
+			[]any{int64(5), int64(5), int64(0), 121.0, "finished", signals[0].Time, []string{"$shop", "a.example", "a.example.cn"}, []stats.Drop{{Reason: "$5.00 is too low", Count: 1}}, map[string]int64{"200": 5}})
 		if seed == 0 {
 			rows, err := stats.Report(t.Context(), database, stats.Filter{}, stats.ByDay)
 			testenv.Check(t, err)
@@ -107,7 +122,10 @@ func testDatabase(t *testing.T, database stats.Database) {
 	// Each store was made anew, so all of their batches count.
 	rows, err := stats.Report(t.Context(), database, stats.Filter{From: "2027-01-31", To: "2027-02-01", Source: "a.example", Spider: "s"}, stats.ByWeek)
 	testenv.Check(t, err)
-	testenv.Equal(t, rows, []stats.Row{row("2027-01-25", "a.example", 2*stores, 59*stores), row("2027-02-01", "a.example", stores, 61*stores)})
+	want := []stats.Row{row("2027-01-25", "a.example", 2*stores, 59*stores), row("2027-02-01", "a.example", stores, 61*stores)}
+	want[0].Batches = stores
+	want[1].Batches = stores
+	testenv.Equal(t, rows, want)
 
 	lost := &extensions.Delivery{Stream: extensions.Stream{Store: "emptied", Spider: "s"}, After: 5, Through: 6, Signals: signals[5:6]}
 	testenv.Contains(t, (&stats.Collector{Database: database, Zone: shanghai}).Receive(t.Context(), lost), "filled again")
@@ -125,7 +143,7 @@ func TestCountsAreExactInMongoDB(t *testing.T) {
 	testenv.Check(t, err)
 	testDatabase(t, database)
 	count, err := testenv.OpenMongo(t, uri).Collection("batch_stats").CountDocuments(t.Context(), bson.M{
-		"spider": "s", "batch": 1, "sources": "$shop", "start_time": opened, "finish_time": bson.M{"$type": "date"}, "elapsed_time_seconds": 121,
+		"spider": "s", "batch": 1, "sources": "$shop", "start_time": bson.M{"$gte": opened, "$lt": opened.Add(time.Second)}, "finish_time": bson.M{"$type": "date"}, "elapsed_time_seconds": 121,
 		"finish_reason": "finished", "item_scraped_count": 5, "item_dropped_count": 1, "response_received_count": 5,
 	})
 	testenv.Check(t, err)

@@ -1,6 +1,7 @@
 package stats
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -39,20 +40,39 @@ type Row struct {
 	Day    string `json:"day"`
 	Source string `json:"source"`
 	Counts
-	// Change is how many more items the source has in the last batch that ended in
-	// the period than in the batch before that. It is nil without two such batches.
+	// Batches is how many batches, in any state, the row has counts of.
+	Batches int64 `json:"batches"`
+	// Change is how many more items the source has in the last done batch that ended in
+	// the period than in the done batch before that. It is nil without two such batches.
 	Change *int64 `json:"change"`
 	// Latest is like Change, but counts only each spider's last batch in the report. Its
 	// sum over a source's rows is the source's most recent change.
 	Latest *int64 `json:"-"`
 }
 
+// A Summary is the rows of a report, and the totals that cannot be added up from them
+// because one batch may be in several rows.
+type Summary struct {
+	Rows          []Row
+	Batches       int64
+	SourceBatches map[string]int64
+}
+
 // Report adds up the days that match, ordered by period and then by source.
 func Report(ctx context.Context, database Database, filter Filter, by Period) ([]Row, error) {
+	summary, err := Summarize(ctx, database, filter, by)
+	if err != nil {
+		return nil, err
+	}
+	return summary.Rows, nil
+}
+
+// Summarize is like Report, and also counts the batches of each source and of all.
+func Summarize(ctx context.Context, database Database, filter Filter, by Period) (*Summary, error) {
 	if _, err := by.Start("2000-01-01"); err != nil {
 		return nil, err
 	}
-	r := &report{by: by, periods: map[string]*period{}, sources: map[string]*[]sourceDay{}, batches: map[BatchKey]*batchInfo{}}
+	r := &report{by: by, periods: map[string]*period{}, sources: map[string]*[]sourceDay{}, history: newHistory()}
 	err := visitDays(ctx, database, filter, func(day *Day) {
 		in := r.periodOf(day.Day)
 		r.add(day, in)
@@ -60,11 +80,16 @@ func Report(ctx context.Context, database Database, filter Filter, by Period) ([
 	if err != nil {
 		return nil, err
 	}
-	if err := r.readEdges(ctx, database, filter); err != nil {
+	reported := slices.Collect(maps.Values(r.history.batches))
+	if err := r.history.read(ctx, database, reported); err != nil {
 		return nil, err
 	}
-	r.rankBatches()
-	return r.rows(), nil
+	if err := r.readDaysOutside(ctx, database, filter, reported); err != nil {
+		return nil, err
+	}
+	r.history.rank()
+	rows, sourceBatches := r.rows()
+	return &Summary{Rows: rows, Batches: int64(len(reported)), SourceBatches: sourceBatches}, nil
 }
 
 // A report collects the documents of daily_stats, and turns them into rows.
@@ -72,7 +97,7 @@ type report struct {
 	by      Period
 	periods map[string]*period // by each of their days
 	sources map[string]*[]sourceDay
-	batches map[BatchKey]*batchInfo
+	history *history
 	// lastBatch saves a lookup, since documents of one batch tend to come together.
 	lastBatch *batchInfo
 }
@@ -114,10 +139,7 @@ func (r *report) batchOf(key BatchKey) *batchInfo {
 	if r.lastBatch != nil && r.lastBatch.BatchKey == key {
 		return r.lastBatch
 	}
-	if r.batches[key] == nil {
-		r.batches[key] = &batchInfo{BatchKey: key}
-	}
-	r.lastBatch = r.batches[key]
+	r.lastBatch = r.history.batch(key)
 	return r.lastBatch
 }
 
@@ -135,20 +157,29 @@ func (r *report) add(day *Day, in *period) {
 	}
 }
 
-// rows returns the report, ordered by period and then by source.
-func (r *report) rows() []Row {
+// rows returns the report, ordered by period and then by source, and how many batches each source has in it.
+func (r *report) rows() ([]Row, map[string]int64) {
+	sourceBatches := map[string]int64{}
 	periods := r.sortedPeriods()
 	rows := r.allocateRows(periods)
 	for _, source := range slices.Sorted(maps.Keys(r.sources)) {
 		days := *r.sources[source]
-		addRows(source, days)
+		slices.SortFunc(days, byBatchAndDay)
+		sourceBatches[source] = addRows(source, days)
 		setChanges(days)
 	}
 	// The periods' rows are parts of the same array, so this only closes the gaps between them.
 	for _, p := range periods {
 		rows = append(rows, p.rows...)
 	}
-	return rows
+	return rows, sourceBatches
+}
+
+func byBatchAndDay(a, b sourceDay) int {
+	if a.batch == b.batch {
+		return cmp.Compare(a.day, b.day)
+	}
+	return a.batch.rank - b.batch.rank
 }
 
 func (r *report) sortedPeriods() (periods []*period) {
@@ -177,16 +208,29 @@ func (r *report) allocateRows(periods []*period) []Row {
 	return array[:0]
 }
 
-// addRows adds up a source's days into one row at the end of each of their periods.
-func addRows(source string, days []sourceDay) {
+// addRows adds up a source's days into one row at the end of each of their periods, and
+// returns how many batches those rows cover. The days must be ordered by batch and day.
+func addRows(source string, days []sourceDay) (batches int64) {
+	before := &sourceDay{}
 	for i := range days {
-		p := days[i].period
+		day := &days[i]
+		p := day.period
 		if p == nil {
 			continue
 		}
 		if len(p.rows) == 0 || p.lastRow().Source != source {
 			p.rows = append(p.rows, Row{Day: p.start, Source: source})
 		}
-		p.lastRow().Add(days[i].Counts)
+		// The documents of a stream that has not been migrated still count such items as published.
+		if day.batch.held {
+			day.hold()
+		}
+		row := p.lastRow()
+		row.Add(day.Counts)
+		isNewBatch := day.batch != before.batch
+		batches += oneIf(isNewBatch)
+		row.Batches += oneIf(isNewBatch || p != before.period)
+		before = day
 	}
+	return batches
 }

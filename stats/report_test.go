@@ -2,6 +2,7 @@ package stats_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"regexp"
 	"testing"
@@ -97,6 +98,10 @@ func TestTheQueryInTheDocsGivesTheReport(t *testing.T) {
 	testenv.Check(t, err)
 	defer func() { testenv.Check(t, database.Close(t.Context())) }()
 	saveWeeks(t, database)
+	var j journal
+	j.batch(1, "2027-01-04", 30, extensions.Held)
+	j.batch(2, "2027-01-04", 5, extensions.Done)
+	deliver(t, database, rand.New(rand.NewPCG(1, 1)), extensions.Stream{Store: "y", Spider: "s"}, j.signals)
 	want, err := stats.Report(t.Context(), database, stats.Filter{From: "2027-01-01", To: "2027-01-31"}, stats.ByDay)
 	testenv.Check(t, err)
 
@@ -110,10 +115,11 @@ func TestTheQueryInTheDocsGivesTheReport(t *testing.T) {
 	var got []struct {
 		ID           struct{ Day, Source string } `bson:"_id"`
 		stats.Counts `bson:",inline"`
+		Batches      int64
 	}
 	testenv.Check(t, cursor.All(t.Context(), &got))
-	testenv.Equal(t, []int{len(got), len(want)}, []int{12, 12})
+	testenv.Equal(t, []int{len(got), len(want)}, []int{13, 13})
 	for i, row := range got {
-		testenv.Equal(t, stats.Row{Day: row.ID.Day, Source: row.ID.Source, Counts: row.Counts, Change: want[i].Change, Latest: want[i].Latest}, want[i])
+		testenv.Equal(t, stats.Row{Day: row.ID.Day, Source: row.ID.Source, Counts: row.Counts, Batches: row.Batches, Change: want[i].Change, Latest: want[i].Latest}, want[i])
 	}
 }

@@ -24,7 +24,15 @@ type Database interface {
 	// Save replaces the documents durably, and then the position unless it is 0.
 	Save(ctx context.Context, batches []*Batch, days []*Day, stream extensions.Stream, position int64) error
 
-	// Days visits the documents that match, in any order, reusing one value.
+	// Delete removes the days of the batches durably, and then the batches.
+	Delete(ctx context.Context, batches []BatchKey) error
+
+	// Batches returns the batches in the ranges, of every store, without their Sources,
+	// Statuses and Drops. One that is in several ranges may come more than once.
+	Batches(ctx context.Context, ranges []BatchRange) ([]*Batch, error)
+	// DaysOf returns all days of the batches.
+	DaysOf(ctx context.Context, batches []BatchKey) ([]*Day, error)
+	// Days visits the keys and Counts of the documents that match, in any order, reusing one value.
 	Days(ctx context.Context, filter Filter, visit func(*Day)) error
 
 	Close(ctx context.Context) error
@@ -34,6 +42,12 @@ type Database interface {
 type Filter struct {
 	From, To       string
 	Source, Spider string
+}
+
+// A BatchRange selects a spider's batches by number. From and To are inclusive.
+type BatchRange struct {
+	Spider   string
+	From, To int
 }
 
 // BatchKey identifies a batch, even after its store is made anew.
@@ -68,6 +82,9 @@ type Batch struct {
 	// DayStarts has the elapsed time at the start of each day of the batch.
 	DayStarts  map[string]float64 `bson:"elapsed_at_day_start" json:"elapsed_at_day_start"`
 	LastSignal int64              `bson:"last_signal" json:"last_signal"`
+	// Recount is set by a migration, in a document that may be wrong. The collector replaces
+	// it when the journal gives a batch of its number.
+	Recount bool `bson:"recount,omitempty" json:"recount,omitempty"`
 }
 
 // A Drop counts the items dropped for one reason.
@@ -85,12 +102,15 @@ type DayKey struct {
 
 // A Day is a document of daily_stats.
 type Day struct {
-	DayKey     `bson:",inline"`
-	Counts     `bson:",inline"`
-	LastSignal int64 `bson:"last_signal"`
+	DayKey `bson:",inline"`
+	Counts `bson:",inline"`
+	// HeldAdded and HeldChanged are to Added and Changed what HeldItems is to Items.
+	HeldAdded   int64 `bson:"held_added,omitempty"`
+	HeldChanged int64 `bson:"held_changed,omitempty"`
+	LastSignal  int64 `bson:"last_signal"`
 }
 
-// Counts are what a report adds up.
+// Counts are what a report adds up. Items, Added and Changed are of running and done batches.
 type Counts struct {
 	Items   int64 `bson:"items" json:"items"`
 	Added   int64 `bson:"added" json:"added"`
@@ -100,6 +120,8 @@ type Counts struct {
 	Bytes   int64 `bson:"bytes" json:"bytes"`
 	// Elapsed is how long the batch ran that day, up to the source's last page.
 	Elapsed float64 `bson:"elapsed_seconds" json:"elapsed_seconds"`
+	// HeldItems are those of held and stopped batches, until they are done or have passed them on.
+	HeldItems int64 `bson:"held_items" json:"held_items"`
 }
 
 // Add adds more to c.
@@ -110,5 +132,6 @@ func (c *Counts) Add(more Counts) {
 	c.Pages += more.Pages
 	c.Failed += more.Failed
 	c.Bytes += more.Bytes
+	c.HeldItems += more.HeldItems
 	c.Elapsed = roundMillis(c.Elapsed + more.Elapsed)
 }

@@ -23,6 +23,10 @@ type tally struct {
 	store   string
 	batches map[BatchKey]*Batch
 	days    map[DayKey]*Day
+	// daysOf lists the same documents as days, by batch.
+	daysOf map[BatchKey][]*Day
+	// moved has the batches whose items a signal may have held, released or passed on.
+	moved map[BatchKey]bool
 
 	// These cache the last call of dayOf, since many signals in a row have the same time.
 	lastTime time.Time
@@ -30,7 +34,10 @@ type tally struct {
 }
 
 func newTally(zone *time.Location, store string) *tally {
-	return &tally{zone: zone, store: store, batches: map[BatchKey]*Batch{}, days: map[DayKey]*Day{}}
+	return &tally{
+		zone: zone, store: store,
+		batches: map[BatchKey]*Batch{}, days: map[DayKey]*Day{}, daysOf: map[BatchKey][]*Day{}, moved: map[BatchKey]bool{},
+	}
 }
 
 // batch returns a batch's document, and adds an empty one if need be.
@@ -49,6 +56,7 @@ func (t *tally) day(key DayKey) *Day {
 	if document == nil {
 		document = &Day{DayKey: key}
 		t.days[key] = document
+		t.daysOf[key.BatchKey] = append(t.daysOf[key.BatchKey], document)
 	}
 	return document
 }
@@ -153,9 +161,13 @@ func (t *tally) countByDay(batch *Batch, s *extensions.Signal) {
 	case extensions.TaskDone, extensions.TaskFailed:
 		t.countTask(today(s.Task.Source), batch, s)
 	case extensions.SpiderClosed:
+		// A document takes each signal only once, so the change that alters its counts goes first.
+		t.moveItems(batch.BatchKey, s)
 		for _, source := range s.Status.EmptySources {
 			today(source).count(s, Counts{})
 		}
+	case extensions.SpiderResumed, extensions.BatchAccepted:
+		t.moveItems(batch.BatchKey, s)
 	default:
 	}
 }

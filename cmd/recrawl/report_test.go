@@ -41,6 +41,7 @@ func TestAReportNeedsOnlyTheMongoDBURI(t *testing.T) {
 	totals, err := book.GetCols("Totals")
 	testenv.Check(t, err)
 	testenv.Equal(t, totals[:2], [][]string{{"source", "京东自营", "<b>x", "=1+1", "All sources"}, {"items", "3", "2", "2", "7"}})
+	testenv.Equal(t, totals[len(totals)-2:], [][]string{{"batches", "2", "2", "2", "2"}, {"held_items", "0", "0", "0", "0"}})
 
 	laptop.run(0, report+" -o report.html")
 	b := newBrowser(t)

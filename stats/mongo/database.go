@@ -60,16 +60,29 @@ func streamID(stream extensions.Stream) bson.M {
 // Position implements stats.Database. Every writer calls it first, so it is also where a
 // stream is migrated.
 func (d *Database) Position(ctx context.Context, stream extensions.Stream) (int64, error) {
-	var found positionDocument
-	err := d.positions.FindOne(ctx, streamID(stream)).Decode(&found)
-	if err != nil && !errors.Is(err, mongo.ErrNoDocuments) {
-		return 0, mongodb.Explain(d.uri, err)
+	found, err := d.findPosition(ctx, stream)
+	if err != nil || found.Format == d.migrations.Format() {
+		return found.Position, err
 	}
 	err = d.migrations.Run(ctx, streamStats{d, stream}, found.Format, func(format int) error {
 		// $max adds a position of 0 to a new stream, and leaves any other as it is.
 		return d.updatePosition(ctx, stream, bson.M{"$max": positionDocument{Position: 0, Format: format}})
 	})
-	return found.Position, mongodb.Explain(d.uri, err)
+	if err != nil {
+		return 0, mongodb.Explain(d.uri, err)
+	}
+	// A migration may have moved the position.
+	found, err = d.findPosition(ctx, stream)
+	return found.Position, err
+}
+
+func (d *Database) findPosition(ctx context.Context, stream extensions.Stream) (positionDocument, error) {
+	var found positionDocument
+	err := d.positions.FindOne(ctx, streamID(stream)).Decode(&found)
+	if errors.Is(err, mongo.ErrNoDocuments) {
+		return found, nil
+	}
+	return found, mongodb.Explain(d.uri, err)
 }
 
 func (d *Database) updatePosition(ctx context.Context, stream extensions.Stream, update bson.M) error {
@@ -145,6 +158,49 @@ func save[D any](ctx context.Context, to *mongo.Collection, documents []*D, desc
 	return err
 }
 
+// Delete implements stats.Database.
+func (d *Database) Delete(ctx context.Context, batches []stats.BatchKey) error {
+	if len(batches) == 0 {
+		return nil
+	}
+	_, err := d.days.DeleteMany(ctx, bson.M{"$or": batches})
+	if err == nil {
+		_, err = d.batches.DeleteMany(ctx, bson.M{"$or": batches})
+	}
+	return mongodb.Explain(d.uri, err)
+}
+
+// Batches implements stats.Database.
+func (d *Database) Batches(ctx context.Context, ranges []stats.BatchRange) ([]*stats.Batch, error) {
+	var filters []bson.M
+	for _, r := range ranges {
+		filters = append(filters, bson.M{"spider": r.Spider, "batch": bson.M{"$gte": r.From, "$lte": r.To}})
+	}
+	withoutLists := bson.M{"_id": 0, "sources": 0, "response_status_count": 0, "item_dropped_reasons_count": 0}
+	batches, err := findAny[stats.Batch](ctx, d.batches, filters, withoutLists)
+	return batches, mongodb.Explain(d.uri, err)
+}
+
+// DaysOf implements stats.Database.
+func (d *Database) DaysOf(ctx context.Context, batches []stats.BatchKey) ([]*stats.Day, error) {
+	days, err := findAny[stats.Day](ctx, d.days, batches, bson.M{"_id": 0})
+	return days, mongodb.Explain(d.uri, err)
+}
+
+// findAny returns the documents that match any of the filters.
+func findAny[D, F any](ctx context.Context, from *mongo.Collection, filters []F, projection bson.M) ([]*D, error) {
+	if len(filters) == 0 {
+		return nil, nil
+	}
+	cursor, err := from.Find(ctx, bson.M{"$or": filters}, options.Find().SetProjection(projection))
+	if err != nil {
+		return nil, err
+	}
+	var found []*D
+	err = cursor.All(ctx, &found)
+	return found, err
+}
+
 // Days implements stats.Database. It reads streams of every format, and migrates none.
 func (d *Database) Days(ctx context.Context, filter stats.Filter, visit func(*stats.Day)) error {
 	match := bson.M{"day": bson.M{"$gte": filter.From, "$lte": cmp.Or(filter.To, "9999")}}
@@ -207,8 +263,8 @@ func decodeDay(document bson.Raw, day *stats.Day) error {
 			day.Bytes = number
 		case "elapsed_seconds":
 			day.Elapsed, _ = value.AsFloat64OK()
-		case "last_signal":
-			day.LastSignal = number
+		case "held_items":
+			day.HeldItems = number
 		}
 	}
 	return nil

@@ -39,13 +39,16 @@ func open(t *testing.T, uri string, list migrationList) *Database {
 	return d
 }
 
-// saveFormat1 gives each stream one day with 10 items, and the position 7.
+// saveFormat1 gives each stream a held batch of one day with 10 items, and the position 7.
 func saveFormat1(t *testing.T, uri string) *Database {
 	d := open(t, uri, migrations[:1])
 	for _, stream := range []extensions.Stream{ours, theirs} {
 		key := stats.DayKey{Day: "2027-01-01", Source: "a", BatchKey: stats.BatchKey{Store: stream.Store, Spider: "s", Batch: 1}}
-		testenv.Check(t, d.Save(t.Context(), nil, []*stats.Day{{DayKey: key, Counts: stats.Counts{Items: 10}}}, stream, 7))
+		batches := []*stats.Batch{{BatchKey: key.BatchKey, State: "held"}}
+		testenv.Check(t, d.Save(t.Context(), batches, []*stats.Day{{DayKey: key, Counts: stats.Counts{Items: 10, Added: 3}}}, stream, 7))
 	}
+	_, err := d.days.UpdateMany(t.Context(), bson.M{}, bson.M{"$unset": bson.M{"held_items": ""}})
+	testenv.Check(t, err)
 	return d
 }
 
@@ -58,14 +61,19 @@ func checkPosition(t *testing.T, d *Database, stream extensions.Stream, want int
 
 func checkOnlyOursIsMigrated(t *testing.T, older, newer *Database) {
 	t.Helper()
-	checkPosition(t, newer, ours, 7)
+	checkPosition(t, newer, ours, 0)
+	var moved, recounted []string
+	held := bson.M{"items": 0, "added": 0, "held_items": 10, "held_added": 3}
+	testenv.Check(t, newer.days.Distinct(t.Context(), "store", held).Decode(&moved))
+	testenv.Check(t, newer.batches.Distinct(t.Context(), "store", bson.M{"recount": true}).Decode(&recounted))
+	testenv.Equal(t, [][]string{moved, recounted}, [][]string{{"ours"}, {"ours"}})
 	var marked []string
 	testenv.Check(t, newer.days.Distinct(t.Context(), "store", bson.M{"a": true, "b": true}).Decode(&marked))
 	testenv.Equal(t, marked, []string{"ours"})
 
 	rows, err := stats.Report(t.Context(), newer, stats.Filter{}, stats.ByDay)
 	testenv.Check(t, err)
-	testenv.Equal(t, rows, []stats.Row{{Day: "2027-01-01", Source: "a", Counts: stats.Counts{Items: 20}}})
+	testenv.Equal(t, rows, []stats.Row{{Day: "2027-01-01", Source: "a", Counts: stats.Counts{HeldItems: 20}, Batches: 2}})
 
 	_, err = older.Position(t.Context(), ours)
 	testenv.Contains(t, err, "upgrade recrawl")
@@ -108,7 +116,7 @@ func TestStreamsAreMigratedOneByOne(t *testing.T) {
 		checkPosition(t, d, ours, 0)
 		indexes, err := d.days.Indexes().ListSpecifications(t.Context())
 		testenv.Check(t, err)
-		testenv.Equal(t, len(indexes), 3)
+		testenv.Equal(t, len(indexes), 4)
 		_, err = open(t, uri, migrations[:1]).Position(t.Context(), ours)
 		testenv.Contains(t, err, "upgrade recrawl")
 	})

@@ -27,7 +27,7 @@ func (d *Database) copyDays(ctx context.Context, to stats.Database) error {
 		days = nil
 		return err
 	}
-	err := d.eachDay(ctx, stats.Filter{}, func(day *stats.Day) error {
+	err := d.eachDay(ctx, allColumns, "", nil, func(day *stats.Day) error {
 		days = append(days, new(*day))
 		if len(days) < daysPerSave {
 			return nil

@@ -2,12 +2,12 @@
 package sqlite
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/recrawl/recrawl/extensions"
 	"github.com/recrawl/recrawl/internal/base/sqlitefile"
@@ -52,15 +52,23 @@ func (d *Database) Position(ctx context.Context, stream extensions.Stream) (int6
 	return position, d.wrap(err)
 }
 
-// dayKeyColumns is how many of dayColumns make the primary key.
-const dayKeyColumns = 5
+// The columns of daily_stats. A report reads only the key and the counts.
+const (
+	keyColumns    = "day, source, store, spider, batch"
+	reportColumns = keyColumns + ", items, added, changed, pages, failed, bytes, elapsed_seconds, held_items"
+	allColumns    = reportColumns + ", held_added, held_changed, last_signal"
+)
 
-// dayColumns points at a day's fields, in the order of the columns of daily_stats.
-func dayColumns(day *stats.Day) []any {
-	return []any{
+const whereBatch = " WHERE store = ? AND spider = ? AND batch = ?"
+
+// dayFields points at a day's fields for one of the lists of columns above.
+func dayFields(day *stats.Day, columns string) []any {
+	fields := []any{
 		&day.Day, &day.Source, &day.Store, &day.Spider, &day.Batch,
-		&day.Items, &day.Added, &day.Changed, &day.Pages, &day.Failed, &day.Bytes, &day.Elapsed, &day.LastSignal,
+		&day.Items, &day.Added, &day.Changed, &day.Pages, &day.Failed, &day.Bytes, &day.Elapsed, &day.HeldItems,
+		&day.HeldAdded, &day.HeldChanged, &day.LastSignal,
 	}
+	return fields[:strings.Count(columns, ",")+1]
 }
 
 // Load implements stats.Database.
@@ -74,7 +82,7 @@ func (d *Database) Load(ctx context.Context, batches []*stats.Batch, days []*sta
 }
 
 func (d *Database) loadBatch(ctx context.Context, batch *stats.Batch) error {
-	const query = "SELECT document FROM batch_stats WHERE store = ? AND spider = ? AND batch = ?"
+	const query = "SELECT document FROM batch_stats" + whereBatch
 	var document []byte
 	err := d.db.QueryRowContext(ctx, query, batch.Store, batch.Spider, batch.Batch).Scan(&document)
 	if errors.Is(err, sql.ErrNoRows) {
@@ -87,14 +95,13 @@ func (d *Database) loadBatch(ctx context.Context, batch *stats.Batch) error {
 }
 
 func (d *Database) loadDays(ctx context.Context, days []*stats.Day) error {
-	find, err := d.db.PrepareContext(ctx, "SELECT * FROM daily_stats WHERE day = ? AND source = ? AND store = ? AND spider = ? AND batch = ?")
+	find, err := d.db.PrepareContext(ctx, "SELECT "+allColumns+" FROM daily_stats WHERE ("+keyColumns+") = (?, ?, ?, ?, ?)")
 	if err != nil {
 		return err
 	}
 	defer func() { _ = find.Close() }()
 	for _, day := range days {
-		columns := dayColumns(day)
-		err := find.QueryRowContext(ctx, columns[:dayKeyColumns]...).Scan(columns...)
+		err := find.QueryRowContext(ctx, dayFields(day, keyColumns)...).Scan(dayFields(day, allColumns)...)
 		if err != nil && !errors.Is(err, sql.ErrNoRows) {
 			return err
 		}
@@ -102,8 +109,8 @@ func (d *Database) loadDays(ctx context.Context, days []*stats.Day) error {
 	return nil
 }
 
-// Save implements stats.Database.
-func (d *Database) Save(ctx context.Context, batches []*stats.Batch, days []*stats.Day, stream extensions.Stream, position int64) error {
+// update runs one transaction, unless a newer recrawl has migrated the file.
+func (d *Database) update(ctx context.Context, write func(*sql.Tx) error) error {
 	tx, err := d.db.BeginTx(ctx, nil)
 	if err != nil {
 		return d.wrap(err)
@@ -112,17 +119,24 @@ func (d *Database) Save(ctx context.Context, batches []*stats.Batch, days []*sta
 	if err := sqlitefile.CheckFormat(ctx, tx, migrations); err != nil {
 		return d.wrap(err)
 	}
-	if err := saveBatches(ctx, tx, batches); err != nil {
-		return d.wrap(err)
-	}
-	if err := saveDays(ctx, tx, days); err != nil {
-		return d.wrap(err)
-	}
-	_, err = tx.ExecContext(ctx, "INSERT OR REPLACE INTO stats_positions VALUES (?, ?, ?)", stream.Store, stream.Spider, position)
-	if err != nil {
+	if err := write(tx); err != nil {
 		return d.wrap(err)
 	}
 	return d.wrap(tx.Commit())
+}
+
+// Save implements stats.Database.
+func (d *Database) Save(ctx context.Context, batches []*stats.Batch, days []*stats.Day, stream extensions.Stream, position int64) error {
+	return d.update(ctx, func(tx *sql.Tx) error {
+		if err := saveBatches(ctx, tx, batches); err != nil {
+			return err
+		}
+		if err := saveDays(ctx, tx, days); err != nil || position == 0 {
+			return err
+		}
+		_, err := tx.ExecContext(ctx, "INSERT OR REPLACE INTO stats_positions VALUES (?, ?, ?)", stream.Store, stream.Spider, position)
+		return err
+	})
 }
 
 func saveBatches(ctx context.Context, tx *sql.Tx, batches []*stats.Batch) error {
@@ -140,44 +154,30 @@ func saveBatches(ctx context.Context, tx *sql.Tx, batches []*stats.Batch) error 
 }
 
 func saveDays(ctx context.Context, tx *sql.Tx, days []*stats.Day) error {
-	replace, err := tx.PrepareContext(ctx, "INSERT OR REPLACE INTO daily_stats VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")
+	const query = "INSERT OR REPLACE INTO daily_stats (" + allColumns + ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+	replace, err := tx.PrepareContext(ctx, query)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = replace.Close() }()
 	for _, day := range days {
-		if _, err := replace.ExecContext(ctx, dayColumns(day)...); err != nil {
+		if _, err := replace.ExecContext(ctx, dayFields(day, allColumns)...); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Days implements stats.Database.
-func (d *Database) Days(ctx context.Context, filter stats.Filter, visit func(*stats.Day)) error {
-	return d.eachDay(ctx, filter, func(day *stats.Day) error {
-		visit(day)
+// Delete implements stats.Database.
+func (d *Database) Delete(ctx context.Context, batches []stats.BatchKey) error {
+	return d.update(ctx, func(tx *sql.Tx) error {
+		for _, key := range batches {
+			for _, query := range []string{"DELETE FROM daily_stats" + whereBatch, "DELETE FROM batch_stats" + whereBatch} {
+				if _, err := tx.ExecContext(ctx, query, key.Store, key.Spider, key.Batch); err != nil {
+					return err
+				}
+			}
+		}
 		return nil
 	})
-}
-
-// eachDay is like Days, but stops at the first error of visit and returns it.
-func (d *Database) eachDay(ctx context.Context, filter stats.Filter, visit func(*stats.Day) error) error {
-	const query = "SELECT * FROM daily_stats WHERE day BETWEEN ?1 AND ?2 AND ?3 IN ('', source) AND ?4 IN ('', spider)"
-	rows, err := d.db.QueryContext(ctx, query, filter.From, cmp.Or(filter.To, "9999"), filter.Source, filter.Spider)
-	if err != nil {
-		return d.wrap(err)
-	}
-	defer func() { _ = rows.Close() }()
-	var day stats.Day
-	columns := dayColumns(&day)
-	for rows.Next() {
-		if err := rows.Scan(columns...); err != nil {
-			return d.wrap(err)
-		}
-		if err := visit(&day); err != nil {
-			return err
-		}
-	}
-	return d.wrap(rows.Err())
 }

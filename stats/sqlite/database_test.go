@@ -38,7 +38,33 @@ func TestAWriterOfFormat1FailsWhenItReconnects(t *testing.T) {
 	testenv.Contains(t, err, "no such table")
 	position, err := d.Position(t.Context(), stream)
 	testenv.Check(t, err)
-	testenv.Equal(t, position, 7)
+	testenv.Equal(t, position, 0)
+}
+
+func TestFormat1HasItsItemsHeldAndIsMarkedForRecount(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "stats.db")
+	older, err := sqlitefile.Open(t.Context(), path, migrations[:1])
+	testenv.Check(t, err)
+	var keys []stats.BatchKey
+	for i, state := range []string{"done", "held", "stopped", "running"} {
+		keys = append(keys, stats.BatchKey{Store: "x", Spider: "s", Batch: i + 1})
+		_, err = older.ExecContext(t.Context(), "INSERT INTO batch_stats VALUES ('x', 's', ?, json_object('state', ?))", i+1, state)
+		testenv.Check(t, err)
+		_, err = older.ExecContext(t.Context(), "INSERT INTO daily_stats VALUES ('2027-01-01', 'a', 'x', 's', ?, 10, 3, 2, 1, 0, 0, 0, 7)", i+1)
+		testenv.Check(t, err)
+	}
+	testenv.Check(t, older.Close())
+
+	d := open(t, path)
+	days, err := d.DaysOf(t.Context(), keys)
+	testenv.Check(t, err)
+	batches, err := d.Batches(t.Context(), []stats.BatchRange{{Spider: "s", From: 1, To: 4}})
+	testenv.Check(t, err)
+	var got []string
+	for i, day := range days {
+		got = append(got, fmt.Sprint(day.Items, day.Added, day.Changed, day.HeldItems, day.HeldAdded, day.HeldChanged, batches[i].Recount))
+	}
+	testenv.Equal(t, got, []string{"10 3 2 0 0 0 true", "0 0 0 10 3 2 true", "0 0 0 10 3 2 true", "10 3 2 0 0 0 true"})
 }
 
 func TestSaveRefusesAFileThatANewerRecrawlHasMigrated(t *testing.T) {

@@ -41,13 +41,15 @@ type Report struct {
 type Total struct {
 	stats.Counts
 	Elapsed *float64 `json:"elapsed_seconds,omitempty"`
+	Batches int64    `json:"batches"`
 }
 
-// A Source adds up one source's rows. Change is that of each spider's last batch.
+// A Source adds up one source's rows. Change is that of each spider's last done batch.
 type Source struct {
 	Name string `json:"source"`
 	stats.Counts
-	Change *int64 `json:"change"`
+	Change  *int64 `json:"change"`
+	Batches int64  `json:"batches"`
 
 	items []int64 // the count of each of its rows, for the sparkline
 }
@@ -57,17 +59,19 @@ func New(ctx context.Context, database stats.Database, query Query, zone *time.L
 	if err := query.resolve(time.Now().In(zone)); err != nil {
 		return nil, QueryError{err}
 	}
-	rows, err := stats.Report(ctx, database, query.Filter, query.By)
+	summary, err := stats.Summarize(ctx, database, query.Filter, query.By)
 	if err != nil {
 		return nil, err
 	}
+	rows := summary.Rows
 	r := &Report{From: query.From, To: query.To, By: query.By, Source: query.Source, Spider: query.Spider, Rows: rows, Sources: []*Source{}}
+	r.Total.Batches = summary.Batches
 	byName := map[string]*Source{}
 	for i := range rows {
 		row := &rows[i]
 		source := byName[row.Source]
 		if source == nil {
-			source = &Source{Name: row.Source}
+			source = &Source{Name: row.Source, Batches: summary.SourceBatches[row.Source]}
 			byName[row.Source] = source
 			r.Sources = append(r.Sources, source)
 		}

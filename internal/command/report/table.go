@@ -17,7 +17,9 @@ const HTML = "html"
 
 var (
 	// Programs get rows that they can add up: no totals, and no change.
-	plainColumns = []string{"day", "source", "items", "added", "changed", "pages", "failed", "bytes", "elapsed_seconds"}
+	plainColumns = []string{
+		"day", "source", "items", "added", "changed", "pages", "failed", "bytes", "elapsed_seconds", "batches", "held_items",
+	}
 	// People also get the change in items, and totals by source, which have no day.
 	rowColumns    = slices.Insert(slices.Clone(plainColumns), slices.Index(plainColumns, "items")+1, "vs_previous")
 	sourceColumns = rowColumns[1:]
@@ -83,12 +85,12 @@ func (r *Report) rows(withChange bool) iter.Seq[spider.Fields] {
 func (r *Report) totals() iter.Seq[spider.Fields] {
 	return func(yield func(spider.Fields) bool) {
 		for _, s := range r.Sources {
-			row := spider.Fields(appendRow(nil, &stats.Row{Source: s.Name, Counts: s.Counts, Change: s.Change}))
+			row := spider.Fields(appendRow(nil, &stats.Row{Source: s.Name, Counts: s.Counts, Batches: s.Batches, Change: s.Change}))
 			if !yield(row.With("trend", s.Sparkline())) {
 				return
 			}
 		}
-		total := spider.Fields(appendRow(nil, &stats.Row{Source: "All sources", Counts: r.Total.Counts}))
+		total := spider.Fields(appendRow(nil, &stats.Row{Source: "All sources", Counts: r.Total.Counts, Batches: r.Total.Batches}))
 		yield(total.Without("elapsed_seconds"))
 	}
 }
@@ -116,5 +118,7 @@ func appendRow(line []byte, row *stats.Row) []byte {
 	number(`,"bytes":`, row.Bytes)
 	line = append(line, `,"elapsed_seconds":`...)
 	line = strconv.AppendFloat(line, row.Elapsed, 'f', -1, 64)
+	number(`,"batches":`, row.Batches)
+	number(`,"held_items":`, row.HeldItems)
 	return append(line, '}')
 }
