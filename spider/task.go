@@ -38,8 +38,8 @@ type Task struct {
 	Render  bool   `cbor:"13,keyasint,omitempty"`
 	WaitFor string `cbor:"14,keyasint,omitempty"`
 
-	// Route is the fragment of a first task's URL, if it starts with #/ or #!. It
-	// tells tasks apart, and a browser is given it.
+	// Route is the fragment of the URL, if it starts with #/ or #!. It tells tasks apart,
+	// and a browser is given it. A first task takes it from its URL; for a link, see RouteOf.
 	Route string `cbor:"18,keyasint,omitempty"`
 
 	// Row says where a first task came from, for its error: "ids.csv row 7".

@@ -198,3 +198,12 @@ func (r *Response) findBase() (found bool) {
 	r.origin = base.Scheme() + "://" + base.Host()
 	return true
 }
+
+// RouteOf returns a URL's fragment, with its #, if it is one by which a script picks what to show.
+func RouteOf(url string) string {
+	_, fragment, _ := strings.Cut(url, "#")
+	if strings.HasPrefix(fragment, "/") || strings.HasPrefix(fragment, "!") {
+		return "#" + strings.TrimSpace(fragment)
+	}
+	return ""
+}

@@ -5,6 +5,7 @@ import (
 	"compress/flate"
 	"compress/gzip"
 	"compress/zlib"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -22,6 +23,7 @@ import (
 	"github.com/recrawl/recrawl/extensions"
 	"github.com/recrawl/recrawl/internal/crawltest"
 	"github.com/recrawl/recrawl/internal/testenv"
+	"github.com/recrawl/recrawl/spider"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -205,4 +207,21 @@ func TestMaxDurationStopsTheBatch(t *testing.T) {
 	summary := crawltest.New(t, site, "max_duration = '100ms'\n"+onePage).Run()
 	testenv.Equal(t, summary.State, batch.Stopped)
 	testenv.Contains(t, summary.Reason, "max_duration")
+}
+
+// routeShower stands for a browser in which a script shows the page's route.
+type routeShower struct{}
+
+func (routeShower) Render(_ context.Context, page *spider.Response, _ batch.Network) error {
+	*page = spider.Response{Task: page.Task, URL: page.URL, Header: http.Header{}, Body: []byte("<h1>" + page.Task.Route)}
+	return nil
+}
+
+func TestLinksToARenderedRuleKeepTheirRoutes(t *testing.T) {
+	testenv.Chromium(t)
+	site := crawltest.NewSite(t, map[string]string{"/": "<a href=#/item/1></a><a href=/#/item/2></a>"})
+	c := crawltest.New(t, site, crawltest.ListAndBooks+"pages.book.render = true\npages.list.follow = { css = 'a', page = 'book' }")
+	c.Job.Browser = routeShower{}
+	c.Run()
+	testenv.Equal(t, c.Items(), []string{`{"title":"#/item/1"}`, `{"title":"#/item/2"}`})
 }

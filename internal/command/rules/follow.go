@@ -172,6 +172,9 @@ func (f *follow) link(p *pageParser, scope, match spider.Node, inherited, item s
 	if task, err = f.request.Task(lookup, href); err != nil {
 		return task, err
 	}
+	if target := p.pages[f.page]; target != nil && target.render {
+		task.Route = spider.RouteOf(task.URL)
+	}
 	task.URL, _ = p.page.Resolve(task.URL)
 	task.Page = f.page
 	task.Fields = fields

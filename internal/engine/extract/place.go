@@ -51,7 +51,7 @@ func (p *placer) placeItem(item *spider.Item, position int) {
 func (p *placer) placePartial(link *spider.Task, followed bool, position int) {
 	if link.Partial.Place == "" && p.incremental && followed {
 		request := state.RequestID(link)
-		link.Partial.Place = p.numbered(placeOf(link.URL, request[:]))
+		link.Partial.Place = p.numbered(placeOf(link.URL+link.Route, request[:]))
 		return
 	}
 	p.placeItem(link.Partial, position)

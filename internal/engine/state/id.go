@@ -47,9 +47,9 @@ func TaskID(task *spider.Task, variant string) (id store.TaskID) {
 // LinkID gives each partial item a task of its own, even on a page that several share.
 func LinkID(link *spider.Task) store.TaskID {
 	if link.Partial != nil {
-		return TaskID(link, link.Partial.Place)
+		return TaskID(link, link.Route+link.Partial.Place)
 	}
-	return TaskID(link, "")
+	return TaskID(link, link.Route)
 }
 
 // Hash hashes texts in their order. Its results are stored, so it must not change.

@@ -45,6 +45,7 @@ func Normalize(task *spider.Task, base string, secrets *secret.Set) error {
 	task.Method = cmp.Or(task.Method, http.MethodGet)
 	if secrets != nil {
 		task.URL = secrets.Mask(task.URL)
+		task.Route = secrets.Mask(task.Route)
 		task.Body = secrets.Mask(task.Body)
 		task.Fields = MaskFields(task.Fields, secrets)
 	}
@@ -92,12 +93,9 @@ func NewFirstTask(given spider.Task, secrets *secret.Set) (*Task, store.TaskRow)
 
 // encodeAsFirst gives the task an ID that its route and its fields are part of.
 func (t *Task) encodeAsFirst(secrets *secret.Set) (store.TaskRow, error) {
-	_, fragment, _ := strings.Cut(t.URL, "#")
+	t.Route = cmp.Or(spider.RouteOf(t.URL), t.Route)
 	if err := Normalize(&t.Task, "", secrets); err != nil {
 		return store.TaskRow{}, err
-	}
-	if strings.HasPrefix(fragment, "/") || strings.HasPrefix(fragment, "!") {
-		t.Route = "#" + secrets.Mask(strings.TrimSpace(fragment))
 	}
 	variant := t.Route
 	if sum := HashFields(t.Fields, t.Incidental); sum != 0 {
