@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/recrawl/recrawl/internal/base/sqlitefile"
 )
 
 // A conn runs cached statements on one connection. It calls the driver itself,
@@ -17,10 +19,12 @@ type conn struct {
 	session    *sql.Conn
 	statements map[string]driver.Stmt
 	arguments  []driver.NamedValue
+	// changedRows is set by each statement that changes a row.
+	changedRows bool
 }
 
 func (s *Store) connect(cacheKiB int) (*conn, error) {
-	session, err := s.db.Conn(context.Background())
+	session, err := s.file.DB.Conn(context.Background())
 	if err != nil {
 		return nil, err
 	}
@@ -76,6 +80,7 @@ func (c *conn) exec(query string, arguments ...any) (changed int, err error) {
 		}
 		count, err := result.RowsAffected()
 		changed = int(count)
+		c.changedRows = c.changedRows || count > 0
 		return err
 	})
 	return changed, err
@@ -136,6 +141,25 @@ func (c *conn) transact(begin string, work func() error) error {
 	_, err := c.exec("COMMIT")
 	committed = err == nil
 	return err
+}
+
+// update runs work in a transaction that may write. Every write must go through it.
+func (c *conn) update(work func() error) error {
+	if err := c.store.file.CheckWritable(); err != nil {
+		return err
+	}
+	return c.transact("BEGIN IMMEDIATE", func() error {
+		c.changedRows = false
+		if err := work(); err != nil || !c.changedRows {
+			return err
+		}
+		err := c.session.Raw(func(raw any) error { return sqlitefile.Stamp(context.Background(), raw.(driver.Conn)) })
+		if err != nil {
+			return c.store.wrap(err)
+		}
+		// A commit may run a checkpoint, which must not write into a file that was put back meanwhile.
+		return c.store.file.Check()
+	})
 }
 
 // integer, text and blob read a column, and give the zero value for NULL.

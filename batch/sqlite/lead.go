@@ -20,6 +20,9 @@ func (s *Store) Lead(ctx context.Context) (context.Context, func(), error) {
 	if err := s.checkOpen(); err != nil {
 		return nil, nil, err
 	}
+	if err := s.file.CheckWritable(); err != nil {
+		return nil, nil, err
+	}
 	unlock, err := s.tryLock()
 	if err != nil {
 		return nil, nil, s.wrap(err)
@@ -30,10 +33,7 @@ func (s *Store) Lead(ctx context.Context) (context.Context, func(), error) {
 
 	host, _ := os.Hostname() // only for the message
 	self := fmt.Sprintf("process %d on %s, since %s,", os.Getpid(), host, time.Now().Format(time.RFC3339))
-	err = s.withConn(ctx, s.writer, func(c *conn) error {
-		_, err := c.exec("UPDATE meta SET leader = ?", self)
-		return err
-	})
+	err = s.withConn(ctx, s.writer, func(c *conn) error { return recordLeader(c, self) })
 	if err != nil {
 		unlock()
 		return nil, nil, err
@@ -42,6 +42,21 @@ func (s *Store) Lead(ctx context.Context) (context.Context, func(), error) {
 		s.freeCache()
 		unlock()
 	}, nil
+}
+
+// recordLeader also runs a checkpoint, so that the file differs from every copy that was
+// taken of it before. Otherwise a copy that is put back after a kill could not be told from
+// the file, and this leader's log would be replayed into it.
+func recordLeader(c *conn, leader string) error {
+	err := c.update(func() error {
+		_, err := c.exec("UPDATE meta SET leader = ?", leader)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	_, err = c.exec("PRAGMA wal_checkpoint(PASSIVE)")
+	return err
 }
 
 // ledError returns a *store.LedError that names the leader, or else why it could not be read.

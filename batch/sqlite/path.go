@@ -12,11 +12,13 @@ import (
 var spiderName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]*$`)
 
 // Path returns the file of a spider in a store's folder.
-func Path(folder, spider string) string { return filepath.Join(folder, "spiders", spider+".db") }
+func Path(folder, spider string) string { return filepath.Join(folder, spidersFolder, spider+".db") }
 
 // Exists reports whether a spider has a file in a store's folder.
-func Exists(folder, spider string) bool {
-	_, err := os.Stat(Path(folder, spider))
+func Exists(folder, spider string) bool { return exists(Path(folder, spider)) }
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
 	return !errors.Is(err, os.ErrNotExist)
 }
 

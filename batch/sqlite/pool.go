@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -60,13 +61,21 @@ func (s *Store) withConn(ctx context.Context, pool chan *conn, use func(*conn) e
 	case c = <-pool:
 	}
 	defer func() { pool <- c }()
+	if err := s.file.Check(); err != nil {
+		return err
+	}
 	if c == nil {
 		c, err = s.connect(readerCacheKiB)
 		if err != nil {
 			return s.wrap(err)
 		}
 	}
-	return use(c)
+	err = use(c)
+	if errors.As(err, new(*DamagedError)) {
+		// A file looks damaged to a call that was under way while it was overwritten.
+		return cmp.Or(s.file.Check(), err)
+	}
+	return err
 }
 
 func (s *Store) checkOpen() error {

@@ -3,7 +3,6 @@ package sqlite
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"sync"
@@ -29,7 +28,7 @@ const (
 type Store struct {
 	path   string
 	stream extensions.Stream
-	db     *sql.DB
+	file   *sqlitefile.File
 
 	// writer is a pool of the one writing connection. Whoever has taken it also owns
 	// claims and walPages.
@@ -48,32 +47,51 @@ type Store struct {
 
 var _ store.Store = (*Store)(nil)
 
-// Open opens a spider's store in a folder, making both if need be.
+// A DamagedError says that a spider's file does not hold a whole store. Any call may return one.
+type DamagedError = sqlitefile.DamagedError
+
+// Remedy is the way out for a spider whose file is damaged.
+const Remedy = "Stop recrawl, and put the file back from a backup, or move it away to start this spider afresh"
+
+// Open opens a spider's store in a folder, making both if need be. A store in a read-only
+// folder can be read, and refuses every write.
 func Open(ctx context.Context, folder, spider string) (*Store, error) {
 	if err := CheckName(spider); err != nil {
 		return nil, err
 	}
-	return open(ctx, Path(folder, spider), spider)
+	if err := CheckWhole(folder); err != nil {
+		return nil, err
+	}
+	path := Path(folder, spider)
+	s, err := open(ctx, sqlitefile.OpenFile, path, spider)
+	if errors.As(err, new(*sqlitefile.ReadOnlyError)) {
+		// The file's tables may be up to date while its values still need a migration.
+		return open(ctx, sqlitefile.OpenCopy, path, spider)
+	}
+	return s, err
 }
 
 // OpenMemory returns a store that lasts until it is closed.
 func OpenMemory(ctx context.Context, spider string) (*Store, error) {
-	return open(ctx, sqlitefile.InMemory, spider)
+	return open(ctx, sqlitefile.OpenFile, sqlitefile.InMemory, spider)
 }
 
-func open(ctx context.Context, path, spider string) (*Store, error) {
-	db, err := sqlitefile.Open(ctx, path, migrations)
+type opener func(ctx context.Context, path string, migrations sqlitefile.Migrations, remedy string) (*sqlitefile.File, error)
+
+func open(ctx context.Context, openFile opener, path, spider string) (*Store, error) {
+	file, err := openFile(ctx, path, migrations, Remedy)
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{path: path, db: db, stream: extensions.Stream{Spider: spider}, closed: make(chan struct{})}
+	s := &Store{path: path, file: file, stream: extensions.Stream{Spider: spider}, closed: make(chan struct{})}
 	s.claims.reset()
 	if err := s.makePools(); err != nil {
-		return nil, errors.Join(s.wrap(err), db.Close())
+		return nil, errors.Join(s.wrap(err), file.DB.Close())
 	}
 	if err := s.load(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
+	file.Seal()
 	return s, nil
 }
 
@@ -93,7 +111,7 @@ func (s *Store) Close() (err error) {
 	s.closeOnce.Do(func() {
 		close(s.closed)
 		err = s.closePools()
-		err = errors.Join(err, s.db.Close())
+		err = errors.Join(err, s.file.DB.Close())
 	})
 	return err
 }
@@ -115,7 +133,7 @@ func (s *Store) Update(ctx context.Context, write func(store.Tx) error) error {
 			return err
 		}
 		t := &tx{reader: reader{c}, claims: &s.claims}
-		if err := c.transact("BEGIN IMMEDIATE", func() error { return write(t) }); err != nil {
+		if err := c.update(func() error { return write(t) }); err != nil {
 			return err
 		}
 		s.claims.finish(t.finished)
@@ -143,8 +161,9 @@ func (s *Store) resizeWAL(c *conn) error {
 }
 
 func (s *Store) wrap(err error) error {
-	if err == nil {
-		return nil
+	err = sqlitefile.Explain(err, s.path, Remedy)
+	if err == nil || sqlitefile.NamesFile(err) {
+		return err
 	}
 	return fmt.Errorf("store %s: %w", s.path, err)
 }
@@ -174,9 +193,11 @@ func (s *Store) DropBatch(ctx context.Context, number int) error {
 func (s *Store) deleteAll(ctx context.Context, statement string, number int) error {
 	for {
 		var deleted int
-		err := s.withConn(ctx, s.writer, func(c *conn) (err error) {
-			deleted, err = c.exec(statement, int64(number))
-			return err
+		err := s.withConn(ctx, s.writer, func(c *conn) error {
+			return c.update(func() (err error) {
+				deleted, err = c.exec(statement, int64(number))
+				return err
+			})
 		})
 		if err != nil || deleted == 0 {
 			return err

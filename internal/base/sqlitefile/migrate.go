@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -28,7 +30,11 @@ func SQL(statements string) migrate.Step[*sql.Tx] {
 }
 
 const (
-	selectFormat = "PRAGMA user_version"
+	selectFormat      = "PRAGMA user_version"
+	selectJournalMode = "PRAGMA journal_mode"
+
+	// draftSuffix names a file while it is being created.
+	draftSuffix = "-draft"
 
 	// folderLock is held to create or migrate any file of a folder. Every version of
 	// recrawl must use the same name.
@@ -54,33 +60,65 @@ func CheckFormat(ctx context.Context, tx *sql.Tx, migrations Migrations) error {
 
 // upgradeAndOpen takes the folder's lock, migrates the file unless another process has
 // done so by then, and opens it.
-func (f file) upgradeAndOpen(ctx context.Context) (*sql.DB, error) {
-	lock := flock.New(filepath.Join(f.folder, folderLock))
-	defer func() { _ = lock.Close() }()
-	if _, err := lock.TryLockContext(ctx, lockPollInterval); err != nil {
-		return nil, err
+func (f *File) upgradeAndOpen(ctx context.Context) error {
+	lock, err := f.lockFolder(ctx)
+	if err != nil {
+		return err
 	}
-	db, format, err := f.openIfCurrent(ctx)
+	defer func() { _ = lock.Close() }()
+	format, err := f.openIfCurrent(ctx)
 	if !errors.Is(err, errOutdated) {
-		return db, err
+		return err
 	}
 
 	err = f.upgradeWhenUnused(ctx)
-	if isBusy(err) {
-		return nil, &migrate.InUseError{From: format, To: f.migrations.Format(), User: "an older recrawl or another program"}
+	if isBusy(err) && format < f.migrations.Format() {
+		return &migrate.InUseError{From: format, To: f.migrations.Format(), User: "an older recrawl or another program"}
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	db, _, err = f.openIfCurrent(ctx)
-	return db, err
+	_, err = f.openIfCurrent(ctx)
+	return err
+}
+
+func (f *File) lockFolder(ctx context.Context) (*flock.Flock, error) {
+	lock := flock.New(filepath.Join(filepath.Dir(f.path), folderLock))
+	_, err := lock.TryLockContext(ctx, lockPollInterval)
+	return lock, err
+}
+
+// create builds the file under another name and then renames it. So a kill leaves no
+// file or a whole one, and an empty file is always a damaged one.
+func (f *File) create(ctx context.Context) error {
+	lock, err := f.lockFolder(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = lock.Close() }()
+	if exists(f.path) {
+		return nil // An older recrawl has made it.
+	}
+	draft := f.path + draftSuffix
+	for _, suffix := range []string{"", walSuffix, shmSuffix, journalSuffix} {
+		if err := os.Remove(draft + suffix); ignoreMissing(err) != nil {
+			return err
+		}
+	}
+	if err := upgrade(ctx, draft, f.migrations); err != nil {
+		return err
+	}
+	if err := os.Rename(draft, f.path); err != nil {
+		return err
+	}
+	return SyncFolder(filepath.Dir(f.path))
 }
 
 // upgradeWhenUnused tries again while the file is busy, up to inUseTimeout.
-func (f file) upgradeWhenUnused(ctx context.Context) error {
+func (f *File) upgradeWhenUnused(ctx context.Context) error {
 	deadline := time.Now().Add(inUseTimeout)
 	for failures := 1; ; failures++ {
-		err := f.upgrade(ctx)
+		err := upgrade(ctx, f.path, f.migrations)
 		if !isBusy(err) || time.Now().After(deadline) {
 			return err
 		}
@@ -91,16 +129,27 @@ func (f file) upgradeWhenUnused(ctx context.Context) error {
 }
 
 // upgrade runs the migrations on a connection that has the file to itself.
-func (f file) upgrade(ctx context.Context) (err error) {
-	db, err := sql.Open("sqlite", f.uri+exclusiveOptions)
+func upgrade(ctx context.Context, path string, migrations Migrations) (err error) {
+	db, err := openPlain(path, exclusiveOptions)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
-	if _, err := db.ExecContext(ctx, "PRAGMA journal_mode = WAL"); err != nil {
+	if err := enterWALMode(ctx, db); err != nil {
 		return err
 	}
-	return runMigrations(ctx, db, f.migrations)
+	return runMigrations(ctx, db, migrations)
+}
+
+// enterWALMode readies a new file or a backup for use. It gets a stamp of its own first,
+// so that no log of the file that it was copied from fits it.
+func enterWALMode(ctx context.Context, db *sql.DB) error {
+	var mode string
+	if err := db.QueryRowContext(ctx, selectJournalMode).Scan(&mode); err != nil || mode == "wal" {
+		return err
+	}
+	_, err := db.ExecContext(ctx, setStamp(rand.Uint32())+"; PRAGMA journal_mode = WAL")
+	return err
 }
 
 func runMigrations(ctx context.Context, db *sql.DB, migrations Migrations) error {

@@ -61,6 +61,9 @@ func (a *App) emptyStore(ctx context.Context, name string) (batch.Store, error) 
 	if store := a.emptyStores[name]; store != nil {
 		return store, nil
 	}
+	if err := sqlite.CheckWhole(a.Config.Store); err != nil {
+		return nil, err
+	}
 	store, err := sqlite.OpenMemory(ctx, name)
 	if err != nil {
 		return nil, err
@@ -92,6 +95,11 @@ func (a *App) Stats(ctx context.Context) (statsdb.Database, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	location := a.Config.Stats
+	if location.File != "" {
+		if err := sqlite.CheckWhole(a.Config.Store); err != nil {
+			return nil, err
+		}
+	}
 	if _, err := os.Stat(location.File); location.Mongo == "" && errors.Is(err, os.ErrNotExist) {
 		location = stats.Location{File: sqlitefile.InMemory}
 	}

@@ -109,7 +109,7 @@ func (s *session) rootCommand() *cobra.Command {
 			s.retryCommand(), s.acceptCommand(), s.cancelCommand(),
 		}},
 		{"Read:", []*cobra.Command{s.batchesCommand(), s.failedCommand(), s.exportCommand(), s.diffCommand(), s.reportCommand()}},
-		{"Operate:", []*cobra.Command{s.pluginsCommand(), s.workersCommand(), s.copyStoreCommand(), s.versionCommand()}},
+		{"Operate:", []*cobra.Command{s.pluginsCommand(), s.workersCommand(), s.backupCommand(), s.copyStoreCommand(), s.versionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/recrawl/recrawl/batch"
+	"github.com/recrawl/recrawl/internal/base/sqlitefile"
 )
 
 func (s *session) runCommand() *cobra.Command {
@@ -49,7 +50,9 @@ func (s *session) prepare(ctx context.Context, name string) (batch.Store, *batch
 func (s *session) conclude(ctx context.Context, store batch.Store, summary batch.Summary, err error) error {
 	s.console.hideBar()
 	if err != nil && ctx.Err() == nil {
-		if summary.State == batch.Running {
+		// These errors give their own way out, and the batch may well have lost something.
+		fileIsLost := errors.As(err, new(*sqlitefile.DamagedError)) || errors.As(err, new(*sqlitefile.ReplacedError))
+		if summary.State == batch.Running && !fileIsLost {
 			resume := s.suggest("run %s", summary.Spider)
 			return fmt.Errorf("%w\nBatch %d stays open and has lost nothing; `%s` resumes it", err, summary.Number, resume)
 		}
