@@ -1,7 +1,6 @@
 package sqlite
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -73,7 +72,9 @@ func (s *Store) withConn(ctx context.Context, pool chan *conn, use func(*conn) e
 	err = use(c)
 	if errors.As(err, new(*DamagedError)) {
 		// A file looks damaged to a call that was under way while it was overwritten.
-		return cmp.Or(s.file.Check(), err)
+		if replaced := s.file.Check(); replaced != nil {
+			return replaced
+		}
 	}
 	return err
 }
