@@ -59,7 +59,7 @@ type model struct {
 }
 
 type modelBatch struct {
-	number, items int
+	number, items, failed int
 	state         string
 }
 
@@ -170,7 +170,7 @@ func (h *history) step() {
 		h.command("run s")
 	case state == "held" && h.chance(25):
 		h.command("accept s")
-	case h.chance(25):
+	case (state == "stopped" || h.newest.failed > 0) && h.chance(40):
 		h.site.change(func() { clear(h.site.failing) })
 		h.crawl("retry s")
 	case h.mongo == "" && state == "done" && h.chance(40):
@@ -290,6 +290,7 @@ func (h *history) command(args string) {
 func (h *history) backUpOrRestore() {
 	if h.backup == nil {
 		h.Log("backup")
+		testenv.Check(h, os.RemoveAll(filepath.Join(h.dir, "saved")))
 		h.run(0, "backup saved")
 		h.backup = new(h.clone())
 		return
@@ -311,8 +312,8 @@ func (h *history) backUpOrRestore() {
 // observe reads the batches, and checks all else if one has become done. Delivered says
 // that the command ended by itself, and so brought the plugins up to date.
 func (h *history) observe(delivered bool) {
-	for _, row := range h.rows("batches s", "batch", "state", "items") {
-		_, err := fmt.Sscan(row, &h.newest.number, &h.newest.state, &h.newest.items)
+	for _, row := range h.rows("batches s", "batch", "state", "items", "failed") {
+		_, err := fmt.Sscan(row, &h.newest.number, &h.newest.state, &h.newest.items, &h.newest.failed)
 		testenv.Check(h, err)
 		h.counted[h.newest.number] = h.newest
 	}
