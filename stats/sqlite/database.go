@@ -35,8 +35,9 @@ func Open(ctx context.Context, path string) (*Database, error) {
 func (d *Database) Close(context.Context) error { return d.db.Close() }
 
 func (d *Database) wrap(err error) error {
-	if err == nil {
-		return nil
+	err = sqlitefile.Explain(err, d.path, sqlitefile.StatsRemedy)
+	if err == nil || sqlitefile.NamesFile(err) {
+		return err
 	}
 	return fmt.Errorf("stats file %s: %w", d.path, err)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/batch/store"
 	"github.com/recrawl/recrawl/internal/base/duration"
+	"github.com/recrawl/recrawl/internal/base/mongodb"
 	"github.com/recrawl/recrawl/internal/command/app"
 	"github.com/recrawl/recrawl/internal/command/config"
 	"github.com/recrawl/recrawl/internal/command/dashboard"
@@ -53,6 +54,10 @@ func newService(ctx context.Context, a *app.App) (*service, error) {
 		meter := &progressMeter{log: job.Log}
 		job.OnProgress = meter.show
 		store, err := a.Store(ctx, spider.Name)
+		if err != nil && !mongodb.IsURI(a.Config.Store) && len(a.Config.Spiders) > 1 {
+			job.Log.Error().Err(err).Msg("this spider's file cannot be used, so it is not served; mend it and send SIGHUP")
+			continue
+		}
 		if err != nil {
 			return nil, err
 		}
