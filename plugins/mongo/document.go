@@ -1,6 +1,8 @@
 package mongo
 
 import (
+	"errors"
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -13,15 +15,53 @@ import (
 // exactDigits is how many digits a double keeps.
 const exactDigits = 15
 
+// MongoDB's limits on a document, less what an update wraps around it.
+const (
+	maxDocumentBytes = 16<<20 - 16<<10
+	maxDepth         = 170
+)
+
 func document(columns []sink.Column) bson.D {
 	fields := make(bson.D, len(columns))
 	for i, column := range columns {
-		fields[i] = bson.E{Key: column.Name, Value: column.Value}
+		fields[i] = bson.E{Key: storedName(column.Name), Value: column.Value}
 		if value, isJSON := column.Value.(gjson.Result); isJSON {
 			fields[i].Value = toBSON(value)
 		}
 	}
 	return fields
+}
+
+// storedName spells NUL, which a BSON name cannot hold, with the Unicode symbol for it.
+func storedName(name string) string { return strings.ReplaceAll(name, "\x00", "␀") }
+
+// encode returns a document as BSON, or an error if the server would refuse the whole request for it.
+func encode(fields bson.D) (bson.Raw, error) {
+	if depth(fields) > maxDepth {
+		return nil, fmt.Errorf("it is nested more than %d levels deep, which MongoDB cannot store", maxDepth)
+	}
+	encoded, err := bson.Marshal(fields)
+	if len(encoded) > maxDocumentBytes {
+		return nil, errors.New("it is larger than MongoDB's 16 MiB")
+	}
+	return encoded, err
+}
+
+func depth(value any) int {
+	deepest := 0
+	switch value := value.(type) {
+	case bson.D:
+		for _, field := range value {
+			deepest = max(deepest, depth(field.Value))
+		}
+	case bson.A:
+		for _, element := range value {
+			deepest = max(deepest, depth(element))
+		}
+	default:
+		return 0
+	}
+	return deepest + 1
 }
 
 // toBSON converts a JSON value. It does not read Extended JSON, in which a site's "$oid" would stop being text.
@@ -30,8 +70,7 @@ func toBSON(value gjson.Result) any {
 	case value.IsObject():
 		object := bson.D{}
 		value.ForEach(func(name, member gjson.Result) bool {
-			key := strings.ReplaceAll(name.Str, "\x00", "") // A BSON name cannot hold a NUL.
-			object = append(object, bson.E{Key: key, Value: toBSON(member)})
+			object = append(object, bson.E{Key: storedName(name.Str), Value: toBSON(member)})
 			return true
 		})
 		return object
@@ -54,9 +93,11 @@ func numberToBSON(number gjson.Result) any {
 		return whole
 	}
 	significant := strings.Trim(number.Raw, "-0.")
-	fitsDouble := len(significant) <= exactDigits+len(".")
-	if fitsDouble && strings.Contains(number.Raw, ".") {
-		return number.Num
+	if len(significant) <= exactDigits+len(".") && strings.Contains(number.Raw, ".") {
+		parsed, isNumber := sink.ParseNumber(number.Raw)
+		if double, exact := parsed.Float(); isNumber && exact {
+			return double
+		}
 	}
 	if exact, err := bson.ParseDecimal128(number.Raw); err == nil {
 		return exact

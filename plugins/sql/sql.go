@@ -5,7 +5,6 @@ package sql
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"sync"
 
@@ -22,8 +21,9 @@ type Plugin struct {
 	// Table defaults to the spider's name. It may have a schema before a dot.
 	Table string `json:"table"`
 
-	mu sync.Mutex // two spiders must not add the same column
-	db *sqldb.DB
+	mu     sync.Mutex // two spiders must not add the same column
+	db     *sqldb.DB
+	mirror *sink.Mirror
 }
 
 // Configure implements plugin.Configurer.
@@ -38,30 +38,36 @@ func (p *Plugin) Configure(_ context.Context, settings plugin.Settings) (err err
 		return errors.New("dsn is missing")
 	}
 	p.db, err = sqldb.Open(p.DSN, ".", true)
+	p.mirror = &sink.Mirror{Settings: &p.Settings, Zone: settings.Zone, Open: p.open, Explain: p.db.Explain}
 	return err
 }
 
 // Close implements plugin.Closer.
 func (p *Plugin) Close(context.Context) error { return p.db.Close() }
 
-// Receive writes a delivery in one transaction.
-func (p *Plugin) Receive(ctx context.Context, delivery *extensions.Delivery) error {
-	rows, err := p.Rows(delivery)
-	if err != nil || len(rows) == 0 {
-		return err
-	}
+// Subscribe implements extensions.Selective.
+func (p *Plugin) Subscribe(ctx context.Context, stream extensions.Stream) (extensions.Subscription, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err := p.db.PingContext(ctx); err != nil {
-		return fmt.Errorf("%w: %w", extensions.ErrUnavailable, p.db.Explain(err))
-	}
-	t := &table{db: p.db, path: []string{delivery.Spider}}
+	return p.mirror.Subscribe(ctx, stream), nil
+}
+
+// Receive implements extensions.Subscriber.
+func (p *Plugin) Receive(ctx context.Context, delivery *extensions.Delivery) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.mirror.Receive(ctx, delivery)
+}
+
+func (p *Plugin) open(ctx context.Context, spider string) (sink.Target, error) {
+	t := &table{db: p.db, name: spider, settings: &p.Settings, spider: spider, zone: p.mirror.Zone}
 	if p.Table != "" {
-		t.path = strings.Split(p.Table, ".")
+		path := strings.Split(p.Table, ".")
+		t.schema = path[:len(path)-1]
+		t.name = path[len(path)-1]
 	}
-	if err := t.prepare(ctx, rows); err != nil {
-		return p.db.Explain(fmt.Errorf("prepare the table %s: %w", t, err))
+	if err := t.readColumns(ctx); err != nil {
+		return nil, err
 	}
-	err = t.write(ctx, rows)
-	return p.db.Explain(err)
+	return t, nil
 }

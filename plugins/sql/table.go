@@ -2,162 +2,152 @@ package sql
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
-	"github.com/tidwall/gjson"
+	"github.com/zeebo/xxh3"
 
 	"github.com/recrawl/recrawl/internal/base/sqldb"
 	"github.com/recrawl/recrawl/plugins/internal/sink"
 )
 
-// A table is the user's table. It gains the columns that its rows need, and no column is ever changed or dropped.
+// A table is the user's table, as a sink.Target.
 type table struct {
-	db   *sqldb.DB
-	path []string // its schema, if any, and its name
-	// columns maps each column's name in lower case to its quoted name.
-	columns map[string]string
+	db       *sqldb.DB
+	schema   []string
+	name     string
+	settings *sink.Settings
+	spider   string
+	zone     *time.Location
+
+	// columns is empty if the table does not exist. The maps find them by name, and by name in lower case.
+	columns        []*column
+	byName, byFold map[string]*column
+	// layout is a hash of the columns' names and types.
+	layout uint64
+
+	// names maps the prepared rows' fields to the names of their columns.
+	names map[string]string
+	// hasOtherUniqueIndex is set on MySQL, where an upsert changes the row that it meets in any unique index.
+	hasOtherUniqueIndex bool
+	// maxRowBytes is set on MySQL, which hangs up on a larger statement.
+	maxRowBytes int
 }
 
+// A column is one that the table has.
+type column struct {
+	columnType
+	name, quoted string
+	nullable     bool
+	// ours says that recrawl made the column. So it may widen it, and writes times in the configured zone.
+	ours bool
+}
+
+// ownerComment is the comment by which recrawl knows its own columns.
+const ownerComment = "recrawl"
+
 // String returns the table's quoted name, for a statement.
-func (t *table) String() string {
-	parts := slices.Clone(t.path)
+func (t *table) String() string { return t.inSchema(t.name) }
+
+func (t *table) inSchema(name string) string {
+	parts := append(slices.Clone(t.schema), name)
 	for i, part := range parts {
 		parts[i] = t.db.Quote(part)
 	}
 	return strings.Join(parts, ".")
 }
 
-// column returns the quoted name of a column, or "" if the table lacks it.
-func (t *table) column(name string) string { return t.columns[strings.ToLower(name)] }
+func (t *table) schemaName() string { return strings.Join(t.schema, ".") }
 
-// The types by dialect: PostgreSQL, MySQL, SQLite. A number's column takes
-// fractions even if the first value is whole.
-var (
-	keyTypes    = [...]string{"TEXT", "VARCHAR(191) CHARACTER SET utf8mb4 COLLATE utf8mb4_bin", "TEXT"}
-	textTypes   = [...]string{"TEXT", "LONGTEXT CHARACTER SET utf8mb4", "TEXT"}
-	numberTypes = [...]string{"NUMERIC", "DECIMAL(48, 18)", "NUMERIC"}
-	timeTypes   = [...]string{"TIMESTAMPTZ", "DATETIME(3)", "TEXT"}
+// statement formats a statement. Its comment keeps a driver from reusing one that it prepared before the table changed.
+func (t *table) statement(format string, args ...any) string {
+	return fmt.Sprintf(format, args...) + fmt.Sprintf(" /* %x */", t.layout)
+}
+
+// Each of these queries gives a column's name, type, whether it takes NULL, and its comment.
+const (
+	postgreSQLColumns = `SELECT attname::text,
+			CASE typtype WHEN 'd' THEN format_type(typbasetype, typtypmod) ELSE format_type(atttypid, atttypmod) END,
+			NOT attnotnull, coalesce(col_description(attrelid, attnum), '')
+		FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
+		WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum`
+	mySQLColumns = `SELECT column_name, concat(column_type, coalesce(concat(' character set ', character_set_name), '')),
+			is_nullable = 'YES', column_comment
+		FROM information_schema.columns
+		WHERE table_schema = coalesce(nullif(?, ''), database()) AND table_name = ? ORDER BY ordinal_position`
+	sqliteColumns = `SELECT name, type, NOT "notnull", '' FROM pragma_table_xinfo(?2, coalesce(nullif(?1, ''), 'main'))`
 )
 
-// typeOf returns the SQL type for a new column. It returns "" for a null, which says nothing of its field's type.
-func (t *table) typeOf(column sink.Column, isKey bool) string {
-	switch value, isJSON := column.Value.(gjson.Result); {
-	case !isJSON:
-		return timeTypes[t.db.Dialect]
-	case value.Type == gjson.Null:
-		return ""
-	case value.IsBool():
-		return "BOOLEAN"
-	case column.Name == "_batch":
-		return "BIGINT"
-	case value.Type == gjson.Number:
-		return numberTypes[t.db.Dialect]
-	case isKey:
-		return keyTypes[t.db.Dialect]
-	default:
-		return textTypes[t.db.Dialect]
-	}
-}
-
-// prepare creates the table if need be, checks its key, and adds the columns that rows need.
-func (t *table) prepare(ctx context.Context, rows []sink.Row) error {
-	key := rows[0].Key
-	if readErr := t.readColumns(ctx); readErr != nil {
-		if err := t.create(ctx, key); err != nil {
-			return fmt.Errorf("%w; and then %w", readErr, err)
-		}
-		if err := t.readColumns(ctx); err != nil {
-			return err
-		}
-	}
-	for _, column := range key {
-		if t.column(column.Name) == "" {
-			return fmt.Errorf(`it has no column %s; name the fields of its own unique key, as key = ["sku"]`, column.Name)
-		}
-	}
-	if err := t.checkUnique(ctx, key); err != nil {
-		return err
-	}
-	return t.addMissingColumns(ctx, rows)
-}
-
-// create makes the table with only its primary key.
-func (t *table) create(ctx context.Context, key []sink.Column) error {
-	var names, definitions []string
-	for _, column := range key {
-		name := t.db.Quote(column.Name)
-		names = append(names, name)
-		definitions = append(definitions, name+" "+t.typeOf(column, true))
-	}
-	statement := fmt.Sprintf("CREATE TABLE %s (%s, PRIMARY KEY (%s))", t, strings.Join(definitions, ", "), strings.Join(names, ", "))
-	_, err := t.db.ExecContext(ctx, statement)
-	return err
-}
-
-func (t *table) addMissingColumns(ctx context.Context, rows []sink.Row) error {
-	for _, row := range rows {
-		for _, column := range slices.Concat(row.Values, row.Owner) {
-			sqlType := t.typeOf(column, false)
-			if sqlType == "" || t.column(column.Name) != "" {
-				continue
-			}
-			quoted := t.db.Quote(column.Name)
-			if _, err := t.db.ExecContext(ctx, fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s %s", t, quoted, sqlType)); err != nil {
-				return err
-			}
-			t.columns[strings.ToLower(column.Name)] = quoted
-		}
-	}
-	return nil
-}
-
 func (t *table) readColumns(ctx context.Context) error {
-	// The random comment keeps a driver from reusing a statement that it prepared before the table changed.
-	rows, err := t.db.QueryContext(ctx, fmt.Sprintf("SELECT * FROM %s WHERE 1 = 0 /* %s */", t, rand.Text()))
+	query := [...]string{postgreSQLColumns, mySQLColumns, sqliteColumns}[t.db.Dialect]
+	arguments := []any{t.schemaName(), t.name}
+	if t.db.Dialect == sqldb.PostgreSQL {
+		arguments = []any{t.String()}
+	}
+	rows, err := t.db.QueryContext(ctx, query, arguments...)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = rows.Close() }()
-	names, err := rows.Columns()
-	if err != nil {
-		return err
-	}
-	t.columns = map[string]string{}
-	for _, name := range names {
-		t.columns[strings.ToLower(name)] = t.db.Quote(name)
+	t.columns = nil
+	t.byName = map[string]*column{}
+	t.byFold = map[string]*column{}
+	t.layout = 0
+	for rows.Next() {
+		c := &column{}
+		var typeName, comment string
+		if err := rows.Scan(&c.name, &typeName, &c.nullable, &comment); err != nil {
+			return err
+		}
+		c.quoted = t.db.Quote(c.name)
+		c.columnType = parseType(t.db.Dialect, typeName)
+		c.ours = comment == ownerComment || typeName == sqliteTime
+		t.columns = append(t.columns, c)
+		t.byName[c.name] = c
+		t.byFold[strings.ToLower(c.name)] = c
+		t.layout = xxh3.HashStringSeed(fmt.Sprint(c.name, " ", typeName, c.ours), t.layout)
 	}
 	return rows.Err()
 }
 
-// countUniqueIndexes counts a MySQL table's unique indexes on a set of columns. Its arguments are
-// the schema or "", the table, and the columns' names in lower case, sorted and joined by commas.
-const countUniqueIndexes = `SELECT count(*) FROM (
-		SELECT group_concat(lower(column_name) ORDER BY BINARY lower(column_name)) AS names
-		FROM information_schema.statistics
-		WHERE table_schema = coalesce(nullif(?, ''), database()) AND table_name = ? AND non_unique = 0
-		GROUP BY index_name
-	) AS unique_indexes WHERE names = ?`
-
-// checkUnique checks that the key has a unique index. Without one, MySQL would add a
-// second row for the same key. The other servers refuse the upsert by themselves.
-func (t *table) checkUnique(ctx context.Context, key []sink.Column) error {
-	if t.db.Dialect != sqldb.MySQL {
-		return nil
+// keyColumns returns the columns of the key, or an error if the table lacks one.
+func (t *table) keyColumns() (key []*column, err error) {
+	for _, name := range t.settings.KeyNames() {
+		c := t.column(name)
+		if c == nil {
+			return nil, fmt.Errorf(`the table %s has no column %s; name the fields of its own unique key, as key = ["sku"]`, t, name)
+		}
+		key = append(key, c)
 	}
+	return key, nil
+}
+
+// inspectMySQL checks that the key has a unique index. Without one, MySQL would add a
+// second row for the same key. The other servers refuse the upsert by themselves.
+func (t *table) inspectMySQL(ctx context.Context, key []*column) error {
 	var names []string
-	for _, column := range key {
-		names = append(names, strings.ToLower(column.Name))
+	for _, c := range key {
+		names = append(names, strings.ToLower(c.name))
 	}
 	slices.Sort(names)
-	last := len(t.path) - 1
-	schema := strings.Join(t.path[:last], ".")
-	var indexes int
-	err := t.db.QueryRowContext(ctx, countUniqueIndexes, schema, t.path[last], strings.Join(names, ",")).Scan(&indexes)
-	if err == nil && indexes == 0 {
-		err = fmt.Errorf("it has no unique index on %s", strings.Join(names, ", "))
+	const query = `SELECT count(*), coalesce(sum(names = ?), 0), coalesce(sum(prefixes), 0), @@max_allowed_packet FROM (
+			SELECT group_concat(lower(column_name) ORDER BY BINARY lower(column_name)) AS names, count(sub_part) AS prefixes
+			FROM information_schema.statistics
+			WHERE table_schema = coalesce(nullif(?, ''), database()) AND table_name = ? AND non_unique = 0
+			GROUP BY index_name
+		) AS unique_indexes`
+	var all, onKey, prefixes, packetBytes int
+	row := t.db.QueryRowContext(ctx, query, strings.Join(names, ","), t.schemaName(), t.name)
+	if err := row.Scan(&all, &onKey, &prefixes, &packetBytes); err != nil {
+		return err
 	}
-	return err
+	if onKey == 0 {
+		return fmt.Errorf("the table %s has no unique index on %s", t, strings.Join(names, ", "))
+	}
+	t.hasOtherUniqueIndex = all > onKey || prefixes > 0
+	const overheadBytes = 64 << 10
+	t.maxRowBytes = packetBytes - overheadBytes
+	return nil
 }

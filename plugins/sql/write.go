@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -14,135 +13,158 @@ import (
 	"github.com/recrawl/recrawl/plugins/internal/sink"
 )
 
-// One statement stays within every server's limits on parameters and packets.
-const (
-	maxArguments      = 2000
-	maxStatementBytes = 1 << 20
-)
+// One statement stays within every server's limits on parameters and packets. SQLite's
+// driver takes quadratic time to bind arguments, and a statement costs it no round trip.
+var maxArguments = [...]int{4000, 4000, 200}
 
-// write applies rows in their order, in one transaction.
-func (t *table) write(ctx context.Context, rows []sink.Row) error {
-	tx, err := t.db.BeginTx(ctx, nil)
-	if err != nil {
+const maxStatementBytes = 1 << 20
+
+// A boundRow is a row as the arguments of a statement.
+type boundRow struct {
+	*sink.Row
+	// columns has the key first. A field that has only ever been null has no column yet, and is left out.
+	columns   []*column
+	arguments []any
+	bytes     int
+	// doubtful lists the positions of the values that must be read back.
+	doubtful []int
+}
+
+// Upsert writes the rows in one transaction.
+func (t *table) Upsert(ctx context.Context, rows []*sink.Row, fields []string) error {
+	tooLarge, err := t.upsert(ctx, rows, fields)
+	if err != nil || len(tooLarge) == 0 {
 		return err
 	}
-	defer func() { _ = tx.Rollback() }()
-	for len(rows) > 0 {
-		written := 1
-		if rows[0].Removed {
-			err = t.markRemoved(ctx, tx, rows[0])
-		} else {
-			written, err = t.upsert(ctx, tx, rows)
+	var moved []string
+	for _, row := range tooLarge {
+		row.Rejection = ""
+		for _, field := range row.Fields {
+			moved = append(moved, field.Name)
 		}
-		if err != nil {
-			return err
-		}
-		rows = rows[written:]
+		moveToOverflow(row, func(position int, _ string) bool { return position >= safeFields })
 	}
-	return tx.Commit()
-}
-
-// parameters collects the arguments of one statement.
-type parameters struct {
-	db        *sqldb.DB
-	arguments []any
-	textBytes int
-}
-
-// bind adds the value of a sink.Column, and returns its placeholder.
-func (p *parameters) bind(value any) string {
-	switch v := value.(type) {
-	case gjson.Result:
-		value = p.db.Argument(v)
-	case time.Time:
-		if p.db.Dialect == sqldb.SQLite {
-			value = v.UTC().Format(time.RFC3339)
-		}
+	if err := t.alterColumns(ctx, fieldsOf(tooLarge), tooLarge); err != nil {
+		return err
 	}
-	if text, isText := value.(string); isText {
-		p.textBytes += len(text)
-	}
-	p.arguments = append(p.arguments, value)
-	return p.db.Placeholder(len(p.arguments))
-}
-
-func (p *parameters) full() bool {
-	return len(p.arguments) >= maxArguments || p.textBytes >= maxStatementBytes
-}
-
-func (t *table) markRemoved(ctx context.Context, tx *sql.Tx, row sink.Row) error {
-	params := parameters{db: t.db}
-	bindEach := func(columns []sink.Column) (equalities []string) {
-		for _, column := range columns {
-			placeholder := params.bind(column.Value)
-			equalities = append(equalities, t.column(column.Name)+" = "+placeholder)
-		}
-		return equalities
-	}
-	assignments := bindEach(row.Values)
-	conditions := bindEach(slices.Concat(row.Key, row.Owner))
-	statement := fmt.Sprintf("UPDATE %s SET %s WHERE %s", t, strings.Join(assignments, ", "), strings.Join(conditions, " AND "))
-	_, err := tx.ExecContext(ctx, statement, params.arguments...)
+	_, err = t.upsert(ctx, tooLarge, slices.Concat(fields, moved))
 	return err
 }
 
-// upsert writes, in one statement, the leading rows that have the same columns and
-// different keys. It returns how many those were.
-func (t *table) upsert(ctx context.Context, tx *sql.Tx, rows []sink.Row) (written int, err error) {
-	params := parameters{db: t.db}
-	names, _ := t.storedColumns(rows[0])
-	seenKeys := map[string]bool{}
-	var tuples []string
+// upsert returns those of the rejected rows that have too many fields for the server's row size.
+func (t *table) upsert(ctx context.Context, rows []*sink.Row, fields []string) (tooLarge []*sink.Row, err error) {
+	w := &upserter{table: t, statements: map[string]*sql.Stmt{}}
+	if w.key, err = t.keyColumns(); err != nil {
+		return nil, err
+	}
+	w.cleared = t.columnsToClear(fields)
+	if w.tx, err = t.db.BeginTx(ctx, nil); err != nil {
+		return nil, err
+	}
+	defer func() { _ = w.tx.Rollback() }()
+	for _, group := range t.bindAndGroup(rows) {
+		for len(group) > 0 {
+			count := t.rowsPerStatement(group)
+			if err := w.write(ctx, group[:count]); err != nil {
+				return nil, fmt.Errorf("write to the table %s: %w", t, err)
+			}
+			group = group[count:]
+		}
+	}
+	return w.tooLarge, w.tx.Commit()
+}
+
+func (t *table) columnsToClear(fields []string) (columns []*column) {
+	if len(fields) == 0 {
+		return nil
+	}
+	cleared := map[*column]bool{t.column(overflowColumn): true}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(fields))) {
+		cleared[t.column(name)] = true
+	}
+	return slices.DeleteFunc(slices.Clone(t.columns), func(c *column) bool { return !cleared[c] })
+}
+
+// bindAndGroup puts together the rows that have the same columns. It leaves out those that are rejected.
+func (t *table) bindAndGroup(rows []*sink.Row) (groups [][]*boundRow) {
+	positions := map[string]int{}
+	var names []byte
 	for _, row := range rows {
-		if row.Removed || params.full() {
-			break
+		bound := t.bind(row)
+		if row.Rejection != "" {
+			continue
 		}
-		rowNames, values := t.storedColumns(row)
-		key := fmt.Sprint(row.Key)
-		if seenKeys[key] || !slices.Equal(rowNames, names) {
-			break
+		names = names[:0]
+		for _, c := range bound.columns {
+			names = append(names, c.quoted...)
 		}
-		seenKeys[key] = true
-		placeholders := make([]string, len(values))
-		for i, value := range values {
-			placeholders[i] = params.bind(value)
+		position, found := positions[string(names)]
+		if !found {
+			position = len(groups)
+			positions[string(names)] = position
+			groups = append(groups, nil)
 		}
-		tuples = append(tuples, "("+strings.Join(placeholders, ", ")+")")
+		groups[position] = append(groups[position], bound)
 	}
-
-	keyCount := len(rows[0].Key)
-	statement := fmt.Sprintf("INSERT INTO %s (%s) VALUES %s %s",
-		t, strings.Join(names, ", "), strings.Join(tuples, ", "), t.onConflict(names[:keyCount], names[keyCount:]))
-	_, err = tx.ExecContext(ctx, statement, params.arguments...)
-	return len(tuples), err
+	return groups
 }
 
-// storedColumns returns the quoted names and the values of a row, with its key first.
-// It leaves out a field that has only ever been null, which has no column yet.
-func (t *table) storedColumns(row sink.Row) (names []string, values []any) {
-	columns := slices.Concat(row.Key, row.Values)
-	names = make([]string, 0, len(columns))
-	values = make([]any, 0, len(columns))
-	for _, column := range columns {
-		if name := t.column(column.Name); name != "" {
-			names = append(names, name)
-			values = append(values, column.Value)
+// bind rejects a row that is sure not to be stored exactly.
+func (t *table) bind(row *sink.Row) *boundRow {
+	values := row.Columns()
+	bound := &boundRow{Row: row, columns: make([]*column, 0, len(values)), arguments: make([]any, 0, len(values))}
+	for _, value := range values {
+		c := t.column(value.Name)
+		if c == nil {
+			continue
 		}
+		argument := t.argument(c, value.Value)
+		text, _ := argument.(string)
+		switch fit := fitOf(c, value.Value, argument); {
+		case t.db.Dialect == sqldb.PostgreSQL && strings.Contains(text, "\x00"):
+			row.Rejection = value.Name + ": PostgreSQL cannot store a NUL character"
+		case fit == doesNotFit:
+			row.Rejection = fmt.Sprintf("%s: its column, of type %s, cannot hold %.60q", value.Name, c.sqlName, textOf(argument))
+		case fit == mayFit || fit == fits && t.hasOtherUniqueIndex && isJSON(value.Value):
+			bound.doubtful = append(bound.doubtful, len(bound.columns))
+		}
+		bound.columns = append(bound.columns, c)
+		bound.arguments = append(bound.arguments, argument)
+		bound.bytes += len(text)
 	}
-	return names, values
+	if t.maxRowBytes > 0 && bound.bytes > t.maxRowBytes {
+		row.Rejection = "it is larger than the server's max_allowed_packet"
+	}
+	return bound
 }
 
-// onConflict returns the clause that makes an INSERT update the other columns of a row whose key exists.
-func (t *table) onConflict(key, others []string) string {
-	clause := "ON CONFLICT (" + strings.Join(key, ", ") + ") DO UPDATE SET "
-	assignment := "%[1]s = excluded.%[1]s"
-	if t.db.Dialect == sqldb.MySQL {
-		clause = "ON DUPLICATE KEY UPDATE "
-		assignment = "%[1]s = VALUES(%[1]s)"
+func isJSON(value any) bool {
+	_, ok := value.(gjson.Result)
+	return ok
+}
+
+func fitOf(c *column, value, argument any) fit {
+	switch value, ok := value.(gjson.Result); {
+	case !ok || argument == nil && c.nullable:
+		return fits
+	case argument == nil:
+		// Outside strict mode, MySQL stores a zero or an empty text instead.
+		return mayFit
+	case value.IsBool() && c.family == textFamily:
+		return c.fitText(textOf(argument))
+	default:
+		return c.fit(value)
 	}
-	var assignments []string
-	for _, name := range others {
-		assignments = append(assignments, fmt.Sprintf(assignment, name))
+}
+
+func (t *table) rowsPerStatement(rows []*boundRow) int {
+	limit := min(len(rows), max(1, maxArguments[t.db.Dialect]/len(rows[0].arguments)))
+	bytes := rows[0].bytes
+	for count := 1; count < limit; count++ {
+		bytes += rows[count].bytes
+		if bytes > maxStatementBytes {
+			return count
+		}
 	}
-	return clause + strings.Join(assignments, ", ")
+	return limit
 }

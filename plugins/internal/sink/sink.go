@@ -1,19 +1,27 @@
-// Package sink is what the mongo and sql plugins share: which signals they take,
-// and the row that each becomes.
+// Package sink is what the mongo and sql plugins share: their settings, the row that each
+// item becomes, and the steps that keep a table or a collection equal to the export.
 package sink
 
 import (
-	"context"
+	"errors"
 	"fmt"
-
-	"github.com/zeebo/xxh3"
-
-	"github.com/recrawl/recrawl/extensions"
-	"github.com/recrawl/recrawl/spider"
+	"slices"
+	"strings"
 )
 
-// ID is the column that identifies an item, unless Settings.Key names others.
-const ID = "_id"
+// The columns that recrawl adds to an item's fields.
+const (
+	// ID identifies an item, unless Settings.Key names other columns.
+	ID        = "_id"
+	Spider    = "_spider"
+	Batch     = "_batch"
+	ScrapedAt = "_scraped_at"
+	Removed   = "_removed"
+	RemovedAt = "_removed_at"
+)
+
+// Metadata lists the columns that Settings.Columns chooses from.
+var Metadata = []string{"_key", "_source", Spider, "_page", "_url", Batch, Removed, ScrapedAt, RemovedAt}
 
 // Settings are the keys that both plugins take.
 type Settings struct {
@@ -21,97 +29,56 @@ type Settings struct {
 	When string `json:"when"`
 	// Key names fields that identify a row of a table that has its own key.
 	Key []string `json:"key"`
+	// Columns names the Metadata to write. If it is nil, that is all of them.
+	Columns []string `json:"columns"`
 }
 
 // Check says what is wrong with the settings.
 func (s *Settings) Check() error {
-	switch s.When {
-	case "", "done", "live":
-		return nil
-	default:
+	if !slices.Contains([]string{"", "done", "live"}, s.When) {
 		return fmt.Errorf(`when is %q; choose from done, live`, s.When)
 	}
-}
-
-// Subscribe implements extensions.Selective.
-func (s *Settings) Subscribe(context.Context, extensions.Stream) (extensions.Subscription, error) {
-	return extensions.Subscription{
-		Kinds:      []extensions.Kind{extensions.ItemScraped, extensions.ItemRemoved},
-		ItemFields: true, WhenDone: s.When != "live", Removed: true,
-	}, nil
-}
-
-// A Column is a name and a value, which is a gjson.Result, a time.Time or nil.
-type Column struct {
-	Name  string
-	Value any
-}
-
-// A Row is an item to upsert, or one to mark as removed.
-type Row struct {
-	Removed bool
-	// Key finds the row, and Values are the other columns to set.
-	Key, Values []Column
-	// Owner must match too for a row to be marked as removed. Under the table's own key,
-	// the row may have passed to another item, as when a product changes its source.
-	Owner []Column
-}
-
-// Rows turns a delivery into rows, in order.
-func (s *Settings) Rows(delivery *extensions.Delivery) (rows []Row, err error) {
-	for i := range delivery.Signals {
-		row, err := s.row(&delivery.Signals[i])
-		if err != nil {
-			return nil, err
+	for _, name := range s.Columns {
+		if !slices.Contains(Metadata, name) {
+			return fmt.Errorf("columns has %q; choose from %s", name, strings.Join(Metadata, ", "))
 		}
-		rows = append(rows, row)
 	}
-	return rows, nil
+	if s.marksRemoved() && !s.writes(Spider) {
+		return errors.New("columns needs _spider beside _removed or _removed_at, so that a spider marks only its own rows")
+	}
+	return nil
 }
 
-// row turns an item_scraped or item_removed signal into a row.
-func (s *Settings) row(signal *extensions.Signal) (Row, error) {
-	item := signal.Item
-	row := Row{Removed: signal.Kind == extensions.ItemRemoved}
-	metadata := spider.NewFields("_key", item.Key, "_source", item.Source, "_spider", signal.Spider, "_page", item.Page,
-		"_url", item.URL, "_batch", signal.Batch, "_removed", row.Removed)
-	fields := item.Fields.Merge(metadata)
-	key := s.Key
-	if len(key) == 0 {
-		fields = withID(fields, signal)
-		key = []string{ID}
+// KeyNames returns the columns that identify a row.
+func (s *Settings) KeyNames() []string {
+	if len(s.Key) == 0 {
+		return []string{ID}
 	}
-	for _, name := range key {
-		value := fields.Get(name)
-		if spider.Blank(value) {
-			return Row{}, fmt.Errorf("the item has no value for the key field %s", name)
-		}
-		row.Key = append(row.Key, Column{name, value})
-	}
-
-	if row.Removed {
-		row.Values = []Column{{"_removed", metadata.Get("_removed")}, {"_removed_at", signal.Time}}
-		if len(s.Key) > 0 {
-			for _, name := range []string{"_key", "_source", "_spider", "_page"} {
-				row.Owner = append(row.Owner, Column{name, metadata.Get(name)})
-			}
-		}
-		return row, nil
-	}
-	for name, value := range fields.Without(key...).Without("_scraped_at", "_removed_at").All() {
-		row.Values = append(row.Values, Column{name, value})
-	}
-	row.Values = append(row.Values, Column{"_scraped_at", signal.Time}, Column{"_removed_at", nil})
-	return row, nil
+	return s.Key
 }
 
-// withID sets the ID column to a hash of what identifies the item. A field of the
-// item's own by that name moves to "_id_".
-func withID(fields spider.Fields, signal *extensions.Signal) spider.Fields {
-	if value := fields.Get(ID); value.Exists() {
-		fields = fields.With(ID+"_", value)
+// Live returns the values by which a spider's rows that are not marked as removed can
+// be told from all others, as far as the chosen columns allow.
+func (s *Settings) Live(spider string) (conditions []Column) {
+	if s.writes(Spider) {
+		conditions = append(conditions, Column{Spider, Text(spider)})
 	}
-	item := signal.Item
-	identity := spider.AppendJSON(nil, []string{signal.Spider, item.Source, item.Kind, item.Key})
-	return fields.With(ID, fmt.Sprintf("%x", xxh3.Hash128(identity).Bytes()))
+	switch {
+	case s.writes(Removed):
+		conditions = append(conditions, Column{Removed, boolean(false)})
+	case s.writes(RemovedAt):
+		conditions = append(conditions, Column{RemovedAt, nil})
+	}
+	return conditions
+}
+
+func (s *Settings) writes(name string) bool {
+	return s.Columns == nil || slices.Contains(s.Columns, name) || slices.Contains(s.Key, name)
+}
+
+func (s *Settings) marksRemoved() bool { return s.writes(Removed) || s.writes(RemovedAt) }
+
+// chosen returns those of the metadata columns that are to be written.
+func (s *Settings) chosen(metadata []Column) []Column {
+	return slices.DeleteFunc(metadata, func(column Column) bool { return !s.writes(column.Name) })
 }
