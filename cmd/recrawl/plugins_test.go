@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"io/fs"
 	"math/rand/v2"
 	"net/http"
 	"os"
@@ -199,13 +200,23 @@ plugins.notify.webhook.url = 'SITE/hook'
 func TestAStuckPluginIsShownAndCanSkip(t *testing.T) {
 	t.Parallel()
 	site := crawltest.NewSite(t, nil).Numbered()
-	p := newProject(t, site.URL, "plugins.out = { use = 'sql', dsn = 'sqlite:out.db', key = ['title'] }\n"+titles+"tasks.urls = ['SITE/p/{1..4}']")
-	db := testenv.OpenSQL(t, filepath.Join(p.dir, "out.db"), "CREATE TABLE s (title TEXT PRIMARY KEY CHECK (title != '3'))")
+	p := newProject(t, site.URL, fmt.Sprintf("plugins.out.command = [%q, 'out.py']\n", testenv.Python(t))+titles+"tasks.urls = ['SITE/p/{1..4}']")
+	p.write("out.py", `import recrawl
+class Out:
+    when_done = True
+    def item_scraped(self, signal):
+        title = signal.item.fields["title"]
+        assert title != "3"
+        open(title + ".txt", "w").close()
+recrawl.serve(Out)
+`)
 	testenv.Contains(t, p.run(1, "plugins skip out"), "not stuck")
 	testenv.Contains(t, p.run(0, "run s"), "out is behind", "will catch up next time", "(s 3)")
 	testenv.Equal(t, p.rows("plugins", "plugin", "state"), []string{"stats ok", "out stuck"})
 	testenv.Contains(t, p.run(0, "plugins skip out"), "without item_scraped")
-	testenv.Equal(t, testenv.Column(t, db, "SELECT title FROM s ORDER BY 1"), []string{"1", "2", "4"})
+	written, err := fs.Glob(os.DirFS(p.dir), "*.txt")
+	testenv.Check(t, err)
+	testenv.Equal(t, written, []string{"1.txt", "2.txt", "4.txt"})
 	testenv.Equal(t, p.rows("plugins", "lag"), []string{"0", "0"})
 }
 

@@ -13,11 +13,14 @@ import (
 	"github.com/recrawl/recrawl/spider"
 )
 
-// Stream is where a harness's signals come from.
+// Stream is where a new harness's signals come from.
 var Stream = extensions.Stream{Store: "store", Spider: "test"}
 
 // A Harness calls an extension as recrawl would. An error fails the test.
 type Harness struct {
+	// Stream is where its signals come from. A test may change it.
+	Stream extensions.Stream
+
 	t         testing.TB
 	extension any
 	position  int64
@@ -26,7 +29,7 @@ type Harness struct {
 // New configures an extension with a JSON object, and closes it when the test ends.
 func New(t testing.TB, extension any, settings string) *Harness {
 	t.Helper()
-	h := &Harness{t: t, extension: extension}
+	h := &Harness{Stream: Stream, t: t, extension: extension}
 	if configurer, ok := extension.(plugin.Configurer); ok {
 		err := configurer.Configure(t.Context(), plugin.Settings{Name: "test", Zone: time.UTC, JSON: []byte(settings)})
 		h.check(err)
@@ -68,15 +71,48 @@ func (h *Harness) Deliver(signals ...extensions.Signal) []extensions.Stop {
 // signals get the same numbers again.
 func (h *Harness) TryDeliver(signals ...extensions.Signal) (stops []extensions.Stop, err error) {
 	h.t.Helper()
-	var subscription extensions.Subscription
+	delivery, err := h.deliver(nil, signals)
+	return delivery.Stops, err
+}
+
+// Publish gives a Mirror the items of a done batch, as a whole publication at this
+// moment, and returns its rejections. See [extensions.Publication].
+func (h *Harness) Publish(items ...extensions.Signal) (rejections []string) {
+	h.t.Helper()
+	now := time.Now().Truncate(time.Millisecond)
+	first, err := h.deliver(&extensions.Publication{Time: now, Whole: true}, items)
+	h.check(err)
+	last, err := h.deliver(&extensions.Publication{Time: now, Whole: true, Offset: int64(len(first.Signals)), Last: true}, nil)
+	h.check(err)
+	return append(first.Rejections, last.Rejections...)
+}
+
+// Subscription returns what the extension subscribes to now.
+func (h *Harness) Subscription() extensions.Subscription {
+	h.t.Helper()
+	subscription, err := h.subscribe()
+	h.check(err)
+	return subscription
+}
+
+func (h *Harness) subscribe() (extensions.Subscription, error) {
 	if selective, ok := h.extension.(extensions.Selective); ok {
-		if subscription, err = selective.Subscribe(h.t.Context(), Stream); err != nil {
-			return nil, err
-		}
+		return selective.Subscribe(h.t.Context(), h.Stream)
 	}
-	delivery := &extensions.Delivery{Stream: Stream, After: h.position, Through: h.position + int64(len(signals))}
+	return extensions.Subscription{}, nil
+}
+
+func (h *Harness) deliver(publication *extensions.Publication, signals []extensions.Signal) (*extensions.Delivery, error) {
+	h.t.Helper()
+	delivery := &extensions.Delivery{
+		Stream: h.Stream, After: h.position, Through: h.position + int64(len(signals)), Publication: publication,
+	}
+	subscription, err := h.subscribe()
+	if err != nil {
+		return delivery, err
+	}
 	for i, s := range signals {
-		s.Spider = Stream.Spider
+		s.Spider = h.Stream.Spider
 		s.Number = h.position + int64(i) + 1
 		s.Batch = cmp.Or(s.Batch, 1)
 		s.Time = cmp.Or(s.Time, time.Now())
@@ -88,7 +124,7 @@ func (h *Harness) TryDeliver(signals ...extensions.Signal) (stops []extensions.S
 	if err == nil {
 		h.position = delivery.Through
 	}
-	return delivery.Stops, err
+	return delivery, err
 }
 
 // Scraped returns the signal of an item that was added.

@@ -4,6 +4,9 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/recrawl/recrawl/internal/command/config"
 	"github.com/recrawl/recrawl/internal/engine/delivery"
@@ -18,13 +21,15 @@ type Subscription struct {
 	delivery.Cursor
 }
 
-// State returns "ok", "behind", "failing" or "stuck".
+// State returns "ok", "behind", "incomplete", "failing" or "stuck".
 func (s *Subscription) State() string {
 	switch {
 	case s.Stuck != "":
 		return "stuck"
 	case s.Error != "":
 		return "failing"
+	case s.Rejected > 0:
+		return "incomplete"
 	case s.Lag > 0:
 		return "behind"
 	default:
@@ -32,29 +37,55 @@ func (s *Subscription) State() string {
 	}
 }
 
+// Problem returns the subscriber's error, or else which items it could not write, or else "".
+func (s *Subscription) Problem() string {
+	if s.Error != "" || s.Rejected == 0 {
+		return s.Error
+	}
+	return s.RejectedCount() + ": " + strings.ReplaceAll(s.Rejections, "\n", "; ")
+}
+
+// RejectedCount says how many items the subscriber could not write.
+func (s *Subscription) RejectedCount() string {
+	if s.Rejected == 1 {
+		return "1 item was not written"
+	}
+	return humanize.Comma(s.Rejected) + " items were not written"
+}
+
 // Subscriptions lists each of the config's subscribers once for every spider in
 // whose journal it has a cursor.
 func (a *App) Subscriptions(ctx context.Context) (subscriptions []Subscription, err error) {
 	for _, spider := range a.Config.Spiders {
-		store, err := a.StoreForReading(ctx, spider.Name)
+		own, err := a.SubscriptionsOf(ctx, spider)
 		if err != nil {
 			return nil, err
 		}
-		cursors, err := state.Cursors(ctx, store)
-		if err != nil {
-			return nil, err
-		}
-		head, err := state.NewJournal(store).Head(ctx)
-		if err != nil {
-			return nil, err
-		}
-		for _, name := range slices.Sorted(maps.Keys(cursors)) {
-			if a.Subscribes(name, spider) {
-				cursor := cursors[name]
-				subscriptions = append(subscriptions, Subscription{
-					Subscriber: name, Spider: spider.Name, Lag: head - cursor.Position, Cursor: cursor,
-				})
-			}
+		subscriptions = append(subscriptions, own...)
+	}
+	return subscriptions, nil
+}
+
+// SubscriptionsOf lists the config's subscribers that have a cursor in one spider's journal.
+func (a *App) SubscriptionsOf(ctx context.Context, spider *config.Spider) (subscriptions []Subscription, err error) {
+	store, err := a.StoreForReading(ctx, spider.Name)
+	if err != nil {
+		return nil, err
+	}
+	cursors, err := state.Cursors(ctx, store)
+	if err != nil {
+		return nil, err
+	}
+	head, err := state.NewJournal(store).Head(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(cursors)) {
+		if a.Subscribes(name, spider) {
+			cursor := cursors[name]
+			subscriptions = append(subscriptions, Subscription{
+				Subscriber: name, Spider: spider.Name, Lag: head - cursor.Position, Cursor: cursor,
+			})
 		}
 	}
 	return subscriptions, nil

@@ -50,7 +50,7 @@ func (s *session) pluginRows(ctx context.Context, name string, all []app.Subscri
 	}
 	for _, subscription := range own {
 		status := subscription.State()
-		problem := subscription.Error
+		problem := subscription.Problem()
 		if startErr != nil {
 			status = "cannot start"
 			problem = startErr.Error()

@@ -68,7 +68,7 @@ func skipStuckSignal(_ context.Context, _ batch.Store, cursor *delivery.Cursor) 
 	if cursor.Stuck == "" {
 		return "", nil
 	}
-	cursor.Skip = cursor.Stuck
+	cursor.SkipStuck()
 	return "without " + cursor.Stuck, nil
 }
 
@@ -101,6 +101,9 @@ func (s *session) moveCursors(ctx context.Context, name, onlySpider, whenNone st
 		moved = true
 		s.printf("%s gets the signals of %s %s.", name, spider.Name, how)
 		if err := s.deliver(ctx, spider.Name); err != nil {
+			return err
+		}
+		if _, err := s.printRejections(ctx, spider.Name); err != nil {
 			return err
 		}
 	}

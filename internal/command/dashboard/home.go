@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -94,12 +95,16 @@ func (s *server) spiderAlerts(status *Status) (alerts []alert) {
 	return alerts
 }
 
-// pluginAlerts reports the subscribers that are stuck, failing or far behind.
+// pluginAlerts reports the subscribers that are stuck, failing or far behind, or have rejected items.
 func (s *server) pluginAlerts(subscriptions []app.Subscription) (alerts []alert) {
 	for _, sub := range subscriptions {
 		if sub.Stuck != "" || sub.Error != "" || sub.Lag >= notableLag {
 			alerts = append(alerts, s.alertf(sub.Spider, "", "The plugin %s is %s, with %s signals to go. %s",
 				sub.Subscriber, sub.State(), humanize.Comma(sub.Lag), sub.Error))
+		}
+		if sub.Rejected > 0 {
+			first, _, _ := strings.Cut(sub.Rejections, "\n")
+			alerts = append(alerts, s.alertf(sub.Spider, "", "%s by the plugin %s: %s", sub.RejectedCount(), sub.Subscriber, first))
 		}
 	}
 	return alerts

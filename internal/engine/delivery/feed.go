@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
+	"sync/atomic"
 
 	"github.com/rs/zerolog"
 
@@ -13,13 +13,8 @@ import (
 	"github.com/recrawl/recrawl/internal/engine/usercode"
 )
 
-const (
-	// maxGroup is the most signals in one delivery.
-	maxGroup = 8192
-	// A cursor names up to namedRejections of the rejected items, each in up to maxRejectionText characters.
-	namedRejections  = 20
-	maxRejectionText = 500
-)
+// maxGroup is the most signals in one delivery.
+const maxGroup = 8192
 
 // A Feed delivers a journal to one subscriber, in order and at least once. It
 // belongs to one goroutine.
@@ -44,6 +39,12 @@ type Feed struct {
 	through int64
 	// publishing is set while the items of a done batch go before the signal that says so.
 	publishing *publishing
+	// setback is where a mirror's publication last failed. Repeated says that the last
+	// step only sent again what came before that.
+	setback  setback
+	repeated bool
+	// finishing is set while a mirror has the last delivery of a publication.
+	finishing atomic.Bool
 }
 
 // Step delivers one group. It reports false once the subscriber is up to date.
@@ -52,6 +53,7 @@ func (f *Feed) Step(ctx context.Context) (more bool, err error) {
 	if err := f.load(ctx); err != nil {
 		return false, err
 	}
+	f.repeated = false
 	err = usercode.Recover(func() (err error) {
 		more, err = f.deliver(ctx)
 		return err
@@ -64,6 +66,9 @@ func (f *Feed) Step(ctx context.Context) (more bool, err error) {
 	case err != nil:
 		f.cursor.Error = err.Error()
 		f.forgetSubscription()
+	case f.repeated:
+		f.cursor.Error = f.saved.Error
+		f.cursor.Stuck = f.saved.Stuck
 	}
 	f.cursor.Position = f.after
 	switch saveErr := f.save(ctx); {
@@ -154,23 +159,24 @@ func (f *Feed) sendPending(ctx context.Context) error {
 	if count < len(f.pending) {
 		through = f.pending[count].Number - 1
 	}
-	if err := f.send(ctx, &extensions.Delivery{Through: through, Signals: f.pending[:count:count]}); err != nil {
+	sent := &extensions.Delivery{Through: through, Signals: f.withoutSkipped(f.pending[:count:count])}
+	if err := f.send(ctx, sent); err != nil {
 		return err
 	}
+	if len(sent.Signals) < count {
+		f.cursor.Skip = ""
+	}
+	f.cursor.noteRejections(sent.Rejections)
 	f.after = through
 	f.pending = f.pending[count:]
 	return nil
 }
 
 // send completes a delivery and hands it over. It notes in the cursor a signal that is
-// stuck or has been skipped, and acts on the subscriber's answer.
+// stuck, and stops the batches that the subscriber asks to.
 func (f *Feed) send(ctx context.Context, sent *extensions.Delivery) error {
-	count := len(sent.Signals)
 	sent.Stream = f.stream
 	sent.After = f.after
-	if skip := f.cursor.Skip; skip != "" {
-		sent.Signals = slices.DeleteFunc(slices.Clone(sent.Signals), func(s extensions.Signal) bool { return label(&s) == skip })
-	}
 	if err := f.offer(ctx, sent.Through); err != nil {
 		return err
 	}
@@ -179,14 +185,12 @@ func (f *Feed) send(ctx context.Context, sent *extensions.Delivery) error {
 			return f.blame(sent.Signals, err)
 		}
 	}
-	if len(sent.Signals) < count {
-		f.cursor.Skip = ""
-	}
 	if f.want.Resume {
 		f.cursor.Store = f.stream.Store
 	}
-	f.limit = min(maxGroup, f.limit*2)
-	f.noteRejections(sent.Rejections)
+	if !f.repeated {
+		f.limit = min(maxGroup, f.limit*2)
+	}
 	for _, stop := range sent.Stops {
 		stop.Reason = "stopped by " + f.Name + ": " + stop.Reason
 		if err := f.Journal.StopBatch(ctx, stop); err != nil {
@@ -217,16 +221,12 @@ func label(s *extensions.Signal) string {
 	return fmt.Sprintf("%s #%d", s.Kind, s.Number)
 }
 
-func (f *Feed) noteRejections(rejections []string) {
-	for _, rejection := range rejections {
-		f.cursor.Rejected++
-		if f.cursor.Rejected > namedRejections {
-			continue
-		}
-		line := fmt.Sprintf("%.*s", maxRejectionText, strings.Join(strings.Fields(rejection), " "))
-		f.cursor.Rejections = strings.TrimPrefix(f.cursor.Rejections+"\n"+line, "\n")
-		f.Log.Warn().Str("item", line).Msg("an item was not written; it is kept, and tried again with the next done batch")
+// withoutSkipped returns the signals that the user has not chosen to pass.
+func (f *Feed) withoutSkipped(signals []extensions.Signal) []extensions.Signal {
+	if f.cursor.Skip == "" {
+		return signals
 	}
+	return slices.DeleteFunc(slices.Clone(signals), func(s extensions.Signal) bool { return f.cursor.skips(&s) })
 }
 
 // read refills pending. For a subscriber that wants what a batch publishes, it stops

@@ -4,7 +4,6 @@ package delivery
 
 import (
 	"context"
-	"errors"
 
 	"github.com/recrawl/recrawl/extensions"
 )
@@ -45,27 +44,3 @@ type Published interface {
 	// Next returns the next group of item signals, or none at the end.
 	Next(ctx context.Context) ([]extensions.Signal, error)
 }
-
-// A Cursor is how far a subscriber has read, and what keeps it from going on.
-type Cursor struct {
-	Position int64  `cbor:"1,keyasint,omitempty"`
-	Error    string `cbor:"2,keyasint,omitempty"`
-	// Stuck is the label of a signal that fails even when it is sent alone.
-	Stuck string `cbor:"3,keyasint,omitempty"`
-	// Skip is the label of a signal that the user chose to pass.
-	Skip string `cbor:"4,keyasint,omitempty"`
-
-	// Offered is the highest number that a subscriber with a position of its own can have
-	// got from this journal. One that names a higher position knew a later state of it.
-	Offered int64 `cbor:"5,keyasint,omitempty"`
-	// Store is that of the stream in which such a subscriber last had a delivery.
-	Store string `cbor:"6,keyasint,omitempty"`
-
-	// Rejected counts the items that the subscriber could not write, and Rejections
-	// names the first of them, one on each line.
-	Rejected   int64  `cbor:"7,keyasint,omitempty"`
-	Rejections string `cbor:"8,keyasint,omitempty"`
-}
-
-// ErrCursorMoved says that someone else, such as `plugins replay`, moved a cursor.
-var ErrCursorMoved = errors.New("the cursor was moved")

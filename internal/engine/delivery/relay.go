@@ -22,6 +22,11 @@ const (
 	pollInterval = 200 * time.Millisecond
 	// A subscriber that stays down is logged this often.
 	complaintInterval = time.Minute
+	// patientRestarts is how often a publication may start again and still count as progress.
+	patientRestarts = 2
+	// finishingPatience is how many times the usual patience a mirror gets to end a
+	// publication, for which it may have to go through all of its copy.
+	finishingPatience = 6
 )
 
 var failureBackoff = backoff.Policy{First: 40 * time.Millisecond, Limit: 3 * time.Second}
@@ -90,6 +95,11 @@ func (f *relayedFeed) run(ctx context.Context, closing <-chan struct{}) {
 				f.Log.Warn().Err(err).Msg("signals were not delivered; they are kept and will be sent again")
 			}
 			_ = duration.Sleep(ctx, failureBackoff.Wait(failures)) // the next step sees that ctx has ended
+		case more && f.repeated:
+			// A mirror that keeps failing at one place makes no progress by starting again.
+			if failures <= patientRestarts {
+				f.progress.Wake()
+			}
 		case more:
 			failures = 0
 			f.failure.Store(nil)
@@ -144,13 +154,18 @@ func (r *Relay) Close(ctx context.Context, patience time.Duration) []Lag {
 }
 
 func (f *relayedFeed) await(ctx context.Context, patience time.Duration) (caughtUp bool) {
+	silences := 0
 	for {
 		select {
 		case <-f.finished:
 			return true
 		case <-f.progress:
+			silences = 0
 		case <-time.After(patience):
-			return false
+			silences++
+			if !f.finishing.Load() || silences == finishingPatience {
+				return false
+			}
 		case <-ctx.Done():
 			return false
 		}
