@@ -20,6 +20,19 @@ type collection struct {
 	*mongo.Collection
 	settings *sink.Settings
 	spider   string
+	// mayBeCollated is false if the collection is known to compare texts byte for byte.
+	mayBeCollated bool
+}
+
+// readCollation sets mayBeCollated.
+func (c *collection) readCollation(ctx context.Context) error {
+	filter := bson.M{"name": c.Name(), "options.collation": bson.M{"$exists": true}}
+	collated, err := c.Database().ListCollectionSpecifications(ctx, filter)
+	c.mayBeCollated = err != nil || len(collated) > 0
+	if isForbidden(err) {
+		return nil
+	}
+	return err
 }
 
 // The codes of MongoDB's errors.
@@ -59,7 +72,7 @@ func (c *collection) SaveState(ctx context.Context, state string) error {
 	return err
 }
 
-func (c *collection) liveFilter() bson.D { return exactly(c.settings.Live(c.spider)) }
+func (c *collection) liveFilter() bson.D { return c.exactly(c.settings.Live(c.spider)) }
 
 func (c *collection) Fingerprint(ctx context.Context) (string, error) {
 	count, err := c.CountDocuments(ctx, c.liveFilter())
@@ -146,7 +159,7 @@ func (c *collection) upsertModel(row *sink.Row, fields []string) (mongo.WriteMod
 	update := bson.A{bson.M{"$replaceWith": merged}}
 	filter := document(row.Key)
 	if len(c.settings.Key) > 0 {
-		filter = exactly(row.Key)
+		filter = c.exactly(row.Key)
 	}
 	return mongo.NewUpdateOneModel().SetFilter(filter).SetUpdate(update).SetUpsert(true), nil
 }
@@ -214,7 +227,7 @@ func (c *collection) Update(ctx context.Context, keys [][]sink.Column, values []
 	for chunk := range slices.Chunk(keys, keysPerUpdate) {
 		var alternatives bson.A
 		for _, key := range chunk {
-			alternatives = append(alternatives, exactly(key))
+			alternatives = append(alternatives, c.exactly(key))
 		}
 		filter := append(c.liveFilter(), bson.E{Key: "$or", Value: alternatives})
 		result, err := c.UpdateMany(ctx, filter, bson.M{"$set": document(values)})

@@ -15,14 +15,14 @@ const maxPatternText = 4000
 
 // exactly returns a filter for documents that have just these values. Equality alone would also
 // match an array that holds the value, and other spellings under the collection's collation.
-func exactly(columns []sink.Column) bson.D {
+func (c *collection) exactly(columns []sink.Column) bson.D {
 	filter := document(columns)
 	for i, field := range filter {
 		condition := bson.D{{Key: "$eq", Value: field.Value}}
 		if _, isArray := field.Value.(bson.A); !isArray && field.Key != sink.ID {
 			condition = append(condition, bson.E{Key: "$not", Value: bson.M{"$type": "array"}})
 		}
-		if text, isText := field.Value.(string); isText && len(text) <= maxPatternText {
+		if text, isText := field.Value.(string); isText && c.mayBeCollated && len(text) <= maxPatternText {
 			// A regular expression ignores the collation.
 			pattern := `\A` + strings.ReplaceAll(regexp.QuoteMeta(text), "\x00", `\x00`) + `\z`
 			condition = append(condition, bson.E{Key: "$regex", Value: pattern})

@@ -57,8 +57,12 @@ func (p *Plugin) Receive(ctx context.Context, delivery *extensions.Delivery) err
 	return p.mirror.Receive(ctx, delivery)
 }
 
-func (p *Plugin) open(_ context.Context, spider string) (sink.Target, error) {
-	return &collection{Collection: p.db.Collection(cmp.Or(p.Collection, spider)), settings: &p.Settings, spider: spider}, nil
+func (p *Plugin) open(ctx context.Context, spider string) (sink.Target, error) {
+	c := &collection{Collection: p.db.Collection(cmp.Or(p.Collection, spider)), settings: &p.Settings, spider: spider}
+	if err := c.readCollation(ctx); err != nil {
+		return nil, err
+	}
+	return c, nil
 }
 
 func (p *Plugin) explain(err error) error { return mongodb.Explain(p.URI, err) }

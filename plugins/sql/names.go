@@ -46,7 +46,8 @@ func (t *table) columnName(field string) string {
 		// The server cuts a long name in the same way, so queries can use all of it.
 		name = cutToBytes(field, postgreSQLNameBytes)
 	case sqldb.MySQL:
-		if utf8.RuneCountInString(name) > mySQLNameRunes || strings.ContainsFunc(name, isAstral) || strings.TrimRight(name, " \t\n\v\f\r") != name {
+		endsInSpace := strings.TrimRight(name, " \t\n\v\f\r") != name
+		if utf8.RuneCountInString(name) > mySQLNameRunes || strings.ContainsFunc(name, isAstral) || endsInSpace {
 			return hashedName(field)
 		}
 	}
