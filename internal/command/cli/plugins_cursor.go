@@ -41,7 +41,8 @@ func rewindTo(number int) cursorMove {
 		if err != nil {
 			return "", err
 		}
-		*cursor = delivery.Cursor{}
+		// What the subscriber was offered stays true, or the journal would seem to have gone back.
+		*cursor = delivery.Cursor{Offered: cursor.Offered, Store: cursor.Store}
 		for _, record := range records {
 			if record.Number >= number {
 				return fmt.Sprintf("again from batch %d", record.Number), nil

@@ -70,7 +70,8 @@ func (s *session) summarize(ctx context.Context, store batch.Store, summary *bat
 		firstLine, _, _ := strings.Cut(lag.Cause.Error(), "\n")
 		s.printf("  behind  %s is behind by %s signals, and will catch up next time: %s", lag.Name, humanize.Comma(lag.Behind), firstLine)
 	}
-	return nil
+	_, err = s.printRejections(ctx, r.Spider)
+	return err
 }
 
 // warnOfUnfilledSource warns if the spider's source is a template that no item could
