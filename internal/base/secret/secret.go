@@ -3,7 +3,6 @@ package secret
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"net/url"
 	"regexp"
@@ -43,12 +42,14 @@ func NewSet(values map[string]string) *Set {
 		if len(value) < minLength {
 			continue
 		}
-		quoted := string(spider.AppendJSON(nil, value))
 		spellings := []struct{ suffix, text string }{
 			{"", value},
 			{":query", url.QueryEscape(value)},
 			{":path", url.PathEscape(value)},
-			{":json", quoted[1 : len(quoted)-1]},
+			{":json", escapeJSON(value)},
+			{":userinfo", url.User(value).String()},
+			// An error quotes a value, and a log line in JSON quotes the error.
+			{":logged", escapeJSON(escapeJSON(value))},
 		}
 		for _, spelling := range spellings {
 			placeholder := "${" + name + spelling.suffix + "}"
@@ -62,10 +63,17 @@ func NewSet(values map[string]string) *Set {
 	return &Set{mask: strings.NewReplacer(mask...), reveal: strings.NewReplacer(reveal...)}
 }
 
+// escapeJSON returns text as it stands between the quotes of a JSON string.
+func escapeJSON(text string) string {
+	quoted := spider.AppendJSON(nil, text)
+	return string(quoted[1 : len(quoted)-1])
+}
+
 // Add copies the secrets of more into all. Where a different secret has the name
 // already, the new one gets a number after it: api_key2.
 func Add(all, more map[string]string) {
-	for name, value := range more {
+	for _, name := range slices.Sorted(maps.Keys(more)) {
+		value := more[name]
 		free := name
 		for n := 2; all[free] != "" && all[free] != value; n++ {
 			free = name + strconv.Itoa(n)
@@ -111,43 +119,3 @@ func (s *Set) Reveal(text string) string {
 	}
 	return s.reveal.Replace(text)
 }
-
-// userInfo captures the scheme with the user name, and then the password.
-var userInfo = regexp.MustCompile(`^((?:[a-zA-Z][\w+.-]*://)?[^:/@\s]*):(.+)@`)
-
-// Password returns the password in a URL or DSN, well formed or not.
-func Password(address string) string {
-	if match := userInfo.FindStringSubmatch(address); match != nil && !strings.HasPrefix(match[2], "//") {
-		return match[2]
-	}
-	return ""
-}
-
-// Address returns a URL or DSN without its password and query, for messages.
-func Address(address string) string {
-	if Password(address) != "" {
-		address = userInfo.ReplaceAllString(address, "$1@")
-	}
-	address, _, _ = strings.Cut(address, "?")
-	return address
-}
-
-// Explain puts the kind and address of a server before an error, and takes the
-// address's password out of it.
-func Explain(kind, address string, err error) error {
-	if err == nil {
-		return nil
-	}
-	cause := NewSet(map[string]string{"password": Password(address)}).Mask(err.Error())
-	return explained{fmt.Sprintf("%s at %s: %s", kind, Address(address), cause), err}
-}
-
-// An explained error has a message without the password, and still unwraps to its cause.
-type explained struct {
-	message string
-	cause   error
-}
-
-func (e explained) Error() string { return e.message }
-
-func (e explained) Unwrap() error { return e.cause }

@@ -2,7 +2,6 @@ package config
 
 import (
 	"maps"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,8 +12,12 @@ import (
 )
 
 var (
-	// inRequest matches the keys whose text becomes part of a stored task.
-	inRequest = regexp.MustCompile(`\.(?:tasks|follow(?:\[\d+\])?)\.(?:urls|url|sitemap|form|body)\b`)
+	// inRequest matches the settings of a spider whose text becomes part of a stored task.
+	inRequest = regexp.MustCompile(`^(?:tasks|pages\..+\.follow(?:\[\d+\])?)\.(?:urls|url|sitemap|form|body)\b`)
+	// inHeadersOrLogin matches the settings of a spider that may be credentials as a whole.
+	inHeadersOrLogin = regexp.MustCompile(`^login\.|(?:^|\.)headers\.`)
+	// inInclude matches the settings of a spider that list fields to include.
+	inInclude = regexp.MustCompile(`(?:^|\.)include(?:\[\d+\])?$`)
 	// A bot's URL is its credential.
 	botURL = regexp.MustCompile(`^plugins\..+\.(?:feishu|dingtalk|wecom|slack|webhook)\.url$`)
 	// parameter captures a name and its value in a URL's query.
@@ -31,26 +34,36 @@ var (
 func (c *Config) findSecrets(texts []strict.Expansion) {
 	all := map[string]string{}
 	for _, text := range texts {
-		found := secretsIn(text)
+		s, setting := c.spiderSetting(text.Path)
+		found := secretsIn(text, setting)
 		secret.Add(all, found)
-		for _, s := range c.Spiders {
-			if strings.HasPrefix(text.Path, "spiders."+s.Name+".") {
-				s.addSecrets(text.Path, found)
-				s.addMentionedFields(text)
-			}
+		if s != nil {
+			s.addSecrets(setting, found)
+			s.addMentionedFields(setting, text.Text)
 		}
 	}
 	c.Secrets = secret.NewSet(all)
 }
 
-// addSecrets gives the job the secrets of the setting at a path. Those that become
+// spiderSetting returns the spider that a path lies in, if any, and the rest of the path.
+// Only that rest says what a setting is for, since a spider may have any name.
+func (c *Config) spiderSetting(path string) (*Spider, string) {
+	for _, s := range c.Spiders {
+		if setting, ok := strings.CutPrefix(path, "spiders."+s.Name+"."); ok {
+			return s, setting
+		}
+	}
+	return nil, ""
+}
+
+// addSecrets gives the job the secrets of one of its settings. Those that become
 // part of a stored task are its Secrets, and the others are its Credentials.
-func (s *Spider) addSecrets(path string, secrets map[string]string) {
+func (s *Spider) addSecrets(setting string, secrets map[string]string) {
 	if len(secrets) == 0 {
 		return
 	}
 	kept := &s.Job.Credentials
-	if inRequest.MatchString(path) {
+	if inRequest.MatchString(setting) {
 		kept = &s.Job.Secrets
 	}
 	if *kept == nil {
@@ -60,24 +73,21 @@ func (s *Spider) addSecrets(path string, secrets map[string]string) {
 }
 
 // addMentionedFields notes the fields that a string names, as placeholders or in `include`.
-func (s *Spider) addMentionedFields(text strict.Expansion) {
+func (s *Spider) addMentionedFields(setting, text string) {
 	if s.Tasks == nil {
 		return
 	}
-	s.Tasks.Mentioned = append(s.Tasks.Mentioned, template.Parse(text.Text).Names()...)
-	if strings.Contains(text.Path, ".include") {
-		s.Tasks.Mentioned = append(s.Tasks.Mentioned, text.Text)
+	s.Tasks.Mentioned = append(s.Tasks.Mentioned, template.Parse(text).Names()...)
+	if inInclude.MatchString(setting) {
+		s.Tasks.Mentioned = append(s.Tasks.Mentioned, text)
 	}
 }
 
-// secretsIn returns the secrets in one string of the config, by name.
-func secretsIn(text strict.Expansion) map[string]string {
+// secretsIn returns the secrets in one string of the config, by name. Setting is the
+// string's path within its spider, or empty if it belongs to none.
+func secretsIn(text strict.Expansion, setting string) map[string]string {
 	found := map[string]string{}
 	key := text.Path[strings.LastIndexByte(text.Path, '.')+1:]
-	if password := secret.Password(text.Text); password != "" && !strings.Contains(text.Path, ".pages.") {
-		found["password"] = password
-		found["password_unescaped"], _ = url.PathUnescape(password)
-	}
 	for _, match := range parameter.FindAllStringSubmatch(text.Text, -1) {
 		name, value := match[1], match[2]
 		if isSecretParameter(name, value, text.Variables) {
@@ -85,12 +95,13 @@ func secretsIn(text strict.Expansion) map[string]string {
 		}
 	}
 	// A key of a form or body is a parameter too.
-	if inRequest.MatchString(text.Path) && isSecretParameter(key, text.Text, text.Variables) {
+	if inRequest.MatchString(setting) && isSecretParameter(key, text.Text, text.Variables) {
 		found[key] = text.Text
 	}
-	if isSecretSetting(text.Path, key) {
+	if isSecretSetting(text.Path, setting, key) {
 		found[key] = strings.TrimPrefix(strings.TrimPrefix(text.Text, "Bearer "), "Basic ")
 	}
+	secret.Add(found, passwordsIn(text.Text, setting))
 	// A secret that came from a variable goes by that variable's name.
 	for name, value := range text.Variables {
 		if secret.Sensitive(name) {
@@ -99,6 +110,23 @@ func secretsIn(text strict.Expansion) map[string]string {
 		}
 	}
 	return found
+}
+
+// passwordsIn returns the passwords in a string that may be a URL or a DSN.
+func passwordsIn(text, setting string) map[string]string {
+	isRequest := inRequest.MatchString(setting)
+	isURL := strings.Contains(text, "://")
+	switch {
+	case isRequest && isURL:
+		passwords := secret.Passwords(text)
+		maps.DeleteFunc(passwords, func(_, password string) bool { return len(template.Parse(password).Names()) > 0 })
+		return passwords
+	case isRequest, strings.HasPrefix(setting, "pages."):
+		// A body or a selector can look like user:password@host.
+		return nil
+	default:
+		return secret.Passwords(text)
+	}
 }
 
 // isSecretParameter reports whether a parameter of a request is a credential.
@@ -115,11 +143,11 @@ func isSecretParameter(name, value string, variables map[string]string) bool {
 }
 
 // isSecretSetting reports whether the whole value of a setting is a credential.
-func isSecretSetting(path, key string) bool {
+func isSecretSetting(path, setting, key string) bool {
 	if path == "token" || botURL.MatchString(path) {
 		return true
 	}
-	mayHoldOne := strings.HasPrefix(path, "plugins.") || strings.Contains(path, ".headers.") || strings.Contains(path, ".login.")
+	mayHoldOne := strings.HasPrefix(path, "plugins.") || inHeadersOrLogin.MatchString(setting)
 	// A setting that is called just "key" names the fields that identify an item.
 	return mayHoldOne && key != "key" && secret.Sensitive(key)
 }
