@@ -5,15 +5,11 @@ import (
 	"cmp"
 	"database/sql"
 	"errors"
-	"fmt"
-	"net/url"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/go-sql-driver/mysql"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/tidwall/gjson"
@@ -43,23 +39,27 @@ type DB struct {
 }
 
 var (
-	// driverDSN matches the MySQL driver's own form, user:password@tcp(host)/db.
-	driverDSN = regexp.MustCompile(`(?:^|@)(?:tcp|unix)\(`)
+	// postgresKeywords matches the start of PostgreSQL's form host=… dbname=….
+	postgresKeywords = regexp.MustCompile(`^\s*(?:host|port|dbname|user|password|passfile|service|ssl\w+|\w+_\w+)\s*=`)
 	// sqliteFile captures the path after sqlite: or file:, or a bare path with a database's extension.
 	sqliteFile = regexp.MustCompile(`^(?:sqlite3?|file):(?://)?(.+)$|^(.+\.(?:db|sqlite3?))$`)
 )
 
-// Open takes postgres://…, mysql://…, MySQL's user:password@tcp(host)/db, or
-// sqlite:PATH with a relative path starting at dir. Create allows a new file.
+// Open takes postgres://…, PostgreSQL's host=… dbname=…, mysql://…, MySQL's
+// user:password@tcp(host)/db, or sqlite:PATH. Relative paths start at dir.
+// Create allows a new SQLite file.
 func Open(dsn, dir string, create bool) (*DB, error) {
 	db := &DB{dsn: dsn}
+	dsn = strings.TrimPrefix(dsn, "jdbc:")
 	var err error
 	switch scheme, _, _ := strings.Cut(dsn, "://"); {
 	case scheme == "postgres" || scheme == "postgresql":
+		db.DB, err = openPostgreSQL(secret.EscapePasswords(dsn))
+	case postgresKeywords.MatchString(dsn):
 		db.DB, err = openPostgreSQL(dsn)
 	case scheme == "mysql" || scheme == "mariadb" || driverDSN.MatchString(dsn):
 		db.Dialect = MySQL
-		db.DB, err = openMySQL(dsn)
+		db.DB, err = openMySQL(dsn, dir)
 	case sqliteFile.MatchString(dsn):
 		db.Dialect = SQLite
 		db.DB, err = openSQLite(sqliteFile.ReplaceAllString(dsn, "$1$2"), dir, create)
@@ -72,44 +72,25 @@ func Open(dsn, dir string, create bool) (*DB, error) {
 	return db, nil
 }
 
-var errBadDSN = errors.New("the DSN is malformed; escape special characters in the password, as %40 for @")
+var errBadDSN = errors.New("the DSN is malformed; check its host, port and parameters, and put a password with spaces in single quotes")
 
 func openPostgreSQL(dsn string) (*sql.DB, error) {
 	config, err := pgx.ParseConfig(dsn)
 	if err != nil {
 		return nil, errBadDSN
 	}
+	// The server would refuse such a setting by its name, which is the rest of a password with a space in it.
+	for name := range config.RuntimeParams {
+		if strings.ContainsAny(name, " ;") {
+			return nil, errBadDSN
+		}
+	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
 	return stdlib.OpenDB(*config), nil
 }
 
-func openMySQL(dsn string) (*sql.DB, error) {
-	if !driverDSN.MatchString(dsn) {
-		u, err := url.Parse(dsn)
-		if err != nil {
-			return nil, errBadDSN
-		}
-		password, _ := u.User.Password()
-		dsn = fmt.Sprintf("%s:%s@tcp(%s)/%s?%s", u.User.Username(), password, u.Host, strings.TrimPrefix(u.Path, "/"), u.RawQuery)
-	}
-	config, err := mysql.ParseDSN(strings.TrimPrefix(dsn, "mysql://"))
-	if err != nil {
-		return nil, err
-	}
-	config.Timeout = cmp.Or(config.Timeout, connectTimeout)
-	config.Logger = &mysql.NopLogger{}
-	connector, err := mysql.NewConnector(config)
-	if err != nil {
-		return nil, err
-	}
-	return sql.OpenDB(connector), nil
-}
-
 func openSQLite(path, dir string, create bool) (*sql.DB, error) {
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(dir, path)
-	}
-	uri, err := sqlitefile.URI(path)
+	uri, err := sqlitefile.URI(absolute(dir, path))
 	if err != nil {
 		return nil, err
 	}
