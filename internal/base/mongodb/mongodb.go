@@ -30,17 +30,24 @@ func IsURI(address string) bool {
 
 // Open returns the URI's database, or "recrawl". It does not contact the server.
 // Writes are journaled on a majority, since a killed server loses all others.
+// A call that waits long for that majority says so through zerolog.Ctx.
 func Open(uri string) (*mongo.Database, error) {
 	if !IsURI(uri) {
 		return nil, fmt.Errorf("%q is not a MongoDB URI such as mongodb://host/database", secret.Address(uri))
 	}
-	settings := options.Client().SetServerSelectionTimeout(selectionTimeout).SetAppName("recrawl").ApplyURI(uri)
+	settings := options.Client().SetServerSelectionTimeout(selectionTimeout).SetAppName("recrawl")
+	escapedURI := secret.EscapePasswords(uri)
+	settings.ApplyURI(escapedURI)
+	watcher := &majorityWatcher{address: secret.Address(uri)}
+	settings.SetMonitor(watcher.monitor())
 	settings.SetWriteConcern(&writeconcern.WriteConcern{W: "majority", Journal: new(true)})
 	client, err := mongo.Connect(settings)
 	if err != nil {
 		return nil, Explain(uri, err)
 	}
-	_, afterScheme, _ := strings.Cut(secret.Address(uri), "://")
+	watcher.client = client
+	beforeQuery, _, _ := strings.Cut(escapedURI, "?")
+	_, afterScheme, _ := strings.Cut(beforeQuery, "://")
 	_, escaped, _ := strings.Cut(afterScheme, "/")
 	name, _ := url.PathUnescape(escaped) // the driver has accepted it
 	return client.Database(cmp.Or(name, "recrawl")), nil

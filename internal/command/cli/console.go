@@ -34,9 +34,12 @@ type console struct {
 	bar     *progressbar.ProgressBar
 }
 
+// newConsole also gives the console to code that logs through zerolog.Ctx, such as a wait for MongoDB.
 func newConsole(file *os.File) *console {
 	isTerminal := term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
-	return &console{file: file, isTerminal: isTerminal}
+	c := &console{file: file, isTerminal: isTerminal}
+	zerolog.DefaultContextLogger = new(c.logger(false))
+	return c
 }
 
 // addSecrets masks these secrets in all later output, as well as those added before.
