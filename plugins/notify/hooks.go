@@ -21,6 +21,8 @@ import (
 
 const (
 	sendTimeout = 10 * time.Second
+	// maxKeyword is in characters.
+	maxKeyword = 50
 	// maxAnswer is how many bytes of a service's answer are read.
 	maxAnswer = 1 << 10
 	// A burst and a minute's steady rate together make 20 messages. That is what
@@ -32,6 +34,8 @@ const (
 type hookSettings struct {
 	URL    string `json:"url"`
 	Secret string `json:"secret"`
+	// Keyword starts every message, for a bot that takes only messages with that word.
+	Keyword string `json:"keyword"`
 }
 
 // A post is one HTTP request to a service.
@@ -75,22 +79,39 @@ func (h *hookSettings) channel(name string, s service) (*channel, error) {
 	if h.Secret != "" && !s.signs {
 		return nil, errors.New("this service takes no secret; its URL is the credential")
 	}
+	if utf8.RuneCountInString(h.Keyword) > maxKeyword {
+		return nil, fmt.Errorf("keyword may have up to %d characters", maxKeyword)
+	}
 	limiter := rate.NewLimiter(rate.Every(messageInterval), messageBurst)
-	return &channel{name: name, send: func(ctx context.Context, text string, alerts []alert) error {
-		parts := split(s.escape.Replace(text), s.maxText)
-		allowed := limiter.AllowN(time.Now(), len(parts))
+	send := func(ctx context.Context, text string, alerts []alert) error {
+		allowed := limiter.Allow()
 		if !allowed {
 			return errors.New("waiting, to stay within the service's messages a minute")
 		}
-		for _, part := range parts {
-			p := post{url: *address, header: http.Header{"Content-Type": {"application/json; charset=utf-8"}}}
-			s.build(&p, h.Secret, part, alerts)
-			if err := p.send(ctx, s.codePath); err != nil {
-				return err
-			}
+		p := post{url: *address, header: http.Header{"Content-Type": {"application/json; charset=utf-8"}}}
+		s.build(&p, h.Secret, text, alerts)
+		return p.send(ctx, s.codePath)
+	}
+	return &channel{name: name, send: send, split: func(text string) []string { return h.parts(s, text) }}, nil
+}
+
+// continued starts each part but the first. So all of them have the word "recrawl", which a bot may filter by.
+const continued = "recrawl, continued:\n"
+
+// parts returns the messages that a text becomes for a service.
+func (h *hookSettings) parts(s service, text string) []string {
+	keyword := ""
+	if h.Keyword != "" {
+		keyword = h.Keyword + " "
+	}
+	parts := split(s.escape.Replace(text), s.maxText-len(keyword)-len(continued))
+	for i := range parts {
+		if i > 0 {
+			parts[i] = continued + parts[i]
 		}
-		return nil
-	}}, nil
+		parts[i] = keyword + parts[i]
+	}
+	return parts
 }
 
 func isHTTP(address *url.URL) bool {

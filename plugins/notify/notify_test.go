@@ -29,7 +29,7 @@ func start(t *testing.T, site *crawltest.Site, folder, keys string) *plugintest.
 }
 
 func stopped(reason string) extensions.Signal {
-	return extensions.Signal{Kind: extensions.SpiderClosed, Status: &extensions.Status{State: extensions.Stopped, Reason: reason}}
+	return extensions.Signal{Kind: extensions.SpiderClosed, Time: time.Now(), Status: &extensions.Status{State: extensions.Stopped, Reason: reason}}
 }
 
 func mac(key, message string) []byte {
@@ -84,13 +84,14 @@ func TestAnErrorInside200IsRetriedOnThatChannelAlone(t *testing.T) {
 	site := crawltest.NewSite(t, map[string]string{"/secret-hook": `{"errcode":310000,"errmsg":"sign not match"}`, "/slack": "ok"})
 	const keys = `"dingtalk": {"url": "SITE/secret-hook"}, "slack": {"url": "SITE/slack"}`
 	folder := t.TempDir()
-	_, err := start(t, site, folder, keys).TryDeliver(stopped("x"))
+	signal := stopped("x")
+	_, err := start(t, site, folder, keys).TryDeliver(signal)
 	testenv.Contains(t, err, "dingtalk", "sign not match")
 	testenv.Equal(t, strings.Contains(err.Error(), "secret-hook"), false)
 	site.TakeURIs()
 	site.Set("/secret-hook", `{"errcode":0}`)
 	for range 2 {
-		start(t, site, folder, keys).Deliver(stopped("x"))
+		start(t, site, folder, keys).Deliver(signal)
 	}
 	testenv.Equal(t, site.TakeURIs(), []string{"/secret-hook"})
 }
@@ -124,10 +125,13 @@ func TestTheReportHasYesterdaysSources(t *testing.T) {
 	site := crawltest.NewSite(t, map[string]string{"/": ""})
 	folder := t.TempDir()
 	signals := []extensions.Signal{plugintest.Scraped("a", "1", ""), plugintest.Scraped("京东", "1", ""), plugintest.Scraped("京东", "2", "")}
+	signals = append(signals, extensions.Signal{Kind: extensions.SpiderClosed, Status: &extensions.Status{State: extensions.Done}})
 	for i := range signals {
 		signals[i].Time = time.Now().Add(-24 * time.Hour)
 	}
-	start(t, site, folder, `"webhook": {"url": "SITE/"}, "report": "@yearly"`).Deliver(append(signals, plugintest.Scraped("today", "1", ""))...)
+	today := plugintest.Scraped("today", "1", "")
+	today.Batch = 2
+	start(t, site, folder, `"webhook": {"url": "SITE/"}, "report": "@yearly"`).Deliver(append(signals, today)...)
 	start(t, site, folder, `"webhook": {"url": "SITE/"}, "report": "* * * * * *"`)
 	testenv.Await(t, "the report", func() bool { return len(site.Hits()) > 0 })
 	testenv.Equal(t, strings.Split(gjson.Get(site.Hits()[0].Body, "text").Str, "\n"), []string{

@@ -38,3 +38,62 @@ func TestAChannelThatFailsBacksOffUntilItSucceeds(t *testing.T) {
 		failForAMinute("second")
 	})
 }
+
+func TestAChannelThatStaysDownHoldsUpNoOtherAndLosesNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var got []string
+		answer := errors.New("the service is down")
+		down := &channel{name: "down", send: func(_ context.Context, text string, _ []alert) error {
+			if answer == nil {
+				got = append(got, text)
+			}
+			return answer
+		}}
+		up := &channel{name: "up", send: func(context.Context, string, []alert) error { return nil }}
+		box := outbox{folder: t.TempDir(), channels: []*channel{down, up}}
+		testenv.Contains(t, box.send(t.Context(), []alert{{id: "1", Text: "first"}}), "down")
+		time.Sleep(maxHoldUp)
+		testenv.Check(t, box.send(t.Context(), []alert{{id: "1", Text: "first"}}))
+		testenv.Check(t, box.send(t.Context(), []alert{{id: "2", Text: "second"}}))
+		answer = nil
+		time.Sleep(time.Minute)
+		testenv.Check(t, box.send(t.Context(), nil))
+		testenv.Equal(t, got, []string{"first", "second"})
+	})
+}
+
+func TestARecipientWhoIsRefusedForNowIsTriedAgainAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var got []string
+		mail := &channel{name: "email"}
+		mail.send = func(context.Context, string, []alert) error {
+			got = append(got, "all")
+			return &refusedError{delivered: true, temporary: []string{"late"}}
+		}
+		mail.sendTo = func(_ context.Context, _ string, recipients []string) error {
+			got = append(got, recipients...)
+			return nil
+		}
+		box := outbox{folder: t.TempDir(), channels: []*channel{mail}}
+		for range 10 {
+			testenv.Check(t, box.send(t.Context(), []alert{{id: "1"}}))
+			time.Sleep(30 * time.Second)
+		}
+		testenv.Equal(t, got, []string{"all", "late"})
+	})
+}
+
+func TestAnAlertThatFormat1SentIsNotSentAgain(t *testing.T) {
+	var got []string
+	bot := &channel{name: "bot", send: func(_ context.Context, text string, _ []alert) error {
+		got = append(got, text)
+		return nil
+	}}
+	box := outbox{folder: t.TempDir(), channels: []*channel{bot}}
+	testenv.Check(t, box.log().put(t.Context(), logKey("bot", "number 7"), nil))
+	testenv.Check(t, box.send(t.Context(), []alert{
+		{id: "1", numberedID: "number 7", since: time.Now().Add(-time.Hour), Text: "before the upgrade"},
+		{id: "2", numberedID: "number 7", since: time.Now().Add(time.Hour), Text: "after a restore"},
+	}))
+	testenv.Equal(t, got, []string{"after a restore"})
+}

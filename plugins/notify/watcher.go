@@ -17,9 +17,14 @@ const (
 	warmUpDivisor  = 20
 )
 
-// An alert is one thing to tell. Alerts with the same id are told once.
+// An alert is one thing to tell. Alerts with the same id are told once. An id is made of
+// times, since the numbers of batches and signals repeat after a store is put back from a backup.
 type alert struct {
-	id     string
+	id string
+	// numberedID is the id that a recrawl of format 1 gave it, and since is the earliest that it can have been sent.
+	numberedID string
+	since      time.Time
+
 	Kind   string `json:"kind"`
 	Spider string `json:"spider,omitempty"`
 	Batch  int    `json:"batch,omitempty"`
@@ -41,38 +46,48 @@ type progress struct {
 	elapsed  time.Duration
 }
 
-// observe returns the alerts that a signal raises. The signal must have a status.
-func (w *watcher) observe(stream extensions.Stream, s *extensions.Signal) (alerts []alert) {
+// observe returns the alerts that a signal raises. The signal must have a status. Opened
+// is when its batch was opened, or zero if that is not known.
+func (w *watcher) observe(stream extensions.Stream, s *extensions.Signal, opened time.Time) (alerts []alert) {
 	status := s.Status
 	counts := status.Counts
-	// An alert is told once for each occasion. With "" as the occasion, it is told once for the batch.
-	raise := func(kind string, occasion any, format string, args ...any) {
-		id := fmt.Sprintln(stream, s.Batch, kind, occasion)
-		text := fmt.Sprintf("recrawl: "+format, args...)
-		alerts = append(alerts, alert{id: id, Kind: kind, Spider: s.Spider, Batch: s.Batch, Text: text})
+	// An alert is told once for each occasion. With opened as the occasion, it is told once for the batch.
+	raise := func(kind string, occasion time.Time, format string, args ...any) {
+		a := alert{Kind: kind, Spider: s.Spider, Batch: s.Batch, Text: fmt.Sprintf("recrawl: "+format, args...), since: occasion}
+		a.id = fmt.Sprintln(s.Spider, s.Batch, kind, occasion.UTC().Format(time.RFC3339Nano))
+		a.numberedID = fmt.Sprintln(stream, s.Batch, kind, s.Number)
+		if s.Kind == extensions.Progress {
+			a.numberedID = fmt.Sprintln(stream, s.Batch, kind, "")
+		}
+		alerts = append(alerts, a)
 	}
 	name := fmt.Sprintf("batch %d of %s", s.Batch, s.Spider)
 	switch {
 	case s.Kind == extensions.SlotMissed:
-		raise("slot_missed", s.Number, "%s missed its slot of %s: %s.", s.Spider, w.show(status.Slot), status.Reason)
+		raise("slot_missed", status.Slot, "%s missed its slot of %s: %s.", s.Spider, w.show(status.Slot), status.Reason)
 	case s.Kind == extensions.SpiderClosed && status.State == extensions.Held:
-		raise("held", s.Number, "%s is held, with %d items.\n%s\nSee `recrawl diff %s`, then retry or accept it.",
+		raise("held", s.Time, "%s is held, with %d items.\n%s\nSee `recrawl diff %s`, then retry or accept it.",
 			name, counts.Items, strings.Join(status.FailedChecks, "\n"), s.Spider)
 	case s.Kind == extensions.SpiderClosed && status.State == extensions.Stopped:
-		raise("stopped", s.Number, "%s was stopped after %d of %d tasks: %s", name, counts.Finished(), counts.Tasks, status.Reason)
+		raise("stopped", s.Time, "%s was stopped after %d of %d tasks: %s", name, counts.Finished(), counts.Tasks, status.Reason)
 	case s.Kind == extensions.Progress:
 		idle, stalled := w.trackProgress(stream, s)
 		if stalled {
-			raise("stalled", "", "%s has finished no task for %s, at %d of %d.", name, idle.Round(time.Second), counts.Finished(), counts.Tasks)
+			raise("stalled", opened, "%s has finished no task for %s, at %d of %d.",
+				name, idle.Round(time.Second), counts.Finished(), counts.Tasks)
 		}
 		if w.failsTooOften(counts) {
-			raise("failing", "", "in %s, %d of %d tasks have failed so far. See `recrawl failed %s`.",
+			raise("failing", opened, "in %s, %d of %d tasks have failed so far. See `recrawl failed %s`.",
 				name, counts.Failed, counts.Finished(), s.Spider)
 		}
 		if status.Overruns() && estimateIsTrusted(s) {
-			raise("overrun", "", "%s should finish at %s, after its next slot at %s.",
+			raise("overrun", opened, "%s should finish at %s, after its next slot at %s.",
 				name, w.show(status.EstimatedFinish), w.show(status.NextSlot))
 		}
+	}
+	if s.Kind == extensions.SpiderClosed && status.GivenUp > 0 {
+		raise("given_up", opened, "%s gave up on %d tasks, which have failed in too many batches to be tried again. See `recrawl failed %s`.",
+			name, status.GivenUp, s.Spider)
 	}
 	return alerts
 }
@@ -81,7 +96,7 @@ func (w *watcher) observe(stream extensions.Stream, s *extensions.Signal) (alert
 func (w *watcher) trackProgress(stream extensions.Stream, s *extensions.Signal) (idle time.Duration, stalled bool) {
 	finished := s.Status.Counts.Finished()
 	last, known := w.lastProgress[stream]
-	unchanged := known && last.batch == s.Batch && last.finished == finished
+	unchanged := known && last.batch == s.Batch && last.finished == finished && last.elapsed <= s.Elapsed
 	if !unchanged {
 		w.lastProgress[stream] = progress{batch: s.Batch, finished: finished, elapsed: s.Elapsed}
 		return 0, false
