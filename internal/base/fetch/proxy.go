@@ -46,7 +46,7 @@ func CheckProxy(address string) error {
 }
 
 func parseProxy(address string) (*proxy, error) {
-	u, err := url.Parse(address)
+	u, err := url.Parse(secret.EscapePasswords(address))
 	if err != nil || u.Host == "" || !slices.Contains([]string{"http", "https", "socks5", "socks5h"}, u.Scheme) {
 		return nil, fmt.Errorf("the proxy %q is not like http://host:port or socks5://user:password@host:port", secret.Address(address))
 	}

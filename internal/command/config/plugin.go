@@ -71,10 +71,20 @@ func (c *Config) readPlugin(name string, t *strict.Table, spiders []string) *Plu
 		settings.Add(key, spider.RawJSON(value.JSON()))
 	}
 	p.Settings = settings.Fields()
-	if p.Use == "notify" && !p.Settings.Get("folder").Exists() {
-		p.Settings = p.Settings.With("folder", filepath.Join(c.Data, "plugins", name))
+	if p.Use == "notify" {
+		p.Settings = p.Settings.Merge(c.notifyDefaults(name).Without(t.Keys()...))
 	}
 	return p
+}
+
+// notifyDefaults keep the plugin's state beside the store. The machines of a fleet share
+// it there, so that they send each alert and each report once between them.
+func (c *Config) notifyDefaults(name string) spider.Fields {
+	defaults := spider.NewFields("folder", filepath.Join(c.Data, "plugins", name))
+	if mongodb.IsURI(c.Store) {
+		defaults = defaults.With("mongo", c.Store).With("stats", c.Stats.Mongo)
+	}
+	return defaults
 }
 
 // readCommand takes a list of arguments, or one string to split at spaces.

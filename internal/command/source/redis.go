@@ -36,7 +36,7 @@ func compileRedis(table *strict.Table) reader {
 		wait: table.Get("wait").Duration(5*time.Second, 0),
 	}
 	var err error
-	list.options, err = redis.ParseURL(list.url)
+	list.options, err = redis.ParseURL(secret.EscapePasswords(list.url))
 	if err != nil && list.url != "" {
 		table.Get("url").Errorf("%q is not like redis://:password@host:6379/0", secret.Address(list.url))
 	}
