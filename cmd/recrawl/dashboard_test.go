@@ -54,7 +54,7 @@ func TestTheDashboardOverHTTP(t *testing.T) {
 	ask(200, "POST", "/api/spiders/s/run")
 	p.awaitRows("batches", "state", "done")
 	testenv.Contains(t, ask(200, "GET", "/spiders/s/batches/1/items"), "&lt;script&gt;x")
-	site.Set("/a", "<p>")
+	site.Fail("/a", http.StatusGone)
 	ask(200, "POST", "/api/spiders/s/run")
 	p.awaitRows("batches", "state", "done", "held")
 	testenv.Contains(t, ask(200, "GET", "/")+ask(200, "GET", "/spiders/s/batches/2"), "Batch 2 is held", "Failed checks")

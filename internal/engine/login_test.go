@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -48,6 +49,14 @@ func crawlAsMember(t *testing.T, sessionLasts int64, isBad func(id int) bool) (c
 
 func TestBadPagesCauseFewLogins(t *testing.T) {
 	t.Parallel()
+	var asked sync.Map
+	failsOnce := func(id int) bool {
+		_, again := asked.LoadOrStore(id, true)
+		return id%3 == 0 && !again
+	}
+	if counts, logins := crawlAsMember(t, math.MaxInt64, failsOnce); counts.Done != 300 || logins > 5 {
+		t.Errorf("pages that fail once: %d logins, and %+v", logins, counts)
+	}
 	for name, isBad := range map[string]func(int) bool{
 		"in a run":  func(id int) bool { return id > 100 && id <= 200 },
 		"scattered": func(id int) bool { return id%3 == 0 },

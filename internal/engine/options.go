@@ -23,7 +23,7 @@ import (
 // Plan returns what a batch takes from the job when it opens and begins.
 func Plan(job *Job) state.Plan {
 	return state.Plan{
-		Full: job.Full, Incremental: job.Incremental, Rules: job.itemRules(),
+		Full: job.Full, Incremental: job.Incremental, Rules: job.itemRules(), Keyless: len(job.Key) == 0,
 		FromQueue: job.FromQueue, MarksDone: job.MarksDone, Limited: job.MaxPages > 0 || job.MaxDuration > 0,
 	}
 }

@@ -207,8 +207,9 @@ const maxRenewals = 20
 func (v *visitor) checkSession(ctx context.Context, page *visit, cause error) (renewed bool, err error) {
 	switch {
 	case errors.Is(cause, spider.ErrRetry):
+		failedIn := page.task.unexpectedIn
 		page.task.unexpectedIn = page.session
-		return v.downloader.Unexpected(ctx, page.session)
+		return v.downloader.Unexpected(ctx, page.session, failedIn)
 	case cause == nil && page.request != nil:
 		v.downloader.Expected(page.session, page.task.unexpectedIn)
 	}

@@ -14,11 +14,13 @@ import (
 
 // A page that is not as expected may mean that the session has expired, or may just be a bad
 // page. Only a page that then passes under a new session proves that logging in helped.
-// Without such proof logins soon grow rare, since many of them may lock the account.
+// Even that may be chance, so logins soon need evidence. Without proof they grow rare,
+// since many of them may lock the account.
 const (
 	// freeLogins are made without proof, and without further evidence.
 	freeLogins = 2
-	// Up to maxUnproven are made if a session that worked then fails expiryRun pages in a row.
+	// Up to maxUnproven are made if a session that worked then fails one page twice, or
+	// expiryRun pages in a row.
 	maxUnproven = 4
 	expiryRun   = 8
 )
@@ -29,7 +31,7 @@ var unprovenBackoff = backoff.Policy{First: time.Minute, Limit: time.Hour}
 // A session counts logins, so that many pages that find one expired renew it once.
 type session struct {
 	logins atomic.Int64
-	// unproven counts the renewals since one last helped.
+	// unproven counts the renewals. One that helps takes it back to freeLogins.
 	unproven atomic.Int64
 	// worked says that a page has passed in this session. failuresInRow have failed since the last that did.
 	worked        atomic.Bool
@@ -65,8 +67,9 @@ func (d *Downloader) Login(ctx context.Context) error {
 }
 
 // Unexpected notes that a page which was fetched in a session was not as expected, and logs
-// in again if that may help. It reports whether there is a newer session to try the page in.
-func (d *Downloader) Unexpected(ctx context.Context, fetchedIn int64) (renewed bool, err error) {
+// in again if that may help. FailedIn is as for Expected. It reports whether there is a newer
+// session to try the page in.
+func (d *Downloader) Unexpected(ctx context.Context, fetchedIn, failedIn int64) (renewed bool, err error) {
 	if d.options.Authenticator == nil {
 		return false, nil
 	}
@@ -78,7 +81,8 @@ func (d *Downloader) Unexpected(ctx context.Context, fetchedIn int64) (renewed b
 	}
 	failures := s.failuresInRow.Add(1)
 	unproven := s.unproven.Load()
-	looksExpired := s.worked.Load() && failures >= expiryRun && unproven < maxUnproven
+	failsTwice := failedIn == fetchedIn
+	looksExpired := s.worked.Load() && (failsTwice || failures >= expiryRun) && unproven < maxUnproven
 	if unproven >= freeLogins && !looksExpired && time.Now().Before(s.nextAt) {
 		return false, nil
 	}
@@ -95,7 +99,7 @@ func (d *Downloader) Expected(fetchedIn, failedIn int64) {
 		return
 	}
 	if failedIn != 0 && failedIn != fetchedIn {
-		s.unproven.Store(0)
+		s.unproven.Store(min(s.unproven.Load(), freeLogins))
 	}
 	if fetchedIn == d.Session() {
 		s.worked.Store(true)

@@ -117,10 +117,15 @@ func (c *comparison) itemDrop() []string {
 }
 
 // failedTasks leaves out those that were carried on and failed again. They have had their
-// say, and would hold healthy batches until they are given up.
+// say, and would hold healthy batches until they are given up. But they count
+// if new tasks fail too and nothing succeeds.
 func (c *comparison) failedTasks() []string {
-	failed := c.now.Failed - c.now.FailedAgain
-	tasks := c.now.Tasks - c.now.FailedAgain
+	excused := c.now.FailedAgain
+	if c.now.Items == 0 && c.now.Failed > excused {
+		excused = 0
+	}
+	failed := c.now.Failed - excused
+	tasks := c.now.Tasks - excused
 	part := share(failed, tasks)
 	if failed <= toleratedFailures || part <= c.MaxFailed+epsilon {
 		return nil
@@ -145,6 +150,13 @@ func (c *comparison) fillDrops(is, was *Fill) (failed []string) {
 
 // yieldDrops finds the pages of one rule that no longer give their items or their links.
 func (c *comparison) yieldDrops(page string, is, was *Fill) (failed []string) {
+	if is.Filled[yieldItems] == 0 {
+		// Until some page shows that the rule works, those that stay empty speak against it.
+		is = &Fill{Items: is.Items + is.StillEmpty, Filled: is.Filled}
+	}
+	if is.Items == 0 {
+		return nil
+	}
 	for _, what := range slices.Sorted(maps.Keys(was.Filled)) {
 		rateWas, rateIs := was.rate(what), is.rate(what)
 		// A list is read once in a batch, so one that was never empty cannot wait for more evidence.

@@ -21,6 +21,10 @@ func (w *Writer) Close(ctx context.Context, checks Checks) error {
 	if err != nil {
 		return err
 	}
+	superseded, err := w.supersede(ctx, &record)
+	if err != nil {
+		return err
+	}
 	failed, empty, err := w.judge(ctx, &record, checks)
 	if err != nil {
 		return err
@@ -29,6 +33,7 @@ func (w *Writer) Close(ctx context.Context, checks Checks) error {
 	_, err = w.update(ctx, func(tx *transaction) error {
 		tx.record.FailedChecks = failed
 		tx.record.Unknown = unknown
+		tx.record.Removed = superseded
 		if err := tx.countRemoved(); err != nil {
 			return err
 		}

@@ -48,7 +48,7 @@ func merge(ctx context.Context, s store.Store, unmerged batchRound) error {
 		if len(rows) == 0 {
 			continue
 		}
-		if err := step(func(tx *transaction) error { return replaceItems(tx, Cumulative, rows) }); err != nil {
+		if err := step(func(tx *transaction) error { return mergeItems(tx, rows) }); err != nil {
 			return err
 		}
 	}
@@ -56,6 +56,15 @@ func merge(ctx context.Context, s store.Store, unmerged batchRound) error {
 		tx.head.Unmerged = batchRound{}
 		return nil
 	})
+}
+
+// mergeItems replaces Cumulative rows, and deletes those that were superseded.
+func mergeItems(tx store.Tx, rows []store.ItemRow) error {
+	if err := tx.DeleteItems(Cumulative, column(rows, itemID)); err != nil {
+		return err
+	}
+	_, err := tx.AddItems(Cumulative, slices.DeleteFunc(slices.Clone(rows), isRemoved))
+	return err
 }
 
 func isUnchanged(row store.ItemRow) bool { return row.Change == extensions.Unchanged }
@@ -88,7 +97,7 @@ func cumulativeRows(ctx context.Context, s store.Store, after store.ItemID) iter
 			if pair.before != nil && pair.after != nil && isUnchanged(*pair.after) {
 				pair.after = nil
 			}
-			if !yield(*pair.newest(), nil) {
+			if row := *pair.newest(); !isRemoved(row) && !yield(row, nil) {
 				return
 			}
 		}

@@ -107,6 +107,8 @@ func joinBatches(ctx context.Context, s store.Store, from int, to *Record, after
 func changeOf(pair itemPair, incremental bool) rowChange {
 	before, after := pair.before, pair.after
 	switch {
+	case incremental && isRemoved(*after):
+		return rowChange{row: after, change: extensions.Removed, before: after.Version}
 	case incremental:
 		return rowChange{row: after, change: after.Change, before: after.Previous, after: after.Version}
 	case after == nil:

@@ -223,6 +223,68 @@ var handovers = map[string]func(*crawltest.Suite){
 		testenv.Equal(s, exported(c)[0], 4)
 	},
 
+	"a keyless feed's bad items give way to the mended ones": func(s *crawltest.Suite) {
+		site := s.Site(nil)
+		show := func(last int, shop string) {
+			page := ""
+			for id := range last {
+				page += fmt.Sprintf("<li id=%d %s>name %[1]d", id, shop)
+			}
+			site.Set("/", page)
+		}
+		c := s.Crawl(site, "mode = 'incremental'\ntasks.urls = ['SITE/']\n"+crawltest.SKUs)
+		show(20, "class=A")
+		c.Run()
+		show(28, "")
+		testenv.Equal(s, c.Run().State, batch.Held)
+		show(36, "class=A")
+		testenv.Equal(s, c.Run().Counts.Items, 16)
+		testenv.Equal(s, exported(c), [2]int{36, 0})
+	},
+
+	"a new field or key does not double an incremental spider's items": func(s *crawltest.Suite) {
+		site := s.Site(map[string]string{"/": "<li id=1>a<li id=2>b"})
+		const feed = "keep = 1\nmode = 'incremental'\ntasks.urls = ['SITE/']\npages.p.each = 'li'\npages.p.fields.name = '::text'\n"
+		c := s.Crawl(site, feed)
+		c.Run()
+		site.Set("/", "<li id=2>b<li id=3>c")
+		for _, edited := range []string{"pages.p.fields.sku = '::attr(id)'", "pages.p.fields.id = '::attr(id)'\nkey = ['id']"} {
+			testenv.Equal(s, c.Configure(feed+edited).Run().Removed > 0, true)
+			testenv.Equal(s, exported(c)[0], 3)
+		}
+	},
+
+	"empty pages do not keep batches at max_pages from finishing": func(s *crawltest.Suite) {
+		site := s.Site(nil)
+		c := s.Crawl(site, "checks = false\nmax_pages = 10\n"+notices)
+		showNotices(site, 1, 30)
+		setEach(site, 1, 12, "<div>deleted</div>")
+		testenv.Equal(s, runUntilDone(c) <= 5, true)
+		testenv.Equal(s, exported(c), [2]int{18, 0})
+	},
+
+	"pages that stay empty hold no batch once new ones work": func(s *crawltest.Suite) {
+		site := s.Site(nil)
+		c := s.Crawl(site, notices)
+		showNotices(site, 1, 20)
+		c.Run()
+		showNotices(site, 21, 28)
+		setEach(site, 21, 28, "<div>deleted</div>")
+		testenv.Equal(s, c.Run().State, batch.Held)
+		showNotices(site, 29, 29)
+		testenv.Equal(s, c.Run().State, batch.Done)
+	},
+
+	"new pages that all fail hold a batch, however few come each time": func(s *crawltest.Suite) {
+		site := s.Site(nil)
+		c := s.Crawl(site, notices)
+		for first, want := range []extensions.State{batch.Done, batch.Held} {
+			showNotices(site, 8*first, 8*first+7)
+			failEach(site, 0, 15)
+			testenv.Equal(s, c.Run().State, want)
+		}
+	},
+
 	"a merged item without a key keeps its identity as it scrolls": func(s *crawltest.Suite) {
 		site := s.Site(map[string]string{"/": "<li><a href=/p/1>one</a>"}).Numbered()
 		c := s.Crawl(site, "mode = 'incremental'\ntasks = { urls = ['SITE/'], page = 'list' }\npages.d.fields.title = 'h1'\n"+

@@ -37,7 +37,7 @@ func (j journal) Publish(ctx context.Context, by *extensions.Signal, want *exten
 	hasTheOneBefore := h.PublishedAt == by.Time.UnixMilli() && h.PublishedBefore == want.Mirrored.UnixMilli()
 	// A mirror that takes items as they come also has those of the batches that were never done.
 	hasUnpublished := !want.WhenDone && record.Number != record.Baseline+1
-	p.whole = !hasTheOneBefore || hasUnpublished
+	p.whole = !hasTheOneBefore || hasUnpublished || record.Removed > 0
 	return p, err
 }
 
@@ -72,7 +72,7 @@ func (p *publication) rows(ctx context.Context) iter.Seq2[store.ItemRow, error] 
 			}
 			row := *pair.newest()
 			wanted := wantsItems && (p.whole || p.record.owns(&row))
-			if pair.after == nil {
+			if pair.after == nil || isRemoved(row) {
 				row.Change = extensions.Removed
 				wanted = p.want.Removed
 			}

@@ -87,8 +87,9 @@ type bookkeeping struct {
 	Accepted bool `cbor:"51,keyasint,omitempty"`
 	AtLimit  bool `cbor:"52,keyasint,omitempty"`
 
-	// Rules, FromQueue and MarksDone are those of the Plan that it began with.
+	// Rules, Keyless, FromQueue and MarksDone are those of the Plan that it began with.
 	Rules     string `cbor:"53,keyasint,omitempty"`
+	Keyless   bool   `cbor:"58,keyasint,omitempty"`
 	FromQueue bool   `cbor:"54,keyasint,omitempty"`
 	MarksDone bool   `cbor:"55,keyasint,omitempty"`
 	// FeedRules lists the page rules of an incremental batch whose pages show other items as time passes.
@@ -159,8 +160,8 @@ func (r *Record) comparedWith() (batch int, exists bool) {
 }
 
 // owns reports whether a row is one of the batch's own items. Other rows only say
-// what is unknown or, in an incremental batch, what the spider already had.
+// what is unknown or, in an incremental batch, what the spider already had or has under a new ID.
 func (r *Record) owns(row *store.ItemRow) bool {
 	alreadyHad := r.Incremental && row.Change == extensions.Unchanged
-	return row.Change != extensions.Unknown && !alreadyHad
+	return row.Change != extensions.Unknown && !isRemoved(*row) && !alreadyHad
 }

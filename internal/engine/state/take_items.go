@@ -44,23 +44,24 @@ func (w *Writer) takeItems(ctx context.Context, record Record) (Record, error) {
 // An itemTaker chooses the items of one unpublished batch that a later one takes.
 type itemTaker struct {
 	from, to Record
-	// had holds the Compare hashes of the later batch's items, if the rules have changed in
-	// between, because the same item may then have another key or source.
-	had map[uint64]bool
+	// found is the later batch's items, if the same item may have another ID there.
+	found *likeness
 }
 
-func (w *Writer) takeItemsOf(ctx context.Context, t *itemTaker) error {
-	if t.from.Counts.Items > 0 && t.from.work.Rules != t.to.work.Rules {
-		t.had = map[uint64]bool{}
-		for row, err := range flatten(itemChunks(ctx, w.store, t.to.Number, "")) {
-			if err != nil {
-				return err
-			}
-			t.had[row.Compare] = true
+func (w *Writer) takeItemsOf(ctx context.Context, t *itemTaker) (err error) {
+	rulesChanged := t.from.work.Rules != t.to.work.Rules
+	goesByFields := t.to.Incremental && t.to.work.Keyless
+	if t.from.Counts.Items > 0 && (rulesChanged || goesByFields) {
+		mayHaveOtherID := func(row store.ItemRow) bool { return rulesChanged || t.isFeed(row.Page) }
+		if t.found, err = readLikeness(ctx, w.store, t.to.Number, mayHaveOtherID); err != nil {
+			return err
 		}
 	}
 	for rows, err := range regroup(ownRows(ctx, w.store, t.from.Number, ""), fieldBytes) {
 		if err != nil {
+			return err
+		}
+		if rows, err = t.withoutFound(ctx, w.store, rows); err != nil {
 			return err
 		}
 		if _, err := w.update(ctx, func(tx *transaction) error { return t.take(tx, rows) }); err != nil {
@@ -70,17 +71,33 @@ func (w *Writer) takeItemsOf(ctx context.Context, t *itemTaker) error {
 	return nil
 }
 
+func (t *itemTaker) isFeed(page string) bool {
+	return slices.Contains(t.from.work.FeedRules, page) || slices.Contains(t.from.work.LinkingRules, page)
+}
+
+// withoutFound leaves out the items that the later batch has found, as they were or mended.
+func (t *itemTaker) withoutFound(ctx context.Context, s store.Store, rows []store.ItemRow) ([]store.ItemRow, error) {
+	if t.found == nil {
+		return rows, nil
+	}
+	fields, err := loadVersions(ctx, s, column(rows, itemVersion))
+	var left []store.ItemRow
+	for i := range fields {
+		if !t.found.match(fields[i]) {
+			left = append(left, rows[i])
+		}
+	}
+	return left, err
+}
+
 // wants takes the outcomes of the item's request in the later batch.
 func (t *itemTaker) wants(row *store.ItemRow, outcomes []extensions.Outcome) bool {
 	readAgain := slices.Contains(outcomes, extensions.OutcomeDone)
 	adoptedFrom := t.to.work.Handover.AdoptedFrom
 	switch {
-	case t.had[row.Compare]:
-		return false
 	case t.to.Incremental:
 		// What a feed no longer shows has scrolled away. Any other page has had its say.
-		isFeed := slices.Contains(t.from.work.FeedRules, row.Page) || slices.Contains(t.from.work.LinkingRules, row.Page)
-		return isFeed || !readAgain
+		return t.isFeed(row.Page) || !readAgain
 	case t.to.work.FromQueue:
 		return !readAgain
 	default:

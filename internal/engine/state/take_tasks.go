@@ -129,7 +129,8 @@ func (w *Writer) carryFailed(ctx context.Context, from int) error {
 				continue
 			}
 			// An empty page in an unpublished batch may only be waiting for its rule to be mended.
-			if !task.Empty || before.work.WasDone {
+			task.Suspect = task.Empty && !before.work.WasDone
+			if !task.Suspect || task.Carries == 0 {
 				task.Carries++
 			}
 			carried = append(carried, task)
@@ -145,7 +146,10 @@ func (w *Writer) carryFailed(ctx context.Context, from int) error {
 func (tx *transaction) addEarlierTasks(tasks []*Task) error {
 	var firsts, others []store.TaskRow
 	for _, earlier := range tasks {
-		task := Task{Task: earlier.Task, ID: earlier.ID, Depth: earlier.Depth, Trust: earlier.Trust, Links: earlier.Links, Carries: earlier.Carries}
+		task := Task{
+			Task: earlier.Task, ID: earlier.ID, Depth: earlier.Depth, Trust: earlier.Trust, Links: earlier.Links,
+			Carries: earlier.Carries, Suspect: earlier.Suspect,
+		}
 		row, err := task.Encode()
 		if err != nil {
 			return err

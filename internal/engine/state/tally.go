@@ -38,10 +38,13 @@ type Fill struct {
 	Misses map[string]int64 `cbor:"3,keyasint,omitempty"`
 	// IsList says, in Yields, that the pages are read in every batch.
 	IsList bool `cbor:"4,keyasint,omitempty"`
+	// StillEmpty counts, in Yields, the further pages that an unpublished batch found empty too.
+	StillEmpty int64 `cbor:"5,keyasint,omitempty"`
 }
 
 func (f *Fill) add(more *Fill) {
 	f.Items += more.Items
+	f.StillEmpty += more.StillEmpty
 	f.IsList = f.IsList || more.IsList
 	for name, count := range more.Filled {
 		f.Filled = addCount(f.Filled, name, count)

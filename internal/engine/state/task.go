@@ -43,6 +43,8 @@ type Task struct {
 	Empty bool `cbor:"9,keyasint,omitempty"`
 	// Carries counts the earlier batches in which it ended without a result.
 	Carries int `cbor:"10,keyasint,omitempty"`
+	// Suspect says that its page was empty in a batch that was not published.
+	Suspect bool `cbor:"11,keyasint,omitempty"`
 
 	// claimed is the row that it was claimed as, without the Data.
 	claimed store.TaskRow

@@ -90,6 +90,8 @@ type Plan struct {
 	Full, Incremental bool
 	// Rules identifies all that shapes the items.
 	Rules string
+	// Keyless says that the job names no key.
+	Keyless bool
 	// FromQueue says that the source gives each task once. MarksDone says that it gives
 	// a task until it hears that the task is done.
 	FromQueue, MarksDone bool

@@ -61,6 +61,7 @@ func (tx *transaction) resume(plan Plan) error {
 	// The time since the last leader stopped is not elapsed time.
 	r.WorkedUntil = tx.now
 	r.work.Rules = plan.Rules
+	r.work.Keyless = plan.Keyless
 	if r.work.Begun {
 		tx.emitStatus(extensions.SpiderResumed)
 		return nil
@@ -173,11 +174,11 @@ func PagesLeft(r *Record, maxPages int64) int64 {
 	return maxPages - (r.Counts.Finished() - r.work.RoundStart.Finished)
 }
 
-// CountsAsPage reports whether an outcome uses up one of max_pages. A page that an
-// incremental spider already has does not, or it would never get past its old links.
+// CountsAsPage reports whether an outcome uses up one of max_pages. A page that an incremental
+// spider already has does not, nor a task that is carried on, or no batch might get past them.
 func CountsAsPage(r *Record, o *Outcome) bool {
 	alreadyHad := r.Incremental && o.Unchanged && o.Response == nil
-	return o.Resolves == nil && !alreadyHad
+	return o.Resolves == nil && !alreadyHad && o.Task.Carries == 0
 }
 
 // RoundElapsed is how long this round of a running batch has run.

@@ -17,6 +17,9 @@ const (
 // a list that matches nothing is told from a quiet day.
 func (t *Tally) countYield(o *Outcome) {
 	task := o.Task
+	if task.Empty && task.Suspect {
+		t.yield(task.Page).StillEmpty++
+	}
 	wasRead := o.End == extensions.OutcomeDone && (o.Response != nil || task.Listing)
 	// A page that was empty before has had its say.
 	newlyEmpty := task.Empty && task.Carries == 0
