@@ -60,7 +60,7 @@ type model struct {
 
 type modelBatch struct {
 	number, items, failed int
-	state         string
+	state                 string
 }
 
 func (m model) clone() model {

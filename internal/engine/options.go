@@ -40,7 +40,8 @@ func (j *Job) itemRules() string {
 	case spider.Versioned:
 		shape = s.Version("")
 	}
-	return fmt.Sprintf("%x", xxh3.HashString(fmt.Sprintf("%d %q %q %q %q %d", extract.Version, shape, j.Key, j.Source, j.Encoding, len(j.Pipeline))))
+	rules := fmt.Sprintf("%d %q %q %q %q %d", extract.Version, shape, j.Key, j.Source, j.Encoding, len(j.Pipeline))
+	return fmt.Sprintf("%x", xxh3.HashString(rules))
 }
 
 // NewKeeper returns the keeper of the job's calendar.

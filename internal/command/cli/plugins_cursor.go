@@ -104,7 +104,7 @@ func (s *session) moveCursors(ctx context.Context, name, onlySpider, whenNone st
 		if err := s.deliver(ctx, spider.Name); err != nil {
 			return err
 		}
-		if _, err := s.printRejections(ctx, spider.Name); err != nil {
+		if err := s.printRejections(ctx, spider.Name); err != nil {
 			return err
 		}
 	}

@@ -9,21 +9,20 @@ import (
 const printedRejections = 3
 
 // printRejections prints, as lines of a summary, the items of a spider that plugins could
-// not write. It reports whether there are any.
-func (s *session) printRejections(ctx context.Context, spiderName string) (found bool, err error) {
+// not write.
+func (s *session) printRejections(ctx context.Context, spiderName string) error {
 	spiders, err := s.spiders([]string{spiderName})
 	if err != nil {
-		return false, err
+		return err
 	}
 	subscriptions, err := s.app.SubscriptionsOf(ctx, spiders[0])
 	if err != nil {
-		return false, err
+		return err
 	}
 	for _, sub := range subscriptions {
 		if sub.Rejected == 0 {
 			continue
 		}
-		found = true
 		s.printf("  plugin  %s by %s, which tries again with the next done batch; see `%s`",
 			sub.RejectedCount(), sub.Subscriber, s.suggest("plugins"))
 		lines := strings.Split(sub.Rejections, "\n")
@@ -31,5 +30,5 @@ func (s *session) printRejections(ctx context.Context, spiderName string) (found
 			s.printf("          %s", s.console.mask(line))
 		}
 	}
-	return found, nil
+	return nil
 }

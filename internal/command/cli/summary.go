@@ -70,8 +70,7 @@ func (s *session) summarize(ctx context.Context, store batch.Store, summary *bat
 		firstLine, _, _ := strings.Cut(lag.Cause.Error(), "\n")
 		s.printf("  behind  %s is behind by %s signals, and will catch up next time: %s", lag.Name, humanize.Comma(lag.Behind), firstLine)
 	}
-	_, err = s.printRejections(ctx, r.Spider)
-	return err
+	return s.printRejections(ctx, r.Spider)
 }
 
 // warnOfUnfilledSource warns if the spider's source is a template that no item could

@@ -105,12 +105,12 @@ func (r *Rules) Prepare(task *spider.Task) {
 // isListing reports whether an incremental spider must fetch the rule's pages again even
 // when they linked to nothing. A page that gives one item of its own is no list,
 // whatever it may follow. A first task with many items is a feed.
-func (r *rule) isListing(isFirstTask bool) bool {
-	mayLink := len(r.follows) > 0 || r.merge != nil
-	if r.each != nil {
-		return r.paginate != nil || mayLink || isFirstTask
+func (rule *rule) isListing(isFirstTask bool) bool {
+	mayLink := len(rule.follows) > 0 || rule.merge != nil
+	if rule.each != nil {
+		return rule.paginate != nil || mayLink || isFirstTask
 	}
-	return r.paginate != nil || mayLink && len(r.fields) == 0
+	return rule.paginate != nil || mayLink && len(rule.fields) == 0
 }
 
 // Shape changes with whatever in the rules can change an item.

@@ -127,10 +127,13 @@ func (c *comparison) failedTasks() []string {
 	failed := c.now.Failed - excused
 	tasks := c.now.Tasks - excused
 	part := share(failed, tasks)
-	if failed <= toleratedFailures || part <= c.MaxFailed+epsilon {
+	// A source that never had items is only the label of tasks whose items name their own.
+	onlyLabelsTasks := c.isSmall && c.now.Items == 0 && len(c.before.Pages) == 0
+	if onlyLabelsTasks || failed <= toleratedFailures || part <= c.MaxFailed+epsilon {
 		return nil
 	}
-	return []string{fmt.Sprintf("max_failed%s: %d of %d tasks failed, %s (limit %s)", c.where, failed, tasks, percent(part), percent(c.MaxFailed))}
+	return []string{fmt.Sprintf("max_failed%s: %d of %d tasks failed, %s (limit %s)",
+		c.where, failed, tasks, percent(part), percent(c.MaxFailed))}
 }
 
 func (c *comparison) fillDrops(is, was *Fill) (failed []string) {

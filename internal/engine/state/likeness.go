@@ -118,7 +118,7 @@ func (w *Writer) findSuperseded(ctx context.Context, pairs []itemPair, added *li
 	if err != nil {
 		return nil, err
 	}
-	outcomes, err := readOutcomes(ctx, w.store, w.Joined.Number, column(missing, func(row store.ItemRow) store.RequestID { return row.Request }))
+	outcomes, err := readOutcomes(ctx, w.store, w.Joined.Number, column(missing, itemRequest))
 	for i := range outcomes {
 		if row := missing[i]; wasRead(outcomes[i]) && added.match(fields[i]) {
 			row.Change = extensions.Removed

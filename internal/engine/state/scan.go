@@ -76,6 +76,8 @@ func queuedChunks(ctx context.Context, s store.Store, batch int) iter.Seq2[[]sto
 
 func itemID(row store.ItemRow) store.ItemID { return row.ID }
 
+func itemRequest(row store.ItemRow) store.RequestID { return row.Request }
+
 func itemVersion(row store.ItemRow) store.VersionRef {
 	return store.VersionRef{ID: row.ID, Version: row.Version}
 }

@@ -107,7 +107,7 @@ func (t *itemTaker) wants(row *store.ItemRow, outcomes []extensions.Outcome) boo
 }
 
 func (t *itemTaker) take(tx *transaction, earlier []store.ItemRow) error {
-	outcomes, err := tx.Outcomes(t.to.Number, column(earlier, func(row store.ItemRow) store.RequestID { return row.Request }))
+	outcomes, err := tx.Outcomes(t.to.Number, column(earlier, itemRequest))
 	if err != nil {
 		return err
 	}

@@ -48,7 +48,8 @@ func Resume(ctx context.Context, s store.Store, number int, plan Plan) (*Writer,
 		return nil, ErrEnded
 	}
 	w := &Writer{Joined: record, store: s}
-	return w, w.prepare(ctx)
+	err = w.prepare(ctx)
+	return w, err
 }
 
 // hasRules takes a batch that recorded none to have the plan's.
