@@ -48,8 +48,7 @@ func (f *field) convert(p *pageParser, match spider.Node, label string) any {
 	var err error
 	switch f.kind {
 	case "int", "number":
-		// A JSON number has a decimal point, whatever the site's texts have.
-		value, err = f.readNumber(match, text, f.decimalComma && isText)
+		value, err = f.readNumber(match, text, isText)
 	case "url":
 		value, err = readURL(p.page, text)
 	case "time":
@@ -87,12 +86,17 @@ func readURL(page *spider.Response, link string) (string, error) {
 	return absolute, nil
 }
 
-func (f *field) readNumber(match spider.Node, text string, decimalComma bool) (spider.RawJSON, error) {
+func (f *field) readNumber(match spider.Node, text string, isText bool) (spider.RawJSON, error) {
+	decimal := f.decimal
+	if !isText {
+		// A JSON number has a decimal point, whatever the site's texts have.
+		decimal = values.DecimalPoint
+	}
 	read := values.Number
 	if f.kind == "int" {
 		read = values.Int
 	}
-	number, err := read(text, decimalComma)
+	number, err := read(text, decimal)
 	if err != nil {
 		return "", err
 	}

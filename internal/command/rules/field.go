@@ -25,9 +25,9 @@ type field struct {
 	// fields make each match an object.
 	fields []*field
 
-	kind         string // the config's type; "" is as "string"
-	decimalComma bool
-	layout       *values.Layout
+	kind    string // the config's type; "" is as "string"
+	decimal values.Decimal
+	layout  *values.Layout
 
 	required bool
 	fallback any // the config's default as RawJSON, or nil
@@ -87,7 +87,7 @@ func (r *Rules) compileField(name string, value strict.Value) *field {
 
 // compileFormat reads the keys that say how a number or a time is written.
 func (f *field) compileFormat(t *strict.Table) {
-	f.decimalComma = t.Get("decimal").Choice(".", ".", ",") == ","
+	f.decimal = values.Decimal(t.Get("decimal").Choice("", ".", ","))
 	if decimal := t.Get("decimal"); decimal.Exists() && f.kind != "number" && f.kind != "int" {
 		decimal.Errorf(`it needs type = "number" beside it`)
 	}

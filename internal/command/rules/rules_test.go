@@ -62,13 +62,13 @@ func TestFields(t *testing.T) {
 
 func TestAnEmptyFieldSaysWhy(t *testing.T) {
 	for field, want := range map[string]string{
-		`".none"`:                          "css '.none' matched nothing",
-		`"i"`:                              "matched, but has no text",
-		`"title"`:                          `from = "page"`,
-		`{ xpath = ".//table/tr/td" }`:     "<tbody>",
-		`{ css = ".eu", type = "number" }`: `"12,50 €" cannot be read as type number: its separators do not fit; for a decimal comma set decimal = ","`,
-		`{ css = "h1", re = '\d' }`:        `css 'h1' found "Tea pot", but re '\d' matched nothing in it`,
-		`{ value = "{nope}" }`:             "{nope} has no value",
+		`".none"`:                      "css '.none' matched nothing",
+		`"i"`:                          "matched, but has no text",
+		`"title"`:                      `from = "page"`,
+		`{ xpath = ".//table/tr/td" }`: "<tbody>",
+		`{ css = ".eu", type = "number", decimal = "." }`: `"12,50 €" cannot be read as type number: its separators do not fit decimal = "."`,
+		`{ css = "h1", re = '\d' }`:                       `css 'h1' found "Tea pot", but re '\d' matched nothing in it`,
+		`{ value = "{nope}" }`:                            "{nope} has no value",
 	} {
 		trial := try(t, "each = 'article'\nfields.f = "+field, product)
 		testenv.Equal(t, spider.Blank(trial.Items[0].Fields.Get("f")), true)

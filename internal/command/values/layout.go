@@ -58,11 +58,11 @@ func (l Layout) Time(text string, now time.Time) (at time.Time, relative bool, e
 	}
 	// Go gives the offset 0 to a zone name that is not that of now's location.
 	if name, offset := at.Zone(); offset == 0 && strings.Contains(l.goLayout, "MST") {
-		hours, known := hoursByZone[name]
+		minutes, known := minutesByZone[name]
 		if !known {
 			return time.Time{}, false, errUnknownZone
 		}
-		at = at.Add(-time.Duration(hours) * time.Hour)
+		at = at.Add(-time.Duration(minutes) * time.Minute)
 	}
 	relative = at.Year() == 0 // the layout has no year
 	if relative {

@@ -23,25 +23,25 @@ func TestNumber(t *testing.T) {
 		"007": "7", ".5": "0.5", "No.5": "5", "12.": "12", "1,23,456": "123456", "1'299.50": "1299.50", "1 299.50": "1299.50", "1.5E-3": "0.0015",
 		"12345678901234567890": "12345678901234567890",
 	} {
-		if got, err := Number(text, false); got != want {
+		if got, err := Number(text, AnyDecimal); got != want {
 			t.Errorf("%q: got %q, %v; want %s", text, got, err, want)
 		}
 	}
 	for text, want := range map[string]error{
-		"12,50": errDecimalComma, "1.299,50": errDecimalComma, "0,123": errDecimalComma, "1.2.3": errDecimalComma,
-		"10-20": errManyNumbers, "4.5 out of 5": errManyNumbers, "12 345": errManyNumbers, "1万2": errManyNumbers, "1万五": errManyNumbers,
+		"1.2.3": errSeparators,
+		"10-20": errManyNumbers, "4.5 out of 5": errManyNumbers, "12 345": errGroupOrTwo, "1万2": errManyNumbers, "1万五": errManyNumbers,
 		"(1,234.00)": errUnclearSign, "1,234.00-": errUnclearSign, "1½": errUnclearSign, "100 M": errUnclearUnit,
 		"面议": errNoNumber, "5m": errUnclearUnit, "512B": errUnclearUnit, strings.Repeat("9", 2000): errTooLong,
 	} {
-		if got, err := Number(text, false); !errors.Is(err, want) {
+		if got, err := Number(text, AnyDecimal); !errors.Is(err, want) {
 			t.Errorf("%.20q: got %q, %v; want %v", text, got, err, want)
 		}
 	}
-	_, err := Number("12.50", true)
+	_, err := Number("12.50", DecimalComma)
 	testenv.Contains(t, err, errDecimalPoint.Error())
-	_, err = Int("12.5", false)
+	_, err = Int("12.5", AnyDecimal)
 	testenv.Contains(t, err, errNotWhole.Error())
-	whole, _ := Int("1,200.00", false)
+	whole, _ := Int("1,200.00", AnyDecimal)
 	testenv.Equal(t, whole, "1200")
 }
 
@@ -62,7 +62,7 @@ func TestAPriceReadsBackHoweverItIsWritten(t *testing.T) {
 		if random.IntN(4) == 0 {
 			text = width.Widen.String(text)
 		}
-		if got, err := Number(text, point == ","); got != fmt.Sprintf("%s%d.%s", sign, whole, cents) {
+		if got, err := Number(text, Decimal(point)); got != fmt.Sprintf("%s%d.%s", sign, whole, cents) {
 			t.Fatalf("%q: got %q, %v", text, got, err)
 		}
 	}
@@ -71,7 +71,11 @@ func TestAPriceReadsBackHoweverItIsWritten(t *testing.T) {
 func FuzzNumber(f *testing.F) {
 	f.Add("-¥1,299.00e2万+", false)
 	f.Fuzz(func(t *testing.T, text string, comma bool) {
-		if number, err := Number(text, comma); err == nil && (!json.Valid([]byte(number)) || !plainNumber.MatchString(number)) {
+		decimal := AnyDecimal
+		if comma {
+			decimal = DecimalComma
+		}
+		if number, err := Number(text, decimal); err == nil && (!json.Valid([]byte(number)) || !plainNumber.MatchString(number)) {
 			t.Fatalf("%q gave %q", text, number)
 		}
 	})

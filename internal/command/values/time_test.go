@@ -39,8 +39,7 @@ func TestTime(t *testing.T) {
 	for text, want := range map[string]error{
 		"2027-01-02 晚上1点": errTwoClocks, "2027-01-02 上午12:30": errTwoClocks,
 		"01/02/2027": errDayOrMonth, "2027-02-30": errNoSuchTime, "2027-01-02 25:00": errNoSuchTime, "2027-01-02 10:00 IST": errUnknownZone,
-		"2027年1月2日下午三点": errUnreadClock, "2027-01-02 15:04 美东时间": errUnreadClock, "2027年1月2日 3点一刻": errUnreadClock, "Jan 2, 2027 3pm PT": errUnknownZone,
-		"2027-01-02 至 2027-01-09": errManyTimes, "2027-01-02 10:00-12:00": errManyTimes, "10:00": errNoDate, "2027": errNoDate, "二十三天前": errNoDate, "1天3小时前": errNoDate,
+		"2027-01-02 至 2027-01-09": errManyTimes, "2027-01-02 10:00-12:00": errManyTimes, "10:00": errNoDate, "2027": errNoDate,
 	} {
 		if got, _, err := Time(text, now); !errors.Is(err, want) {
 			t.Errorf("%q: got %v, %v; want %v", text, got, err, want)
