@@ -24,7 +24,8 @@ const (
 var (
 	threeDecimalNames = wordSet(`kwd bhd omr jod tnd lyd kd bd jd dt ro ld dinar dinars rial rials د.ك د.ب ر.ع د.أ د.ت د.ل دينار ₿ btc eth`)
 	quotedFinelyNames = wordSet(`$ us$ a$ au$ c$ ca$ nz$ £ ¥ usd gbp cad aud nzd cny rmb 元 美元 dollar dollars`)
-	ordinaryNames     = wordSet(`eur euro euros eura евро ευρώ kr kroner kronor dkk sek nok chf fr sfr franken francs zł zl pln kč kc czk ft huf
+	ordinaryNames     = wordSet(`eur euro euros eura евро ευρώ kr kroner kronor dkk sek nok chf fr sfr franken francs zł zl pln kč kc czk
+		ft huf
 		forint lei leu ron лв лева kn din дин ден rsd lek lekë tl lira руб рублей рубля рубль р грн uah тг тенге сум so'm rub
 		rp idr rupiah rm rs inr rupee rupees tk php đ vnd vnđ đồng บาท baht yen yuan won pesos peso reais soles gs bs s/ r
 		dh dhs mad da aed sar sr qr egp ksh ريال درهم جنيه تومان ر.س د.إ ש"ח 円 圆 圓 块 塊 원 日元 欧元 港元 港币 韩元 人民币`)

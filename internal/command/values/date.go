@@ -1,6 +1,9 @@
 package values
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // A date is as a text gives it, so it may be one such as 30 February.
 type date struct{ year, month, day int }
@@ -89,6 +92,9 @@ func (r *reading) readWeekday(m match) error {
 	r.weekday = m.first(2)
 	r.whichWeek = m.first(1)
 	if m.has(3) {
+		if !strings.HasSuffix(m.text(3), "week") {
+			return errNoMatch // Only English puts it last, as in "Monday next week".
+		}
 		r.whichWeek = m.first(3)
 	}
 	return nil

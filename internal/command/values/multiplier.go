@@ -91,7 +91,7 @@ func (a *amount) takeLetter(letter, rest string) error {
 	case isFractionOrPower(firstRune(rest)), isRate && !isMoney:
 		return nil
 	case letter == "k", isMoney && (!isSpaced || letter == "K" || letter == "M"):
-	case isSpaced && strings.Contains("mbwW", letter), letter == "W" && !looksLikeCount:
+	case isSpaced && strings.ContainsAny(letter, "mbwW"), letter == "W" && !looksLikeCount:
 		return nil
 	case isSpaced, letter == "m", letter == "b", letter == "W" && !hasPlus:
 		return errUnclearUnit

@@ -45,6 +45,8 @@ func (a *amount) signAfter(prefix string) (string, error) {
 	beforeCurrency, kind := cutCurrencySuffix(rest)
 	isAttached := trimmed == prefix
 	switch {
+	case kind != noCurrency && isWordRune(previous) && !hasCents(a.digits):
+		return "", errUnclearSign // RM-100 may be a debt or a model.
 	case rest == "", kind != noCurrency && (isAttached || beforeCurrency == ""):
 		return "-", nil
 	case !isAttached && strings.HasSuffix(strings.TrimRight(rest, " "), ":"):

@@ -23,7 +23,7 @@ func (r *reading) checkUnread() error {
 }
 
 func (r *reading) couldChangeTime(t token) bool {
-	touchesPart := r.followsPart() && !(t.spaced && r.startsName())
+	touchesPart := r.followsPart() && (!t.spaced || !r.startsName())
 	switch t.class {
 	case shortNumber, longNumber, fourDigits, quarters, namedMonth:
 		return true
@@ -91,5 +91,5 @@ func (r *reading) startsName() bool {
 }
 
 func looksLikeZone(word string) bool {
-	return len(word) >= 2 && len(word) <= 5 && leading(word, isCapital) == word && (word[len(word)-1] == 'T' || len(word) == 3 && word[0] == 'M')
+	return len(word) >= 2 && len(word) <= 5 && leading(word, isCapital) == word
 }
