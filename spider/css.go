@@ -6,7 +6,6 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/andybalholm/cascadia"
 	"golang.org/x/net/html"
 )
 
@@ -43,7 +42,7 @@ func (parts cssParts) find(from Node, yield func(Node) bool) {
 	for n := root; n != nil; n = nextWithin(n, root) {
 		if len(open) > 0 && n == open[0] {
 			open = open[1:]
-			cut.tooShort = cut.tooShort || parts.needContentOf(root, n)
+			cut.tooShort = cut.tooShort || parts.needContentOf(scope, n)
 		}
 		if n.Type != html.ElementNode && n.Type != html.TextNode {
 			continue
@@ -55,14 +54,14 @@ func (parts cssParts) find(from Node, yield func(Node) bool) {
 		}
 	}
 	if cut != nil && !cut.tooShort {
-		cut.tooShort = parts.needRest(cut.rest, reachesCut)
+		cut.tooShort = parts.needRest(scope.page, reachesCut)
 	}
 }
 
 // needContentOf reports whether the answer may depend on what an element holds.
-func (parts cssParts) needContentOf(root, element *html.Node) bool {
+func (parts cssParts) needContentOf(scope Node, element *html.Node) bool {
 	for i := range parts {
-		if parts[i].looksInside || parts[i].covers(root, element) {
+		if parts[i].looksInside || parts[i].covers(scope, element) {
 			return true
 		}
 	}
@@ -70,9 +69,9 @@ func (parts cssParts) needContentOf(root, element *html.Node) bool {
 }
 
 // needRest reports whether the answer may depend on the source after the cut.
-func (parts cssParts) needRest(rest []byte, reachesCut bool) bool {
+func (parts cssParts) needRest(page *Response, reachesCut bool) bool {
 	for i := range parts {
-		if parts[i].looksAtLater || (reachesCut && parts[i].mayBeIn(rest)) {
+		if parts[i].looksAtLater || (reachesCut && parts[i].mayBeIn(page.cut, page.quirks)) {
 			return true
 		}
 	}
@@ -108,10 +107,10 @@ func (parts cssParts) yieldAt(scope Node, n *html.Node, yield func(Node) bool) b
 
 // A cssPart is one of the selectors between commas.
 type cssPart struct {
-	elements    cascadia.Sel // nil stands for the scope itself
-	descendants bool         // the pseudo-element also applies to all below those elements
-	pseudo      string       // the pseudo-element: "", "text", "attr" or "html"
-	attr        string       // the name in ::attr(name)
+	elements    matcher // nil stands for the scope itself
+	descendants bool    // the pseudo-element also applies to all below those elements
+	pseudo      string  // the pseudo-element: "", "text", "attr" or "html"
+	attr        string  // the name in ::attr(name)
 	footprint
 }
 
@@ -143,7 +142,7 @@ func compileCSSPart(source string) (part cssPart, err error) {
 		}
 	}
 	part.footprint = footprintOf(source)
-	part.elements, err = cascadia.Parse(containsText.ReplaceAllStringFunc(source, caseSensitiveContains))
+	part.elements, err = parseCSS(containsText.ReplaceAllStringFunc(source, caseSensitiveContains))
 	if err != nil && strings.Contains(source, "::") {
 		err = fmt.Errorf("%w; a selector may end in ::text, ::attr(name) or ::html", err)
 	}
@@ -180,16 +179,16 @@ func splitGroup(selector string) (parts []string) {
 func (p *cssPart) read(scope Node, n *html.Node) (Node, bool) {
 	switch p.pseudo {
 	case "text":
-		if !p.covers(scope.element, n.Parent) {
+		if !p.covers(scope, n.Parent) {
 			return Node{}, false
 		}
 		text := strings.TrimSpace(n.Data)
 		return scope.withElement(n.Parent).withText(text), text != ""
 	case "attr":
 		value, ok := attribute(n, p.attr)
-		return scope.withElement(n).withText(value), ok && p.covers(scope.element, n)
+		return scope.withElement(n).withText(value), ok && p.covers(scope, n)
 	}
-	if !p.covers(scope.element, n) {
+	if !p.covers(scope, n) {
 		return Node{}, false
 	}
 	if p.pseudo == "html" {
@@ -199,33 +198,18 @@ func (p *cssPart) read(scope Node, n *html.Node) (Node, bool) {
 }
 
 // covers reports whether the part applies to n: n matches, or the part takes in
-// descendants and an ancestor of n within root matches.
-func (p *cssPart) covers(root, n *html.Node) bool {
+// descendants and an ancestor of n within the scope matches.
+func (p *cssPart) covers(scope Node, n *html.Node) bool {
 	if p.elements == nil {
 		return true
 	}
-	for !p.matches(root, n) {
+	root := scope.element
+	context := matchContext{scope: root, outside: root.Parent, quirks: scope.page.quirks}
+	for n.Type != html.ElementNode || !p.elements(context, n) {
 		if !p.descendants || n == root {
 			return false
 		}
 		n = n.Parent
 	}
 	return true
-}
-
-// matches reports whether n matches without help from the ancestors of root. As
-// in Scrapy, "div p" within an element needs the div to be within it too. So each
-// match is tried again while root has a stand-in parent, which has no ancestors
-// but keeps root's siblings for :nth-child.
-func (p *cssPart) matches(root, n *html.Node) bool {
-	parent := root.Parent
-	if parent == nil {
-		return p.elements.Match(n)
-	}
-	if !p.elements.Match(n) {
-		return false
-	}
-	root.Parent = &html.Node{Type: html.ElementNode, FirstChild: parent.FirstChild, LastChild: parent.LastChild}
-	defer func() { root.Parent = parent }()
-	return p.elements.Match(n)
 }

@@ -55,6 +55,40 @@ func decode(body []byte, contentType, override string) ([]byte, encoding.Encodin
 	return bytes.TrimPrefix(text, []byte(byteOrderMark)), found, err
 }
 
+// Garbled reports whether a text from the page stands for bytes that the page's
+// encoding cannot read. A U+FFFD that the site itself sent is ordinary text. In
+// UTF-8 the last character is excused, since sites shorten texts by bytes.
+func (r *Response) Garbled(text string) bool {
+	if !strings.Contains(text, replacement) || !r.hasUnreadableBytes() {
+		return false
+	}
+	if r.charset == unicode.UTF8 {
+		text = strings.TrimSuffix(strings.TrimRight(text, ".… "), replacement)
+	}
+	encoder := r.charset.NewEncoder()
+	for word := range strings.FieldsSeq(text) {
+		if !strings.Contains(word, replacement) {
+			continue
+		}
+		sent, err := encoder.Bytes([]byte(word))
+		if err != nil || !bytes.Contains(r.Body, sent) {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *Response) hasUnreadableBytes() bool {
+	text := r.decoded()
+	if r.charset == unicode.UTF8 {
+		return !utf8.Valid(r.Body)
+	}
+	return bytes.Contains(text, []byte(replacement))
+}
+
+// replacement is what a decoder gives for bytes that it cannot read.
+const replacement = "\uFFFD"
+
 const byteOrderMark = "\uFEFF"
 
 // findEncoding returns nil if nothing names a known encoding.
@@ -102,6 +136,7 @@ func declaredEncoding(body []byte) encoding.Encoding {
 	if start := bytes.TrimSpace(body); len(start) > 0 && (start[0] == '{' || start[0] == '[') {
 		return nil
 	}
+	body = withoutLeadingJunk(body)
 	declaration := xmlDeclaration.FindSubmatch(body[:min(len(body), maxDeclarationBytes)])
 	if declaration == nil {
 		return metaEncoding(body)

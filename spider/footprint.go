@@ -19,8 +19,8 @@ type footprint struct {
 	looksInside bool
 }
 
-// laterSiblings also matches escapes and comments, which could hide such a pseudo-class.
-var laterSiblings = regexp.MustCompile(`(?i):(?:nth-last|last|only)-|\\|/\*`)
+// laterSiblings also matches :has(+ p), and escapes and comments, which could hide such a pseudo-class.
+var laterSiblings = regexp.MustCompile(`(?i):(?:nth-last|last|only)-|[(,]\s*[+~]|\\|/\*`)
 
 var insideElement = regexp.MustCompile(`(?i):(?:has|matches|contains|empty|disabled|enabled)`)
 
@@ -63,17 +63,28 @@ func lastCompound(selector string) string {
 	return string(compound)
 }
 
-// mayBeIn reports false only if no element in the source can match.
-func (f *footprint) mayBeIn(source []byte) bool {
-	if f.tag != "" && indexTag(source, f.tag) < 0 {
+// mayBeIn reports false only if no element after the cut can match.
+func (f *footprint) mayBeIn(c *cut, quirks bool) bool {
+	if f.tag != "" && indexTag(c.rest, f.tag) < 0 {
 		return false
 	}
 	for _, word := range f.words {
-		if !bytes.Contains(source, []byte(word)) && !hasEscaped(source, word) {
+		if !c.holdsWord(word, quirks) {
 			return false
 		}
 	}
 	return true
+}
+
+// holdsWord reports whether a class or an id is spelled anywhere after the cut.
+func (c *cut) holdsWord(word string, ignoreCase bool) bool {
+	if !ignoreCase {
+		return bytes.Contains(c.rest, []byte(word)) || hasEscaped(c.rest, word)
+	}
+	if c.lowerRest == "" {
+		c.lowerRest = lowerASCII(html.UnescapeString(string(c.rest)))
+	}
+	return bytes.Contains(c.rest, []byte(word)) || strings.Contains(c.lowerRest, lowerASCII(word))
 }
 
 // hasEscaped finds a word that is spelled with character references. Of what a

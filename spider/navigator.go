@@ -132,7 +132,8 @@ func (n *navigator) MoveTo(other xpath.NodeNavigator) bool {
 
 // moveTo reports false, and stays, if there is no such node or the navigator is on an attribute.
 func (n *navigator) moveTo(node *html.Node) bool {
-	if node == nil || n.attr >= 0 {
+	// A raw node is the content of a <template>.
+	if node == nil || node.Type == html.RawNode || n.attr >= 0 {
 		return false
 	}
 	n.node = node

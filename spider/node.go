@@ -55,7 +55,7 @@ func (n Node) CSS(selector string) Nodes { return n.selectAll("css", selector, C
 // XPath selects from the node. A path that starts with / starts at the page.
 func (n Node) XPath(expression string) Nodes { return n.selectAll("xpath", expression, CompileXPath) }
 
-// JSON selects from the JSON that the node is or holds.
+// JSON selects from the JSON or JavaScript that the node is or holds.
 func (n Node) JSON(path string) Nodes { return n.selectAll("json", path, CompileJSON) }
 
 // Re selects from the node's text.
@@ -147,35 +147,12 @@ func (n Node) HoldsJSON() bool {
 	if n.kind == pageNode {
 		return n.page.IsJSON()
 	}
-	return n.jsonText() != ""
+	return n.kind == jsonNode || opensLiteral(n.source())
 }
 
-// jsonText returns the JSON that the node is or holds, or "". It does not validate
-// embedded JSON, which often has raw line breaks.
-func (n Node) jsonText() string {
-	var text string
-	switch n.kind {
-	case pageNode:
-		return n.page.jsonText()
-	case jsonNode:
-		if !strings.HasPrefix(n.value, `"`) {
-			return n.value
-		}
-		text = n.Text()
-	case htmlNode, xmlNode:
-		text = stringValue(n.element)
-	default:
-		text = n.value
-	}
-	text = strings.TrimSpace(text)
-	if strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[") {
-		return text
-	}
-	if n.kind == jsonNode {
-		return n.value
-	}
-	return ""
-}
+// HoldsLiteral reports whether the node's text is JSON or JavaScript with an object
+// or an array in it.
+func (n Node) HoldsLiteral() bool { return len(n.page.script(n.source()).literals) > 0 }
 
 // tree returns the node as an element. Text is parsed as HTML, which is how
 // APIs and feeds carry markup.
@@ -222,7 +199,7 @@ func (n Node) Owner() Node {
 func attribute(element *html.Node, name string) (string, bool) {
 	if element != nil {
 		for _, attr := range element.Attr {
-			if strings.EqualFold(attr.Key, name) {
+			if strings.EqualFold(attr.Key, name) || (attr.Namespace != "" && isNamed(&attr, name)) {
 				return strings.TrimSpace(attr.Val), true
 			}
 		}

@@ -30,6 +30,8 @@ type Response struct {
 	Encoding string
 
 	err error
+	// doubt is why a JSON path gave no match where there may be a value.
+	doubt error
 
 	// Each of these is filled in on first use.
 	text    []byte // Body as UTF-8
@@ -37,6 +39,8 @@ type Response struct {
 	json    string // text without surrounding space, if it is JSON
 	tree    *html.Node
 	isXML   bool
+	quirks  bool               // the tree is HTML in quirks mode
+	scripts map[string]script  // by their text
 	order   map[*html.Node]int // each node's position in document order
 	base    *whatwg.Url        // what links are resolved against
 	origin  string             // the scheme and host of base
@@ -99,17 +103,6 @@ func (r *Response) IsJSON() bool {
 	return r.json != ""
 }
 
-// jsonText returns the body, and fails the page if that is not JSON.
-func (r *Response) jsonText() string {
-	if !r.IsJSON() {
-		const shownBytes = 60
-		words := strings.Fields(string(r.text[:min(len(r.text), shownBytes)]))
-		start := strings.ToValidUTF8(strings.Join(words, " "), "")
-		r.fail(fmt.Errorf("the page is not JSON: it starts with %q", start))
-	}
-	return r.json
-}
-
 // document returns the page's tree, which it parses as XML or HTML on first use.
 func (r *Response) document() *html.Node {
 	if r.tree != nil {
@@ -127,6 +120,7 @@ func (r *Response) document() *html.Node {
 	if r.tree == nil {
 		r.tree = r.parseHTML(text)
 	}
+	r.quirks = inQuirksMode(r.tree) && !strings.Contains(r.Header.Get("Content-Type"), "xml")
 	return r.tree
 }
 
@@ -137,6 +131,9 @@ func (r *Response) parseHTML(text []byte) *html.Node {
 		return &html.Node{Type: html.DocumentNode}
 	}
 	tree, err := html.ParseWithOptions(bytes.NewReader(text), html.ParseOptionEnableScripting(false))
+	if err == nil {
+		err = sealTemplates(tree)
+	}
 	if err != nil {
 		r.fail(errors.Join(errors.New("parse HTML"), err))
 		return &html.Node{Type: html.DocumentNode}

@@ -55,7 +55,19 @@ func (s Selector) Then(next Selector) Selector {
 	}
 }
 
-// CompileJSON compiles a gjson path. A null is no match.
+// Doubt returns why the selector gives no match where the page may have a value,
+// as in a script that cannot be parsed. It returns nil if there is no such reason.
+func (s Selector) Doubt(from Node) error {
+	from.page.doubt = nil
+	if _, found := s.First(from); found {
+		return nil
+	}
+	return from.page.doubt
+}
+
+// CompileJSON compiles a gjson path. A null is no match. In JavaScript the path
+// is applied to each outermost object and array, and there is no match if they
+// give different values or the value is an expression.
 func CompileJSON(path string) (Selector, error) {
 	switch {
 	case strings.TrimSpace(path) == "":
@@ -66,8 +78,8 @@ func CompileJSON(path string) (Selector, error) {
 		return nil, fmt.Errorf("the JSON path %q has an unclosed bracket or quote", path)
 	}
 	return func(from Node, yield func(Node) bool) {
-		if found := gjson.Get(from.jsonText(), path); found.Type != gjson.Null {
-			yield(Node{page: from.page, kind: jsonNode, value: strings.TrimSpace(found.Raw)})
+		if value := from.jsonAt(path); value != "" {
+			yield(Node{page: from.page, kind: jsonNode, value: value})
 		}
 	}, nil
 }

@@ -60,6 +60,8 @@ func (s *Skimmer) Read(page *Response, read func()) {
 type cut struct {
 	// rest is the source that was not parsed.
 	rest []byte
+	// lowerRest is rest unescaped and in lower case. It is filled in on first use.
+	lowerRest string
 	// open holds the elements that the rest may add to, outermost first.
 	open []*html.Node
 	// tooShort is set once a selection might differ on the whole page.

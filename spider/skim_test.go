@@ -25,6 +25,7 @@ var skimSelectors = []string{
 	"h1", "h1::text", ".x", "#z", "p.y", "div > p", "div .x", "article.x", "div ::text", "::text", "a::attr(href)", "h1, .y", "img", "br", "p",
 	"div:last-child", "p:only-child", "div:has(h2) > h1", "div:contains(more) p", "h1 + p", "li:nth-child(2)", "div:not(.x) > h1", "b > *", "tr",
 	".x::html", "body.x h1", "div:empty", `[class="y"]`, `p:not([class~="x"]).y`, "section h1::text", "i.x", "h2",
+	".X", "#Z", "h1:has(+ p)", "p:has(~ div)", "div:has(> h1)", ":is(h1, .y)", "option:checked", "template::html",
 }
 
 func TestSkimmerGivesTheAnswersOfTheWholePage(t *testing.T) {
@@ -44,6 +45,9 @@ func TestSkimmerGivesTheAnswersOfTheWholePage(t *testing.T) {
 		}
 		start := body()
 		source := strings.Repeat(" ", minSkim-len(start)) + start + "<div>" + body() + strings.Repeat(" ", minSkim/2)
+		if random.IntN(2) == 0 {
+			source = "<!doctype html>" + source[len("<!doctype html>"):]
+		}
 		outer := skimSelectors[random.IntN(len(skimSelectors))]
 		inner := skimSelectors[random.IntN(len(skimSelectors))]
 		all := random.IntN(2) == 0

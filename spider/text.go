@@ -45,7 +45,7 @@ func (c *textCollector) walk(parent *html.Node) {
 		switch {
 		case n.Type == html.TextNode:
 			c.write(n.Data)
-		case n.Type == html.ElementNode && !isCode(n) && n.DataAtom != atom.Template:
+		case n.Type == html.ElementNode && !isCode(n):
 			isBlock := breaksLine(n.DataAtom)
 			c.spaceDue = c.spaceDue || isBlock
 			c.walk(n)

@@ -20,6 +20,7 @@ import (
 // match. A string, number or boolean result is one match.
 func CompileXPath(expression string) (Selector, error) {
 	source := hasClass.ReplaceAllString(expression, `contains(concat(" ", normalize-space(@class), " "), " ${1}${2} ")`)
+	source = sortGroups(source)
 	if err := checkXPath(source); err != nil {
 		return nil, fmt.Errorf("bad XPath %q: %w", expression, err)
 	}
@@ -43,6 +44,31 @@ func CompileXPath(expression string) (Selector, error) {
 }
 
 var hasClass = regexp.MustCompile(`has-class\(\s*(?:"([^"']+)"|'([^"']+)')\s*\)`)
+
+// parenthesis matches a string, an opening parenthesis with the name before it, or
+// a closing one with the start of a predicate after it.
+var parenthesis = regexp.MustCompile(`"[^"]*"|'[^']*'|(?:[\w-]+\s*)?\(|\)(?:\s*\[)?`)
+
+// sortGroups makes a predicate count in document order, as in (//div/p)[2]. The
+// library sorts only unions, so each such group is united with an empty node-set.
+func sortGroups(source string) string {
+	var isGroup []bool // for each open parenthesis, whether it is not a function's
+	return parenthesis.ReplaceAllStringFunc(source, func(token string) string {
+		if name, opens := strings.CutSuffix(token, "("); opens {
+			isGroup = append(isGroup, slices.Contains([]string{"", "and", "or", "div", "mod"}, strings.TrimSpace(name)))
+			return token
+		}
+		if token[0] != ')' || len(isGroup) == 0 {
+			return token
+		}
+		closesGroup := isGroup[len(isGroup)-1]
+		isGroup = isGroup[:len(isGroup)-1]
+		if closesGroup && strings.HasSuffix(token, "[") {
+			return " | self::node()[false()]" + token
+		}
+		return token
+	})
+}
 
 // checkXPath finds the faults of an expression, including some that the library accepts.
 func checkXPath(source string) (err error) {
