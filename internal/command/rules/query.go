@@ -137,7 +137,8 @@ func chain(first, next spider.Selector) spider.Selector {
 }
 
 // jsonAndRe applies re to the value at the path. Where the text is not JSON, as
-// in `var state = {...}`, re goes first to cut the JSON out.
+// in `var state = {...}`, re goes first to cut the JSON out. If that finds nothing
+// in a script, re is applied to the value after all.
 func jsonAndRe(json, re spider.Selector) spider.Selector {
 	if json == nil || re == nil {
 		return chain(json, re)
@@ -147,8 +148,15 @@ func jsonAndRe(json, re spider.Selector) spider.Selector {
 	return func(from spider.Node, yield func(spider.Node) bool) {
 		if from.HoldsJSON() {
 			valueFirst(from, yield)
-		} else {
-			textFirst(from, yield)
+			return
+		}
+		found := false
+		textFirst(from, func(match spider.Node) bool {
+			found = true
+			return yield(match)
+		})
+		if !found && from.HoldsLiteral() {
+			valueFirst(from, yield)
 		}
 	}
 }
@@ -190,6 +198,9 @@ func (q *query) whyNothing(p *pageParser, scope spider.Node, lookup template.Loo
 	}
 	if q.fromPage {
 		scope = root
+	}
+	if doubt := q.selector.Doubt(scope); doubt != nil {
+		return fmt.Sprintf("%s: %v", q.text, doubt)
 	}
 	isMarkup := q.markup != nil
 	if laterSteps, hasLater := strings.CutPrefix(q.text, q.markupText+stepSeparator); isMarkup && hasLater {
