@@ -155,7 +155,8 @@ func (t attributeTest) matcher() matcher {
 	return func(_ matchContext, n *html.Node) bool {
 		for i := range n.Attr {
 			attr := &n.Attr[i]
-			if !isNamed(attr, t.name) && !(t.anyNamespace && attr.Key == t.name) {
+			isWanted := isNamed(attr, t.name) || (t.anyNamespace && attr.Key == t.name)
+			if !isWanted {
 				continue
 			}
 			if t.flag == "i" || (caselessInHTML && n.Namespace == "") {

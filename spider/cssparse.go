@@ -1,7 +1,6 @@
 package spider
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -31,7 +30,8 @@ var (
 	pseudoToken     = regexp.MustCompile(`^:(` + cssName + `)(\(?)`)
 	languageToken   = regexp.MustCompile(`^\s*(` + cssName + `|` + cssString + `)\s*\)`)
 	// attributeToken captures the namespace wildcard, the name, the operator, the value and the flag.
-	attributeToken = regexp.MustCompile(`^\[\s*(\*\|)?(` + cssName + `)\s*(?:([~|^$*]?=)\s*(` + cssName + `|` + cssString + `)\s*([iIsS])?\s*)?\]`)
+	attributeToken = regexp.MustCompile(`^\[\s*(\*\|)?(` + cssName + `)\s*` +
+		`(?:([~|^$*]?=)\s*(` + cssName + `|` + cssString + `)\s*([iIsS])?\s*)?\]`)
 )
 
 // parseCSS compiles a selector list.
@@ -206,7 +206,7 @@ func (p *cssParser) arguments(relative bool) (matcher, error) {
 // delegate gives cascadia the next simple selector. Since that may hold a regular
 // expression, it ends at the first closing bracket with which cascadia accepts it.
 func (p *cssParser) delegate(closing string) (matcher, error) {
-	var firstErr error
+	lastErr := fmt.Errorf("%q lacks its %s", p.rest, closing)
 	for end := range len(p.rest) {
 		if p.rest[end] != closing[0] {
 			continue
@@ -216,9 +216,9 @@ func (p *cssParser) delegate(closing string) (matcher, error) {
 			p.rest = p.rest[end+1:]
 			return match, nil
 		}
-		firstErr = cmp.Or(firstErr, err)
+		lastErr = err
 	}
-	return nil, cmp.Or(firstErr, fmt.Errorf("%q lacks its %s", p.rest, closing))
+	return nil, lastErr
 }
 
 func cascadiaMatcher(source string) (matcher, error) {

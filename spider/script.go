@@ -1,7 +1,6 @@
 package spider
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -160,7 +159,8 @@ func findLiterals(text string) ([]string, error) {
 	}
 	found, err := parseLiterals(text)
 	// A regular expression often cuts out a value with a piece of what follows it.
-	if err != nil && !endsStatement && !(len(literals) > 0 && strings.HasPrefix(text, "</")) {
+	endsElement := len(literals) > 0 && strings.HasPrefix(text, "</")
+	if err != nil && !endsStatement && !endsElement {
 		return nil, err
 	}
 	return append(literals, found...), nil
@@ -230,12 +230,15 @@ func parseProgram(source string) (*js.AST, error) {
 // jsonAt returns the JSON at a path into the node, or "". Where the path may have
 // a value that cannot be told, it leaves the reason for Selector.Doubt.
 func (n Node) jsonAt(path string) string {
+	if n.page == nil {
+		return ""
+	}
 	data := n.data()
 	value, err := data.get(path)
 	if err != nil {
 		n.page.doubt = err
-	} else if data.err != nil {
-		n.page.doubt = cmp.Or(n.page.doubt, data.err)
+	} else if n.page.doubt == nil {
+		n.page.doubt = data.err
 	}
 	return value
 }
@@ -245,7 +248,8 @@ func (n Node) data() script {
 	if n.kind == pageNode {
 		return n.page.data()
 	}
-	if n.kind == jsonNode && !(strings.HasPrefix(n.value, `"`) && opensLiteral(n.source())) {
+	quotesJSON := n.kind == jsonNode && strings.HasPrefix(n.value, `"`) && opensLiteral(n.source())
+	if n.kind == jsonNode && !quotesJSON {
 		return script{literals: []string{n.value}}
 	}
 	return n.page.script(n.source())

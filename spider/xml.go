@@ -30,7 +30,8 @@ const (
 var firstTag = regexp.MustCompile(`(?s)^(?:\s|<\?.*?\?>|<!--.*?-->|<![^>]*>)*<([\w:.-]+)`)
 
 // feedStart matches the root element of a feed or a sitemap, and captures the declaration before it.
-var feedStart = regexp.MustCompile(`(?s)(<\?xml\s(?:[^>]*>)(?:\s|<\?.*?\?>|<!--.*?-->|<![^>]*>)*)?<(?:rss|feed|rdf:RDF|urlset|sitemapindex)[\s>]`)
+var feedStart = regexp.MustCompile(`(?s)(<\?xml\s[^>]*>(?:\s|<\?.*?\?>|<!--.*?-->|<![^>]*>)*)?` +
+	`<(?:rss|feed|rdf:RDF|urlset|sitemapindex)[\s>]`)
 
 var htmlStart = regexp.MustCompile(`(?i)<(?:!doctype\s+html|html|head|body)[\s>]`)
 
