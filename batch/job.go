@@ -3,6 +3,7 @@ package batch
 import (
 	"time"
 
+	"github.com/recrawl/recrawl/internal/base/fetch"
 	"github.com/recrawl/recrawl/internal/engine"
 	"github.com/recrawl/recrawl/internal/engine/download"
 	"github.com/recrawl/recrawl/internal/engine/schedule"
@@ -16,8 +17,10 @@ type (
 	Job = engine.Job
 	// Limits bound the requests to one host.
 	Limits = download.Limits
-	// Host holds the limits and headers of one host.
+	// Host holds the limits, headers and TLS settings of one host.
 	Host = engine.Host
+	// TLS allows a private authority or an old version.
+	TLS = fetch.TLS
 	// Checks decide whether a finished batch is done or held.
 	Checks = state.Checks
 	// A Schedule gives the slots for which Serve opens batches.

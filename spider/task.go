@@ -5,7 +5,8 @@ import "time"
 // The cbor tags are the stored format: never reuse a number.
 
 // A Task is one request to make. Within a batch it is identified by Method,
-// URL, Body and Page, and a first task by its Fields too.
+// URL, Body and Page, and a first task by its Fields too. A session id in the URL or
+// the Body does not count: see WithoutSessionID.
 type Task struct {
 	URL    string            `cbor:"1,keyasint,omitempty"`
 	Method string            `cbor:"2,keyasint,omitempty"` // default GET, or POST with a Body
@@ -41,6 +42,13 @@ type Task struct {
 	// Route is the fragment of the URL, if it starts with #/ or #!. It tells tasks apart,
 	// and a browser is given it. A first task takes it from its URL; for a link, see RouteOf.
 	Route string `cbor:"18,keyasint,omitempty"`
+
+	// Referer is the URL of the page that led here, or only its path if that page has the
+	// origin of URL. The engine sets it for links. A result must not depend on it.
+	Referer string `cbor:"22,keyasint,omitempty"`
+	// ReferrerPolicy, such as "no-referrer", says how much of Referer is sent. A link
+	// without one takes its page's. The default is "strict-origin-when-cross-origin".
+	ReferrerPolicy string `cbor:"23,keyasint,omitempty"`
 
 	// Row says where a first task came from, for its error: "ids.csv row 7".
 	Row string `cbor:"15,keyasint,omitempty"`

@@ -117,13 +117,14 @@ func (r *Response) Resolve(link string) (string, bool) {
 	return requestURL(resolved), true
 }
 
-// Absolute makes any link absolute, keeping its scheme and fragment.
+// Absolute makes any link absolute, keeping its scheme and fragment. The result is a
+// value to keep, so it has no session id. For a link to request, use Resolve.
 func (r *Response) Absolute(link string) (string, bool) {
 	resolved := r.resolve(link)
 	if resolved == nil {
 		return "", false
 	}
-	return resolved.Href(false), true
+	return WithoutSessionID(resolved.Href(false)), true
 }
 
 // FormEscape escapes a query or form value in the page's encoding.

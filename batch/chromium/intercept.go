@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/chromedp/cdproto/fetch"
@@ -31,6 +32,7 @@ func (t *tab) intercept(ctx context.Context, paused *fetch.EventRequestPaused) {
 		// The first document is the page itself, which the crawler has fetched already.
 		t.mainFrame = string(paused.FrameID)
 		header := http.Header{"Content-Type": {"text/html; charset=" + t.page.Charset()}}
+		header["Referrer-Policy"] = t.page.Header["Referrer-Policy"]
 		body := t.page.Body
 		answer = func() { fulfill(ctx, paused.RequestID, http.StatusOK, header, body) }
 	case isDocument && inOtherFrame, !mayShapeThePage(paused.ResourceType):
@@ -131,6 +133,7 @@ func fulfill(ctx context.Context, id fetch.RequestID, status int, header http.He
 	params := fetch.FulfillRequestParams{RequestID: id, ResponseCode: int64(status), ResponsePhrase: "-", Body: body}
 	for name, values := range header {
 		for _, value := range values {
+			value = strings.ToValidUTF8(value, "\uFFFD") // The protocol carries only UTF-8.
 			params.ResponseHeaders = append(params.ResponseHeaders, &fetch.HeaderEntry{Name: name, Value: value})
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/fetch"
@@ -120,12 +121,12 @@ func (t *tab) copyCookies(ctx context.Context) {
 	if err != nil {
 		return
 	}
-	var cookies []*network.CookieParam
+	// They go one at a time, because the browser refuses a whole list for one that it does not take.
 	for _, cookie := range t.network.Cookies.Cookies(address) {
-		cookies = append(cookies, &network.CookieParam{Name: cookie.Name, Value: cookie.Value, URL: t.page.URL, Path: "/"})
-	}
-	if len(cookies) > 0 {
-		_, _ = chromedp.Call(ctx, network.SetCookies, network.SetCookiesParams{Cookies: cookies})
+		if utf8.ValidString(cookie.Name + cookie.Value) {
+			param := &network.CookieParam{Name: cookie.Name, Value: cookie.Value, URL: t.page.URL, Path: "/"}
+			_, _ = chromedp.Call(ctx, network.SetCookies, network.SetCookiesParams{Cookies: []*network.CookieParam{param}})
+		}
 	}
 }
 

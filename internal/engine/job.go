@@ -40,6 +40,7 @@ type Job struct {
 	Patience time.Duration
 
 	Headers      map[string]string
+	TLS          fetch.TLS
 	Proxies      []string
 	Encoding     string
 	IgnoreRobots bool
@@ -86,10 +87,11 @@ type Job struct {
 	OnProgress func(state.Record)
 }
 
-// Host holds settings for one host. Zero limits fall back to the job's.
+// Host holds settings for one host. Zero limits and TLS settings fall back to the job's.
 type Host struct {
 	download.Limits
 	Headers map[string]string
+	TLS     fetch.TLS
 }
 
 // NewJob returns a job with every default set.

@@ -62,6 +62,14 @@ func (j *Job) hostHeaders() map[string]map[string]string {
 	return headers
 }
 
+func (j *Job) hostTLS() map[string]fetch.TLS {
+	settings := map[string]fetch.TLS{}
+	for name, host := range j.Hosts {
+		settings[name] = host.TLS
+	}
+	return settings
+}
+
 func (j *Job) hostLimits() map[string]download.Limits {
 	limits := map[string]download.Limits{}
 	for name, host := range j.Hosts {
@@ -76,7 +84,7 @@ func (j *Job) downloadOptions(name string, batch int) download.Options {
 	return download.Options{
 		Client: fetch.Options{
 			Timeout: j.Timeout, MaxBody: j.MaxBody, Headers: j.Headers, HostHeaders: j.hostHeaders(),
-			Proxies: j.Proxies, Secrets: secret.NewSet(j.Secrets),
+			TLS: j.TLS, HostTLS: j.hostTLS(), Proxies: j.Proxies, Secrets: secret.NewSet(j.Secrets),
 			Named: slices.Concat(j.NamedHosts, j.AllowHosts, slices.Collect(maps.Keys(j.Hosts))),
 		},
 		Encoding: j.Encoding, Limits: j.Limits, HostLimits: j.hostLimits(),

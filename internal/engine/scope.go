@@ -141,6 +141,8 @@ func (s *scope) queueLink(o *state.Outcome, link *spider.Task, trust fetch.Trust
 		return nil
 	}
 	task := state.Task{Task: *link, ID: id, Depth: o.Task.Depth + 1, Trust: trust}
+	task.Referer = fetch.ShortReferer(o.URL, link)
+	o.Size += len(task.Referer)
 	row, err := task.Encode()
 	o.Links = append(o.Links, row)
 	return err

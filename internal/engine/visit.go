@@ -64,10 +64,11 @@ func (v *visit) prepareRequest(downloader *download.Downloader) {
 
 // cachedForURL returns the task's cached page, if that came from the visit's URL.
 func (v *visit) cachedForURL() *state.CachedPage {
-	if cached := v.task.cached; cached != nil && cached.FinalURL(v.task.Task) == v.url {
-		return cached
+	cached := v.task.cached
+	if cached == nil || spider.WithoutSessionID(cached.FinalURL(v.task.Task)) != spider.WithoutSessionID(v.url) {
+		return nil
 	}
-	return nil
+	return cached
 }
 
 // read gives the visit the result of an answer, or returns why that has none.
@@ -121,6 +122,14 @@ func (v *visit) parseIfChanged(
 	if old != nil && old.BodyHash == fetched.BodyHash {
 		v.confirm(extract.SetValidators(old, response.Header))
 		return nil
+	}
+	next, err := response.Refresh(v.request, page)
+	if err != nil {
+		return err
+	}
+	if next != nil {
+		task.redirect = next
+		return errRedirected
 	}
 
 	if task.Render {

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"golang.org/x/net/publicsuffix"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/recrawl/recrawl/extensions"
 	"github.com/recrawl/recrawl/internal/base/secret"
@@ -38,6 +39,10 @@ type Options struct {
 	Headers     map[string]string
 	HostHeaders map[string]map[string]string
 
+	// HostTLS replaces, for its hosts, the parts of TLS that it sets.
+	TLS     TLS
+	HostTLS map[string]TLS
+
 	Proxies []string
 	// Named hosts may be private addresses, whoever links to them.
 	Named HostPatterns
@@ -51,9 +56,13 @@ type Client struct {
 	jar        *cookiejar.Jar
 	proxies    *proxyRing
 	transports transports
+
+	tls             *tlsConfigs
+	issuers         boundedMap[fetchedIssuer]
+	fetchingIssuers singleflight.Group
 }
 
-// NewClient returns a client, or an error that names a bad proxy.
+// NewClient returns a client, or an error that names a bad proxy or CA file.
 func NewClient(options Options) (*Client, error) {
 	options.Timeout = cmp.Or(options.Timeout, DefaultTimeout)
 	options.MaxBody = cmp.Or(options.MaxBody, DefaultMaxBody)
@@ -65,7 +74,14 @@ func NewClient(options Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{options: options, jar: jar, proxies: proxies, transports: transports{dial: dialTCP, timeout: options.Timeout}}, nil
+	configs, err := newTLSConfigs(options.TLS, options.HostTLS)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{
+		options: options, jar: jar, proxies: proxies, tls: configs,
+		transports: transports{dial: dialTCP, timeout: options.Timeout},
+	}, nil
 }
 
 // Close drops the idle connections.
@@ -81,6 +97,10 @@ type Request struct {
 	Body   string
 	Header map[string]string
 	Trust  Trust
+	// Referrer gives the Referer and Origin headers, unless those are set in another way.
+	Referrer Referrer
+	// Render says that a browser will run the scripts of the answer.
+	Render bool
 
 	// IfNoneMatch and IfModifiedSince hold for this hop alone.
 	IfNoneMatch, IfModifiedSince string
@@ -115,7 +135,7 @@ func (c *Client) Do(ctx context.Context, request *Request) (*Response, error) {
 	}
 
 	for tries := c.proxies.len(); ; tries-- {
-		response, err := c.send(ctx, &out, target, trust, cmp.Or(request.MaxBody, c.options.MaxBody))
+		response, err := c.sendCompletingChain(ctx, &out, target, trust, cmp.Or(request.MaxBody, c.options.MaxBody))
 		hasAnotherProxy := tries > 1 && out.Proxy == ""
 		if errors.Is(err, errProxy) && hasAnotherProxy && ctx.Err() == nil {
 			continue
@@ -123,9 +143,7 @@ func (c *Client) Do(ctx context.Context, request *Request) (*Response, error) {
 		if err != nil {
 			return nil, err
 		}
-		if len(response.Header["Set-Cookie"]) > 0 {
-			c.jar.SetCookies(address, (&http.Response{Header: response.Header}).Cookies())
-		}
+		c.storeCookies(address, response.Header)
 		response.URL = request.URL
 		response.secrets = c.options.Secrets
 		return response, nil
@@ -180,7 +198,7 @@ func (c *Client) send(ctx context.Context, out *extensions.Request, target *url.
 	}
 
 	response := &Response{Started: time.Now(), maxBody: maxBody}
-	answer, err := c.transports.get(proxy, guarded).RoundTrip(request.WithContext(attempt)) //nolint:bodyclose // read closes it
+	answer, err := c.transports.get(proxy, guarded, c.tls.current(target.Host)).RoundTrip(request.WithContext(attempt)) //nolint:bodyclose // read closes it
 	if err == nil {
 		err = response.read(answer)
 	}
@@ -189,7 +207,7 @@ func (c *Client) send(ctx context.Context, out *extensions.Request, target *url.
 		return nil, ctx.Err()
 	}
 	if err != nil {
-		err = classify(err, answer != nil, attempt.Err() != nil, c.options.Timeout)
+		err = classify(err, target.Host, answer != nil, attempt.Err() != nil, c.options.Timeout)
 	}
 	if proxy != nil {
 		err = c.proxies.report(proxy, response.Status, err)

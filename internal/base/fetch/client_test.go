@@ -78,7 +78,7 @@ func TestTLSIsVerifiedAndSpeaksHTTP2(t *testing.T) {
 	testenv.Equal(t, IsPermanent(err), true)
 
 	client := newClient(t, Options{})
-	client.transports.tls = server.Client().Transport.(*http.Transport).TLSClientConfig
+	client.tls.fallback = server.Client().Transport.(*http.Transport).TLSClientConfig
 	body, err := get(t, client, server.URL+"/a|b?c", Own)
 	testenv.Check(t, err)
 	testenv.Equal(t, body, "HTTP/2.0 /a|b?c")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -36,12 +37,21 @@ func IsUnreachable(err error) bool {
 	return ok
 }
 
-func classify(err error, answered, timedOut bool, timeout time.Duration) error {
+var errMalformed = errors.New("the answer is not valid HTTP")
+
+// malformation finds net/http's complaints about the head of an answer, which have no types.
+var malformation = regexp.MustCompile(`(?:malformed (?:MIME|HTTP)|(?:too many|unsupported) transfer encoding|` +
+	`message cannot contain multiple Content-Length|(?:bad|invalid empty) Content-Length|bad trailer key|invalid header field).*`)
+
+func classify(err error, host string, answered, timedOut bool, timeout time.Duration) error {
 	if refusal, ok := errors.AsType[permanentError](err); ok {
 		return refusal
 	}
-	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return Permanent(err)
+	if refusal := explainTLS(err, host); refusal != nil {
+		return refusal
+	}
+	if cause := malformation.FindString(err.Error()); cause != "" && !answered {
+		return Permanent(fmt.Errorf("%w: %s", errMalformed, cause))
 	}
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok || strings.HasPrefix(err.Error(), "net/http: invalid") {
 		return Permanent(err)

@@ -3,7 +3,6 @@ package fetch
 import (
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 )
 
@@ -31,6 +30,7 @@ func (c *Client) header(request *Request, address *url.URL) http.Header {
 	if request.Edit != nil {
 		header = header.Clone()
 	}
+	request.Referrer.addTo(header, request.Method, c.options.Secrets)
 	for name, value := range c.options.Headers {
 		if request.Trust&TrustSecrets != 0 || harmless(name) {
 			header.Set(name, value)
@@ -43,6 +43,9 @@ func (c *Client) header(request *Request, address *url.URL) http.Header {
 		}
 	}
 	for name, value := range request.Header {
+		if request.Trust&TrustSecrets != 0 {
+			value = c.options.Secrets.Reveal(value)
+		}
 		switch configured := header.Get(name); {
 		case configured != "" && name == "Content-Type": // more exact than what `form` or `body` implies
 		case configured != "" && name == "Cookie":
@@ -57,28 +60,8 @@ func (c *Client) header(request *Request, address *url.URL) http.Header {
 	if request.IfModifiedSince != "" {
 		header.Set("If-Modified-Since", request.IfModifiedSince)
 	}
-	if cookies := c.jar.Cookies(address); len(cookies) > 0 {
+	if cookies := c.jar.Cookies(cookieURL(address)); len(cookies) > 0 {
 		header.Set("Cookie", mergeCookies(header.Get("Cookie"), cookies))
 	}
 	return header
-}
-
-// mergeCookies lets what the site has set replace a given cookie of that name.
-func mergeCookies(given string, set []*http.Cookie) string {
-	var pairs []string
-	for pair := range strings.SplitSeq(given, ";") {
-		pair = strings.TrimSpace(pair)
-		name, _, _ := strings.Cut(pair, "=")
-		if pair != "" && !slices.ContainsFunc(set, func(c *http.Cookie) bool { return c.Name == name }) {
-			pairs = append(pairs, pair)
-		}
-	}
-	for _, cookie := range set {
-		if cookie.Quoted {
-			pairs = append(pairs, cookie.Name+`="`+cookie.Value+`"`)
-		} else {
-			pairs = append(pairs, cookie.Name+"="+cookie.Value)
-		}
-	}
-	return strings.Join(pairs, "; ")
 }

@@ -110,27 +110,43 @@ func (r *Response) Redirect(from *Request) (*Request, error) {
 	if location == "" || !redirects {
 		return nil, nil
 	}
-	if from.hops >= maxRedirects {
-		return nil, Permanent(ErrRedirectLoop)
-	}
 	target, err := spider.JoinURL(r.URL, escapeHighBytes(location))
 	if err != nil {
 		return nil, Permanent(fmt.Errorf("bad redirect: %w", err))
 	}
-
-	next := &Request{
-		Method: from.Method, URL: r.secrets.Mask(target), Body: from.Body, Header: maps.Clone(from.Header),
-		Trust: from.Trust.Across(r.URL, target), MaxBody: from.MaxBody, Edit: from.Edit, hops: from.hops + 1,
+	next, err := r.nextRequest(from, target)
+	if err != nil {
+		return nil, err
 	}
+	next.Referrer = from.Referrer.redirected(r, target)
 	if r.Status == http.StatusSeeOther || !keepsBody && from.Method == http.MethodPost {
-		next.Method = http.MethodGet
-		next.Body = ""
-		delete(next.Header, "Content-Type")
-	}
-	if Own.Across(r.URL, target) != Own {
-		maps.DeleteFunc(next.Header, func(name, _ string) bool { return !harmless(name) })
+		next.becomeGet()
 	}
 	return next, nil
+}
+
+// nextRequest returns the same request for another URL, without the trust and
+// headers that were for this answer's host alone.
+func (r *Response) nextRequest(from *Request, target string) (*Request, error) {
+	if from.hops >= maxRedirects {
+		return nil, Permanent(ErrRedirectLoop)
+	}
+	next := &Request{
+		Method: from.Method, URL: r.secrets.Mask(target), Body: from.Body, Header: maps.Clone(from.Header),
+		Trust: from.Trust.Across(r.URL, target), Render: from.Render, MaxBody: from.MaxBody, Edit: from.Edit, hops: from.hops + 1,
+	}
+	if Own.Across(r.URL, target) != Own {
+		maps.DeleteFunc(next.Header, func(name, _ string) bool { return !strings.EqualFold(name, "Content-Type") })
+	}
+	return next, nil
+}
+
+// becomeGet drops the body, and the headers that came with it.
+func (r *Request) becomeGet() {
+	r.Method = http.MethodGet
+	r.Body = ""
+	delete(r.Header, "Content-Type")
+	delete(r.Header, "Origin")
 }
 
 // escapeHighBytes keeps the bytes of a Location in any encoding, as browsers do.

@@ -30,7 +30,6 @@ func dialTCP(ctx context.Context, network, address string, check func(string) er
 type transports struct {
 	dial    dialFunc
 	timeout time.Duration
-	tls     *tls.Config // replaced in tests
 
 	mu      sync.Mutex
 	byRoute map[route]*http.Transport
@@ -39,12 +38,13 @@ type transports struct {
 type route struct {
 	proxy   string
 	guarded bool
+	tls     *tls.Config
 }
 
-func (t *transports) get(via *proxy, guarded bool) *http.Transport {
-	key := route{guarded: guarded}
+func (t *transports) get(via *proxy, guarded bool, config *tls.Config) *http.Transport {
+	key := route{guarded: guarded, tls: config}
 	if via != nil {
-		key = route{proxy: via.address}
+		key = route{proxy: via.address, tls: config}
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -57,13 +57,13 @@ func (t *transports) get(via *proxy, guarded bool) *http.Transport {
 		}
 		t.byRoute = map[route]*http.Transport{}
 	}
-	t.byRoute[key] = t.build(via, key.guarded)
+	t.byRoute[key] = t.build(via, key)
 	return t.byRoute[key]
 }
 
-func (t *transports) build(via *proxy, guarded bool) *http.Transport {
+func (t *transports) build(via *proxy, key route) *http.Transport {
 	check := func(resolved string) error {
-		if guarded {
+		if key.guarded {
 			return refusePrivateName(hostname(resolved))
 		}
 		return nil
@@ -79,7 +79,7 @@ func (t *transports) build(via *proxy, guarded bool) *http.Transport {
 			}
 			return conn, err
 		},
-		TLSClientConfig:        t.tls.Clone(),
+		TLSClientConfig:        key.tls.Clone(),
 		TLSHandshakeTimeout:    t.timeout,
 		ForceAttemptHTTP2:      true,
 		HTTP2:                  &http.HTTP2Config{SendPingTimeout: 15 * time.Second},
@@ -90,9 +90,6 @@ func (t *transports) build(via *proxy, guarded bool) *http.Transport {
 		ReadBufferSize:         16 << 10,
 		MaxResponseHeaderBytes: 1 << 20,
 	}
-	if t.tls == nil {
-		transport.TLSClientConfig = browserTLS()
-	}
 	if via != nil {
 		transport.Proxy = http.ProxyURL(via.url)
 		transport.OnProxyConnectResponse = func(_ context.Context, _ *url.URL, _ *http.Request, answer *http.Response) error {
@@ -100,19 +97,6 @@ func (t *transports) build(via *proxy, guarded bool) *http.Transport {
 		}
 	}
 	return transport
-}
-
-// browserTLS adds the RSA key exchange that browsers still offer and old
-// servers need.
-func browserTLS() *tls.Config {
-	config := &tls.Config{MinVersion: tls.VersionTLS12, ClientSessionCache: tls.NewLRUClientSessionCache(256)}
-	for _, suite := range tls.CipherSuites() {
-		config.CipherSuites = append(config.CipherSuites, suite.ID)
-	}
-	config.CipherSuites = append(config.CipherSuites,
-		tls.TLS_RSA_WITH_AES_128_GCM_SHA256, tls.TLS_RSA_WITH_AES_256_GCM_SHA384,
-		tls.TLS_RSA_WITH_AES_128_CBC_SHA, tls.TLS_RSA_WITH_AES_256_CBC_SHA)
-	return config
 }
 
 func (t *transports) closeIdle() {

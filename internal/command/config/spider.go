@@ -1,6 +1,8 @@
 package config
 
 import (
+	"crypto/tls"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -52,7 +54,7 @@ func (c *Config) readSpider(name string, t *strict.Table) *Spider {
 	job.Source = t.Get("source").TemplateText("")
 	job.Key = t.Get("key").Texts()
 	c.readCalendar(job, t)
-	readFetching(job, t)
+	c.readFetching(job, t)
 	s.readEncoding(t.Get("encoding"))
 	readChecks(&job.Checks, t.Get("checks"))
 	job.MaxDepth = t.Get("max_depth").Int(0, 1, math.MaxInt32)
@@ -120,7 +122,7 @@ func (c *Config) readCalendar(job *batch.Job, t *strict.Table) {
 }
 
 // readFetching reads the settings that say how requests are made.
-func readFetching(job *batch.Job, t *strict.Table) {
+func (c *Config) readFetching(job *batch.Job, t *strict.Table) {
 	job.Concurrency = t.Get("concurrency").Int(job.Concurrency, 1, maxConcurrency)
 	readLimits(&job.Limits, t)
 	job.Timeout = t.Get("timeout").Duration(job.Timeout, time.Millisecond)
@@ -130,6 +132,7 @@ func readFetching(job *batch.Job, t *strict.Table) {
 	job.MaxBody = int64(t.Get("max_body").Size(int(job.MaxBody), maxBodyLimit))
 	job.IgnoreRobots = !t.Get("robots").Bool(true)
 	job.Headers = readHeaders(t.Get("headers"))
+	job.TLS = c.readTLS(t.Get("tls").Table())
 	for _, value := range t.Get("proxies").List() {
 		job.Proxies = append(job.Proxies, value.Text(""))
 		value.Check(fetch.CheckProxy(value.Text("")))
@@ -139,11 +142,11 @@ func readFetching(job *batch.Job, t *strict.Table) {
 		value.Check(err)
 		job.AllowHosts = append(job.AllowHosts, host)
 	}
-	job.Hosts = readHosts(t.Get("hosts").Table())
+	job.Hosts = c.readHosts(t.Get("hosts").Table())
 }
 
-// readHosts reads the headers and limits of single hosts.
-func readHosts(t *strict.Table) map[string]batch.Host {
+// readHosts reads the headers, TLS settings and limits of single hosts.
+func (c *Config) readHosts(t *strict.Table) map[string]batch.Host {
 	hosts := map[string]batch.Host{}
 	for name, value := range t.Rest() {
 		host, err := fetch.NormalizeHost(name)
@@ -152,10 +155,22 @@ func readHosts(t *strict.Table) map[string]batch.Host {
 			value.Errorf("it must be one host, without *")
 		}
 		own := batch.Host{Headers: readHeaders(value.Table().Get("headers"))}
+		own.TLS = c.readTLS(value.Table().Get("tls").Table())
 		readLimits(&own.Limits, value.Table())
 		hosts[host] = own
 	}
 	return hosts
+}
+
+var tlsVersions = map[string]uint16{"1.0": tls.VersionTLS10, "1.1": tls.VersionTLS11, "1.2": tls.VersionTLS12, "1.3": tls.VersionTLS13}
+
+func (c *Config) readTLS(t *strict.Table) (settings batch.TLS) {
+	settings.MinVersion = tlsVersions[t.Get("min_version").Choice("", slices.Sorted(maps.Keys(tlsVersions))...)]
+	if ca := t.Get("ca"); ca.Exists() {
+		settings.CAFile = c.absolute(ca.Text(""))
+		ca.Check(settings.Check())
+	}
+	return settings
 }
 
 func readLimits(limits *batch.Limits, t *strict.Table) {

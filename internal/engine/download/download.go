@@ -64,7 +64,7 @@ type Downloader struct {
 	decompressing Slots
 }
 
-// New returns a downloader, or an error that names a bad proxy.
+// New returns a downloader, or an error that names a bad proxy or CA file.
 func New(options Options) (*Downloader, error) {
 	client, err := fetch.NewClient(options.Client)
 	if err != nil {
@@ -89,7 +89,7 @@ func (e SkipError) Error() string { return string(e) }
 func (d *Downloader) NewRequest(task *spider.Task, trust fetch.Trust, attempt int) *fetch.Request {
 	return &fetch.Request{
 		Method: task.Method, URL: task.URL, Body: task.Body, Header: task.Header,
-		Trust: trust, Edit: d.middleware(task, attempt),
+		Trust: trust, Referrer: fetch.ReferrerOf(task), Render: task.Render, Edit: d.middleware(task, attempt),
 	}
 }
 

@@ -47,20 +47,38 @@ func (d *Downloader) send(ctx context.Context, request *fetch.Request, purpose P
 	return permit.Send(ctx, false)
 }
 
-// Follow makes a request and follows its redirects. It returns the last answer, whatever its status.
+// Follow makes a request and follows its redirects and refreshes. It returns the last answer, whatever its status.
 func (d *Downloader) Follow(ctx context.Context, request *fetch.Request, purpose Purpose) (*fetch.Response, error) {
+	return d.follow(ctx, request, purpose, d.redirectOrRefresh)
+}
+
+// A nextFunc returns the request that follows from an answer, or nil.
+type nextFunc func(*fetch.Response, *fetch.Request) (*fetch.Request, error)
+
+func (d *Downloader) follow(ctx context.Context, request *fetch.Request, purpose Purpose, nextOf nextFunc) (*fetch.Response, error) {
 	for {
 		response, err := d.send(ctx, request, purpose)
 		if err != nil {
 			return nil, err
 		}
-		next, err := response.Redirect(request)
+		next, err := nextOf(response, request)
 		if next == nil {
 			return response, err
 		}
 		response.Release()
 		request = next
 	}
+}
+
+func (d *Downloader) redirectOrRefresh(response *fetch.Response, request *fetch.Request) (*fetch.Request, error) {
+	if !response.MayRefresh() {
+		return response.Redirect(request)
+	}
+	page, err := response.Page(spider.Task{}, d.options.Encoding)
+	if err != nil {
+		return nil, err
+	}
+	return response.Refresh(request, page)
 }
 
 // Get is Follow for a document that the user named. It returns only a success, and

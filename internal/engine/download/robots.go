@@ -116,7 +116,7 @@ func (d *Downloader) fetchRobots(ctx context.Context, page *fetch.Request) (*rob
 	}
 	defer d.robotsSlots.Release()
 	request := &fetch.Request{URL: originOf(page.URL) + "/robots.txt", Trust: page.Trust, Edit: page.Edit, MaxBody: fetch.DefaultMaxBody}
-	response, err := d.Follow(ctx, request, Setup)
+	response, err := d.follow(ctx, request, Setup, (*fetch.Response).Redirect)
 	if _, skipped := errors.AsType[SkipError](err); skipped || errors.Is(err, fetch.ErrRedirectLoop) {
 		return &robots.Rules{}, nil
 	}

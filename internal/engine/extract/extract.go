@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/recrawl/recrawl/extensions"
+	"github.com/recrawl/recrawl/internal/base/fetch"
 	"github.com/recrawl/recrawl/internal/base/secret"
 	"github.com/recrawl/recrawl/internal/base/template"
 	"github.com/recrawl/recrawl/internal/engine/state"
@@ -95,7 +96,20 @@ func (e *Extractor) Parse(ctx context.Context, task *state.Task, page *spider.Re
 	case err != nil:
 		return result, ParseError{err}
 	}
-	return e.normalize(task, page.URL, result), nil
+	result = e.normalize(task, page.URL, result)
+	inheritReferrerPolicy(result.Tasks, page)
+	return result, nil
+}
+
+// inheritReferrerPolicy gives the page's policy to the links that have none of their own.
+func inheritReferrerPolicy(links []spider.Task, page *spider.Response) {
+	if len(links) == 0 {
+		return
+	}
+	policy := fetch.ReferrerPolicy(page)
+	for i := range links {
+		links[i].ReferrerPolicy = cmp.Or(links[i].ReferrerPolicy, policy)
+	}
 }
 
 // HandleFailure returns what the spider's failure hook gives for a task. Handled is
@@ -151,6 +165,7 @@ func (e *Extractor) resolve(link *spider.Task, pageURL string) bool {
 		return false
 	}
 	link.Invalid = ""
+	link.Referer = "" // It is set as the link is queued, so that the page cache need not hold it.
 	err := state.Normalize(link, pageURL, e.options.Secrets)
 	return err == nil
 }

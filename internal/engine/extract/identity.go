@@ -44,7 +44,7 @@ func (e *Extractor) identify(task *state.Task, url string, item *spider.Item) st
 		// A version is never 0, which stands for none.
 		Version: xxh3.HashString(string(scraped.Fields)) | 1,
 		Compare: state.HashFields(item.Fields, item.Ignore), Size: len(scraped.Fields),
-		Batch: e.options.Batch, Request: task.ID.Request(), Page: item.Page, URL: url,
+		Batch: e.options.Batch, Request: task.ID.Request(), Page: item.Page, URL: spider.WithoutSessionID(url),
 	}
 	return scraped
 }

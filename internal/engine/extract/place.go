@@ -44,14 +44,14 @@ func (p *placer) placeItem(item *spider.Item, position int) {
 		content := binary.BigEndian.AppendUint64(nil, state.HashFields(item.Fields, item.Ignore))
 		item.Place = p.numbered(placeOf(item.Page, content))
 	default:
-		item.Place = fmt.Sprintf("%s-%04d", placeOf(p.task.URL, p.task.ID[:]), cmp.Or(item.Position, position))
+		item.Place = fmt.Sprintf("%s-%04d", placeOf(spider.WithoutSessionID(p.task.URL), p.task.ID[:]), cmp.Or(item.Position, position))
 	}
 }
 
 func (p *placer) placePartial(link *spider.Task, followed bool, position int) {
 	if link.Partial.Place == "" && p.incremental && followed {
 		request := state.RequestID(link)
-		link.Partial.Place = p.numbered(placeOf(link.URL+link.Route, request[:]))
+		link.Partial.Place = p.numbered(placeOf(spider.WithoutSessionID(link.URL)+link.Route, request[:]))
 		return
 	}
 	p.placeItem(link.Partial, position)

@@ -50,9 +50,10 @@ func IsFresh(cached *state.CachedPage, task *state.Task, incremental bool, now t
 	}
 }
 
-// HashBody hashes a body, as it was sent or decompressed, together with its content type.
+// HashBody hashes a body, as it was sent or decompressed, together with the headers
+// that bear on how it is read.
 func HashBody(body []byte, header http.Header) uint64 {
-	return xxh3.HashSeed(body, xxh3.HashString(header.Get("Content-Type")))
+	return xxh3.HashSeed(body, xxh3.HashString(header.Get("Content-Type")+header.Get("Refresh")+header.Get("Referrer-Policy")))
 }
 
 // SetValidators takes an answer's validators, and reports whether they changed.

@@ -10,10 +10,12 @@ import (
 	"github.com/recrawl/recrawl/spider"
 )
 
-// RequestID identifies the request that a task makes.
+// RequestID identifies the request that a task makes, in whichever session.
 func RequestID(task *spider.Task) (id store.RequestID) {
-	binary.BigEndian.PutUint64(id[:], ordinal(task.URL)+ordinal(task.Body))
-	binary.BigEndian.PutUint64(id[8:], Hash(task.Method, task.URL, task.Body, task.Page))
+	url := spider.WithoutSessionID(task.URL)
+	body := spider.FormWithoutSessionID(task.Body)
+	binary.BigEndian.PutUint64(id[:], ordinal(url)+ordinal(body))
+	binary.BigEndian.PutUint64(id[8:], Hash(task.Method, url, body, task.Page))
 	return id
 }
 

@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/http"
 	"strconv"
 	"strings"
@@ -48,8 +49,18 @@ func Normalize(task *spider.Task, base string, secrets *secret.Set) error {
 		task.Route = secrets.Mask(task.Route)
 		task.Body = secrets.Mask(task.Body)
 		task.Fields = MaskFields(task.Fields, secrets)
+		task.Header = maskHeader(task.Header, secrets)
 	}
 	return nil
+}
+
+// maskHeader returns a copy, since a spider may share one header among its tasks.
+func maskHeader(header map[string]string, secrets *secret.Set) map[string]string {
+	masked := maps.Clone(header)
+	for name, value := range masked {
+		masked[name] = secrets.Mask(value)
+	}
+	return masked
 }
 
 // MaskFields masks secrets, unless one is a number, whose placeholder would make bad JSON.
