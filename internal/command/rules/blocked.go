@@ -68,6 +68,31 @@ func (p *pageParser) checkForCaptcha() error {
 	return nil
 }
 
+// outageText matches what a site says while it is down.
+var outageText = regexp.MustCompile(`(?i)(?:under|undergoing|down for|closed for|scheduled) maintenance|maintenance (?:mode|in progress)|` +
+	`^\W*(?:site )?maintenance\W*$|(?:temporarily|service) unavailable|be (?:right back|back soon|back shortly)|` +
+	`internal server error|bad gateway|gateway time-?out|database (?:connection|error)|` +
+	`(?:系统|网站|服务器?)(?:正在)?(?:维护|升级|繁忙)|(?:维护|升级)中|服务暂时?不可用`)
+
+// checkForOutage keeps a maintenance page that is sent with status 200 from ending a list.
+// It reads the title and the headings, and the whole text of a short page.
+func (p *pageParser) checkForOutage() error {
+	if p.rule.expect != nil || p.page.IsJSON() {
+		return nil
+	}
+	texts := p.page.CSS("title, h1, h2").Texts()
+	if text := p.page.CSS("body").Text(); utf8.RuneCountInString(text) <= challengeRunes {
+		texts = append(texts, text)
+	}
+	for _, text := range texts {
+		if outageText.MatchString(text) {
+			return fmt.Errorf("%w: it says %q, which looks like an outage and not the end of the list; if it is the end, set expect",
+				spider.ErrRetry, excerpt(text))
+		}
+	}
+	return nil
+}
+
 // foundAlmostNothing reports whether something was missing, and the page gave no
 // link and at most one value. Any page has a heading or a title to give that one.
 func (p *pageParser) foundAlmostNothing() bool {

@@ -23,6 +23,8 @@ type follow struct {
 	query   *query // nil for one link from the templates alone
 	page    string // the rule that parses its links
 	request Request
+	method  string // as configured, so "" leaves a form its own
+	headers headerTemplates
 	carry   []*field       // read at each link, and handed to its task
 	match   *regexp.Regexp // keeps only these URLs, if set
 	merges  bool           // the linked page completes the item
@@ -44,6 +46,13 @@ func (r *Rules) compileFollow(value strict.Value) *follow {
 	f.request = CompileRequest(t, r.charset)
 	needsSelector := f.request.URL == nil && !f.request.hasBody()
 	f.query = r.compileQuery(value, needsSelector)
+	if q := f.query; q != nil && q.header == "Link" && q.rel == "" && q.selector == nil {
+		q.setRel("next")
+	}
+	if t.Get("method").Exists() {
+		f.method = f.request.method
+	}
+	f.headers = compileHeaderTemplates(t.Get("headers"))
 	f.carry = r.compileFields(t.Get("carry"))
 	f.merges = t.Get("merge").Bool(false)
 	if match := t.Get("match"); match.Exists() {
@@ -89,6 +98,10 @@ func (f *follow) links(p *pageParser, scope spider.Node, item spider.Fields) (li
 		task, err := f.link(p, scope, match, inherited, item)
 		if missing, ok := errors.AsType[*template.MissingError](err); ok {
 			p.note(f.label, Unreadable, func() string { return "a link was left because " + missing.Error() })
+			continue
+		}
+		if refused, ok := errors.AsType[formError](err); ok {
+			p.note(f.label, NoLinks, func() string { return "a form was not submitted because " + refused.Error() })
 			continue
 		}
 		if err != nil {
@@ -143,11 +156,12 @@ func allHaveField(tasks map[string]*spider.Task, name string) bool {
 // link makes the task of one match. For a match that is no link, the task has no URL.
 func (f *follow) link(p *pageParser, scope, match spider.Node, inherited, item spider.Fields) (task spider.Task, err error) {
 	href := ""
+	submits := f.submits(match)
 	if f.query != nil {
 		href = strings.TrimSpace(match.Href())
 		// An API may end its list with "next": false.
 		isFalse := href == "false" && match.Value() == spider.RawJSON("false")
-		if href == "" || isFalse {
+		if (href == "" && !submits) || isFalse {
 			return task, nil
 		}
 	}
@@ -169,13 +183,24 @@ func (f *follow) link(p *pageParser, scope, match spider.Node, inherited, item s
 		return others(name)
 	}
 
-	if task, err = f.request.Task(lookup, href); err != nil {
+	if submits {
+		task, err = f.submit(p, match, lookup)
+	} else {
+		task, err = f.request.Task(lookup, href)
+	}
+	if err != nil {
+		return task, err
+	}
+	if err := f.headers.addTo(&task, lookup); err != nil {
 		return task, err
 	}
 	if target := p.pages[f.page]; target != nil && target.render {
 		task.Route = spider.RouteOf(task.URL)
 	}
 	task.URL, _ = p.page.Resolve(task.URL)
+	if submits {
+		p.addSubmission(&task, match)
+	}
 	task.Page = f.page
 	task.Fields = fields
 	if f.stamp != nil {

@@ -1,12 +1,10 @@
 package rules
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 
 	"golang.org/x/net/publicsuffix"
@@ -58,7 +56,7 @@ func (l *Login) Login(_ context.Context, get func(spider.Task) (*spider.Response
 		if err != nil && fetch.StatusOf(err) != http.StatusMethodNotAllowed {
 			return err
 		}
-		if form, found := l.findForm(page); found {
+		if form := l.findForm(page); form != nil {
 			if submission, err = l.fill(page, form); err != nil {
 				return err
 			}
@@ -82,37 +80,42 @@ func (l *Login) stillLoggedIn(page *spider.Response) bool {
 	return redirected && l.expect != nil && l.expect(page) == nil
 }
 
-// sets reports whether the config gives a value for an input.
-func (l *Login) sets(name string) bool {
-	return slices.ContainsFunc(l.request.form, func(v formTemplate) bool { return v.name == name })
-}
-
-// findForm returns the form that has most of the configured inputs.
-func (l *Login) findForm(page *spider.Response) (best spider.Node, found bool) {
+// findForm returns the form that has most of the configured inputs, or nil.
+func (l *Login) findForm(page *spider.Response) (best *spider.Form) {
 	if page == nil {
-		return best, false
+		return nil
 	}
 	most := 0
-	for _, form := range page.CSS("form") {
-		names := slices.DeleteFunc(form.CSS("[name]::attr(name)").Texts(), func(name string) bool { return !l.sets(name) })
-		if len(names) > most {
+	for _, form := range page.Forms() {
+		count := 0
+		for _, input := range l.request.form {
+			if form.Has(input.name) {
+				count++
+			}
+		}
+		if count > most {
 			best = form
-			most = len(names)
+			most = count
 		}
 	}
-	return best, most > 0
+	return best
 }
 
 // fill returns the request that submits a form, with the configured values in
 // place of its own.
-func (l *Login) fill(page *spider.Response, form spider.Node) (spider.Task, error) {
+func (l *Login) fill(page *spider.Response, form *spider.Form) (spider.Task, error) {
 	configured, _ := l.request.fillForm(template.In("")) // CompileLogin has checked the templates
-	fields := slices.DeleteFunc(formDefaults(form), func(field formField) bool { return l.sets(field.name) })
-	fields = append(fields, configured...)
-
-	action, isWeb := page.Resolve(form.Attr("action"))
-	if !isWeb || form.Attr("action") == "" {
-		action = page.URL
+	// A form without a method is most often sent by a script, and never as a GET.
+	how := spider.Submission{Values: configured, DefaultMethod: http.MethodPost, NoButton: l.request.sets(spider.PostbackTarget)}
+	// The script of a form whose action is no URL most often posts to the page.
+	how.DefaultAction = page.URL
+	task, err := form.Submit(how)
+	if err != nil {
+		return task, fmt.Errorf("the login form cannot be sent: %w", err)
+	}
+	action := task.URL
+	if task.Method == http.MethodGet {
+		action, _, _ = strings.Cut(action, "?") // the query holds the credentials
 	}
 	trusted := fetch.Own.Across(l.URL, action) == fetch.Own
 	if !trusted && !l.mayPostTo(action) {
@@ -120,14 +123,9 @@ func (l *Login) fill(page *spider.Response, form spider.Node) (spider.Task, erro
 			"if that is right, list its host in allow_hosts (never plain http from https)", action)
 	}
 
-	// A form without a method is most often sent by a script, and never as a GET.
-	method := strings.ToUpper(cmp.Or(form.Attr("method"), "POST"))
-	task := spider.Task{URL: action, Method: method, Untrusted: !trusted}
-	setForm(&task, fields, page.FormEscape)
+	task.Untrusted = !trusted
 	if task.Header != nil {
-		scheme, _, _ := strings.Cut(page.URL, ":")
 		task.Header["Referer"] = page.URL
-		task.Header["Origin"] = scheme + "://" + spider.Host(page.URL)
 	}
 	return task, nil
 }

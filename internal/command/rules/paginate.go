@@ -1,9 +1,11 @@
 package rules
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,11 +23,17 @@ import (
 //
 // The State of each task that it makes holds the digest of the first page and,
 // from the third page on, that of the page before, with a space between them.
+// That of a probe has probeMark in second place.
 type paginator struct {
 	param string
 	start int // the value that a request without the parameter stands for
 	step  int
+	// probes says that the config leaves open whether pages count from 0 or from 1. A first
+	// request without the parameter is then followed by a probe, which asks for page 1.
+	probes bool
 }
+
+const probeMark = "?"
 
 func compilePaginate(value strict.Value) *paginator {
 	if !value.Exists() {
@@ -36,6 +44,7 @@ func compilePaginate(value strict.Value) *paginator {
 	if pager.step > 1 {
 		pager.start = 0 // it counts rows, not pages
 	}
+	pager.probes = pager.step == 1 && !t.Get("start").Exists()
 	pager.start = t.Get("start").Int(pager.start, 0, math.MaxInt32)
 	return pager
 }
@@ -49,7 +58,20 @@ func (pager *paginator) next(p *pageParser) error {
 			return err
 		}
 	}
-	earlier := strings.Fields(p.page.Task.State)
+	var earlier []string
+	if state := p.page.Task.State; !isTrail(state) {
+		earlier = strings.Fields(state)
+	}
+	if empty && len(earlier) > 0 {
+		if err := p.checkForOutage(); err != nil {
+			return err
+		}
+	}
+	if slices.Contains(earlier, probeMark) && (empty || digest == earlier[0]) {
+		// The site counts from 1, so the second page is still to come.
+		p.result = spider.Result{}
+		return pager.addNext(p, earlier[0], pager.start)
+	}
 	if empty && len(earlier) == 0 {
 		return nil // an empty first page keeps its notes, which say why
 	}
@@ -63,19 +85,52 @@ func (pager *paginator) next(p *pageParser) error {
 		return nil
 	}
 
+	switch {
+	case len(earlier) > 0:
+		return pager.addNext(p, earlier[0]+" "+digest, pager.start)
+	case pager.needsProbe(p.page):
+		return pager.addNext(p, digest+" "+probeMark, 0)
+	default:
+		return pager.addNext(p, digest, pager.start)
+	}
+}
+
+// addNext adds the task of the next page. Start stands for a parameter that the request lacks.
+func (pager *paginator) addNext(p *pageParser, state string, start int) error {
 	from := p.page.Task
 	task := spider.Task{
 		URL: from.URL, Method: from.Method, Body: from.Body, Header: from.Header, Page: from.Page,
-		Fields: from.Fields, Priority: from.Priority, State: digest,
+		Fields: from.Fields, Priority: from.Priority, State: state,
 	}
-	if len(earlier) > 0 {
-		task.State = earlier[0] + " " + digest
-	}
-	if err := pager.advance(&task); err != nil {
+	if err := pager.startingAt(start).advance(&task); err != nil {
 		return fmt.Errorf("paginate: %w", err)
 	}
 	p.result.Tasks = append(p.result.Tasks, task)
 	return nil
+}
+
+func (pager *paginator) startingAt(start int) *paginator {
+	return &paginator{param: pager.param, step: pager.step, start: start}
+}
+
+// needsProbe reports whether a first page may be page 0. It is not if its request has
+// the parameter, or if it links to page 2 and not to page 1.
+func (pager *paginator) needsProbe(page *spider.Response) bool {
+	if !pager.probes || pager.isIn(&page.Task) {
+		return false
+	}
+	linksTo := func(number string) bool {
+		return len(page.Re(`[?&;]`+regexp.QuoteMeta(pager.param)+"="+number+`\b`)) > 0
+	}
+	return linksTo("1") || !linksTo("2")
+}
+
+// isIn reports whether a request has a value for the parameter, so that start makes no difference.
+func (pager *paginator) isIn(task *spider.Task) bool {
+	fromZero := *task
+	fromOne := *task
+	err := errors.Join(pager.startingAt(0).advance(&fromZero), pager.startingAt(1).advance(&fromOne))
+	return err != nil || requestText(&fromZero) == requestText(&fromOne)
 }
 
 // checkListExists keeps an API's error, sent with status 200, from passing for the
@@ -117,7 +172,11 @@ func (p *pageParser) digest() (digest string, empty bool) {
 		addItem(&result.Items[i])
 	}
 	for _, task := range result.Tasks {
-		_, _ = hash.WriteString(task.URL + task.Body)
+		if s, submits := p.submissions[requestText(&task)]; submits {
+			_, _ = hash.WriteString(s.key + s.label + s.row)
+		} else {
+			_, _ = hash.WriteString(task.URL + task.Body)
+		}
 		if task.Partial != nil {
 			addItem(task.Partial)
 		}

@@ -17,6 +17,12 @@ type pageParser struct {
 	// matched says that a field's selector has found something, and missed that one which
 	// should have has not.
 	matched, missed bool
+	// readsHeader says that the result depends on a header, which the page cache does not compare.
+	readsHeader bool
+
+	// forms are found on first use. Submissions describes the tasks that submit them, by requestText.
+	forms       spider.Forms
+	submissions map[string]submission
 }
 
 // lookup gives templates the task's fields, {url} and {host}.
@@ -60,12 +66,16 @@ func (p *pageParser) parse() error {
 	if err := p.checkForCaptcha(); err != nil {
 		return err
 	}
+	if err := p.pageByForm(); err != nil {
+		return err
+	}
 	if p.rule.paginate != nil {
 		if err := p.rule.paginate.next(p); err != nil {
 			return err
 		}
 	}
 	p.result.Empty = p.isEmpty()
+	p.result.Transient = p.result.Transient || p.readsHeader
 	return nil
 }
 

@@ -18,6 +18,8 @@ type query struct {
 	value    *template.Template
 	re       spider.Selector
 	fromPage bool // it starts at the page, not at the match of each
+	// With a header, selector holds only the later steps. Rel picks links of the Link header.
+	header, rel string
 
 	// The rest serves to explain why nothing matched.
 	text       string          // all steps, as "css 'h1', re '\d+'"
@@ -55,7 +57,9 @@ func (r *Rules) compileQuery(value strict.Value, needed bool) *query {
 
 	t := value.Table()
 	q.fromPage = startsAtPage(t)
-	switch t.OneOf("css", "xpath", "value") {
+	switch t.OneOf("css", "xpath", "value", "header") {
+	case "header":
+		q.compileHeader(t)
 	case "css":
 		r.compileMarkup(q, "css", t.Get("css"), spider.CompileCSS)
 	case "xpath":
@@ -72,11 +76,11 @@ func (r *Rules) compileQuery(value strict.Value, needed bool) *query {
 		return q
 	}
 	q.selector = chain(q.markup, jsonAndRe(json, re))
-	if q.selector == nil {
+	if q.selector == nil && q.header == "" {
 		if !needed {
 			return nil
 		}
-		t.Errorf("it needs one of css, xpath, json, value or re")
+		t.Errorf("it needs one of css, xpath, json, header, value or re")
 	}
 	return q
 }
@@ -165,6 +169,9 @@ func jsonAndRe(json, re spider.Selector) spider.Selector {
 func (q *query) bind(p *pageParser, scope spider.Node, lookup template.Lookup) (spider.Selector, spider.Node) {
 	if q.fromPage {
 		scope = p.page.Root()
+	}
+	if q.header != "" {
+		return chain(q.headerSelector(p), q.selector), scope
 	}
 	if !q.isTemplate() {
 		return q.selector, scope

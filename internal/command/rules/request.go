@@ -88,6 +88,11 @@ func readMethod(value strict.Value) string {
 
 func (r *Request) hasBody() bool { return r.form != nil || r.body != nil }
 
+// sets reports whether `form` gives a value for an input.
+func (r *Request) sets(name string) bool {
+	return slices.ContainsFunc(r.form, func(v formTemplate) bool { return v.name == name })
+}
+
 // Names lists the placeholders of all its templates.
 func (r *Request) Names() []string { return r.names }
 
@@ -159,7 +164,7 @@ func (r *Request) Task(lookup template.Lookup, url string) (task spider.Task, er
 		task.Body = string(body)
 		task.Header = map[string]string{"Content-Type": jsonType}
 	case r.form != nil:
-		var form []formField
+		var form []spider.FormValue
 		form, err = r.fillForm(lookup)
 		setForm(&task, form, func(text string) string { return spider.FormEscape(text, r.charset) })
 	}
@@ -183,12 +188,12 @@ func (r *Request) fillPriority(lookup template.Lookup) (int, error) {
 }
 
 // fillForm returns every field of the form. From the first error on, their values are empty.
-func (r *Request) fillForm(lookup template.Lookup) (form []formField, err error) {
-	form = make([]formField, len(r.form))
+func (r *Request) fillForm(lookup template.Lookup) (form []spider.FormValue, err error) {
+	form = make([]spider.FormValue, len(r.form))
 	for i, field := range r.form {
-		form[i].name = field.name
+		form[i].Name = field.name
 		if err == nil {
-			form[i].value, err = field.value.Text(lookup)
+			form[i].Value, err = field.value.Text(lookup)
 		}
 	}
 	return form, err

@@ -150,7 +150,7 @@ pages.b = { key = ['id'], fields.id = 'h1' }`)
 func TestPaginateEndsAtAnEmptyOrRepeatedPage(t *testing.T) {
 	for name, test := range map[string]struct{ request, pastTheEnd, last string }{
 		"query, empty":    {"urls = ['SITE/?a=%7E&page=1&z']", "", "/?a=%7E&page=4&z"},
-		"absent, repeats": {"urls = ['SITE/']", "<li>3", "/?page=4"},
+		"absent, repeats": {"urls = ['SITE/']", "<li>3", "/?page=3"},
 		"form, wraps":     {"urls = ['SITE/'], form = { q = 'x', page = 1 }", "<li>1", "/q=x&page=4"},
 		"JSON number":     {"urls = ['SITE/'], body = { page = 1, q = 'x' }", "", `/{"page":4,"q":"x"}`},
 		"JSON string":     {"urls = ['SITE/'], body = { page = '1' }", "", `/{"page":"4"}`},
@@ -211,7 +211,7 @@ func TestLoginIsRenewedOnceWhenItsSessionExpires(t *testing.T) {
 	c := crawltest.New(t, site, rules)
 	testenv.Equal(t, c.Run().Counts.Items, 40)
 	testenv.Equal(t, session.Load(), 2)
-	testenv.Equal(t, site.Hits()[1].Body, "token=t&keep=on&s=2&go=1&user=%E4%B9%A6")
+	testenv.Equal(t, site.Hits()[1].Body, "token=t&user=%E4%B9%A6&keep=on&s=2&go=1")
 
 	site.TakeURIs()
 	testenv.Contains(t, c.Configure(strings.Replace(rules, "书", "other", 1)).Run().Reason, "login failed", "wrong user name or password")
