@@ -12,10 +12,8 @@ import (
 )
 
 var (
-	toCRLF = strings.NewReplacer("\r\n", "\r\n", "\r", "\r\n", "\n", "\r\n")
-	// asBrowsersEscape mends the two characters that net/url treats otherwise.
-	asBrowsersEscape = strings.NewReplacer("%2A", "*", "~", "%7E")
-	escapePartName   = strings.NewReplacer("\r", "%0D", "\n", "%0A", `"`, "%22")
+	toCRLF         = strings.NewReplacer("\r\n", "\r\n", "\r", "\r\n", "\n", "\r\n")
+	escapePartName = strings.NewReplacer("\r", "%0D", "\n", "%0A", `"`, "%22")
 )
 
 // encodeForm returns a body and its content type. An unknown enctype is the default one.
@@ -34,12 +32,14 @@ func encodeForm(entries []formEntry, enctype string, charset encoding.Encoding) 
 	}
 }
 
+// encodeURLEncoded differs from browsers in escaping * and not ~. Servers read both alike,
+// and secrets are masked by this spelling.
 func encodeURLEncoded(entries []formEntry, charset encoding.Encoding) string {
 	pairs := make([]string, len(entries))
 	for i, entry := range entries {
 		pairs[i] = url.QueryEscape(formBytes(entry.Name, charset)) + "=" + url.QueryEscape(formBytes(entry.Value, charset))
 	}
-	return asBrowsersEscape.Replace(strings.Join(pairs, "&"))
+	return strings.Join(pairs, "&")
 }
 
 // encodeMultipart takes its boundary from a hash of the entries. So the same form

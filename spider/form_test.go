@@ -15,14 +15,14 @@ import (
 
 // Each page is submitted by its button #go. TO stands for the URL that receives it.
 var formCases = []struct{ page, want string }{
-	{`<form action="TO?old=1#f"><input name=a value=" x*~ "><button name=s value=1></button><button id=go name=l value=2></button></form>`, "GET a=+x*%7E+&l=2"},
+	{`<form action="TO?old=1#f"><input name=a value=" x&+ "><button name=s value=1></button><button id=go name=l value=2></button></form>`, "GET a=+x%26%2B+&l=2"},
 	{`<input form=f name=a value=1><form id=f action=TO><input form=no name=b><input name=c></form><input form=f id=go type=submit name=d>`, "GET a=1&c=&d=Submit"},
 	{`<table><form action=TO><tr><td><input name=a value=1><input id=go type=submit></td></tr></form><tr><td><input name=b></table>`, "GET a=1"},
 	{`<div><form action=TO><input name=a></div><form><input name=b><button id=go></button></form><input name=c>`, "GET a=&b="},
 	{`<form action=TO><fieldset disabled><legend><input name=a></legend><legend><input name=b></legend><input name=c></fieldset>` +
 		`<template><input name=e></template><input type=button name=f><button type=reset name=g></button><button id=go type=odd name=h></button>`, "GET a=&h="},
 	{`<form action=TO><input type=image id=go name=i value=v><input type=image name=j>`, "GET i.x=0&i.y=0"},
-	{`<form action=/no enctype=text/plain><input name=a value="1 2"><button id=go formaction=TO formmethod=POST></button>`, "POST text/plain a=1 2\r\n"},
+	{`<form action=/no method=post enctype=text/plain><input name=a value="1 2"><button id=go formaction=TO></button>`, "POST text/plain a=1 2\r\n"},
 	{`<form action=TO method=put><input type=checkbox name=a><input type=checkbox name=b checked><input type=checkbox name=c value="" checked>` +
 		`<input type=radio name=r value=1 checked><input type=radio name=r value=2 checked><button id=go></button>`, "GET b=on&c=&r=2"},
 	{`<form action=TO><select name=a><option disabled>1<option> x  y </select><select name=b multiple><option selected>1<option>2<option selected>3</select>` +
@@ -37,7 +37,7 @@ var formCases = []struct{ page, want string }{
 	{`<form action=TO accept-charset="none shift_jis"><input name=a value="&#x65e5;&#x1F600;"><input type=hidden name=_charset_><button id=go></button>`,
 		"GET a=%93%FA%26%23128512%3B&_charset_=Shift_JIS"},
 	{`<meta charset=gbk><form action=TO><input name=a value="&#x4e66;"><input type=hidden name=_charset_><button id=go></button>`, "GET a=%CA%E9&_charset_=GBK"},
-	{`<form action=TO method=post><input name='a"' value=1><input type=file name=f><button id=go formenctype=multipart/form-data></button>`,
+	{`<form action=TO ><input name='a"' value=1><input type=file name=f><button id=go formmethod=POST formenctype=multipart/form-data></button>`,
 		"POST multipart/form-data; boundary=B --B\r\nContent-Disposition: form-data; name=\"a%22\"\r\n\r\n1\r\n--B\r\nContent-Disposition: form-data; " +
 			"name=\"f\"; filename=\"\"\r\nContent-Type: application/octet-stream\r\n\r\n\r\n--B--\r\n"},
 }

@@ -1,11 +1,9 @@
 package rules
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,7 +21,7 @@ import (
 //
 // The State of each task that it makes holds the digest of the first page and,
 // from the third page on, that of the page before, with a space between them.
-// That of a probe has probeMark in second place.
+// For that of a probe, see probeMark.
 type paginator struct {
 	param string
 	start int // the value that a request without the parameter stands for
@@ -32,8 +30,6 @@ type paginator struct {
 	// request without the parameter is then followed by a probe, which asks for page 1.
 	probes bool
 }
-
-const probeMark = "?"
 
 func compilePaginate(value strict.Value) *paginator {
 	if !value.Exists() {
@@ -85,11 +81,14 @@ func (pager *paginator) next(p *pageParser) error {
 		return nil
 	}
 
+	if slices.Contains(earlier, probeMark) {
+		p.dropRepeatedItems(earlier)
+	}
 	switch {
 	case len(earlier) > 0:
 		return pager.addNext(p, earlier[0]+" "+digest, pager.start)
 	case pager.needsProbe(p.page):
-		return pager.addNext(p, digest+" "+probeMark, 0)
+		return pager.addNext(p, digest+" "+probeMark+" "+strings.Join(p.itemHashes(), " "), 0)
 	default:
 		return pager.addNext(p, digest, pager.start)
 	}
@@ -113,26 +112,6 @@ func (pager *paginator) startingAt(start int) *paginator {
 	return &paginator{param: pager.param, step: pager.step, start: start}
 }
 
-// needsProbe reports whether a first page may be page 0. It is not if its request has
-// the parameter, or if it links to page 2 and not to page 1.
-func (pager *paginator) needsProbe(page *spider.Response) bool {
-	if !pager.probes || pager.isIn(&page.Task) {
-		return false
-	}
-	linksTo := func(number string) bool {
-		return len(page.Re(`[?&;]`+regexp.QuoteMeta(pager.param)+"="+number+`\b`)) > 0
-	}
-	return linksTo("1") || !linksTo("2")
-}
-
-// isIn reports whether a request has a value for the parameter, so that start makes no difference.
-func (pager *paginator) isIn(task *spider.Task) bool {
-	fromZero := *task
-	fromOne := *task
-	err := errors.Join(pager.startingAt(0).advance(&fromZero), pager.startingAt(1).advance(&fromOne))
-	return err != nil || requestText(&fromZero) == requestText(&fromOne)
-}
-
 // checkListExists keeps an API's error, sent with status 200, from passing for the
 // end of the list. A rule with expect has made its own check.
 func (p *pageParser) checkListExists() error {
@@ -147,9 +126,11 @@ func (p *pageParser) checkListExists() error {
 		spider.ErrRetry, each.text, excerpt(p.page.Text()))
 }
 
-// digest hashes the page's links and values, and reports whether it has none. It
-// leaves out the fields that may differ between two copies of one list: those from
-// templates, from = "page" or with compare = false.
+// identifiesPage is false for the fields that may differ between two copies of one list:
+// those from templates, from = "page" or with compare = false.
+func (f *field) identifiesPage() bool { return f.compare && !f.query.isTemplate() && !f.query.fromPage }
+
+// digest hashes the page's links and values, and reports whether it has none.
 func (p *pageParser) digest() (digest string, empty bool) {
 	result := &p.result
 	hash := xxh3.New()
@@ -157,7 +138,7 @@ func (p *pageParser) digest() (digest string, empty bool) {
 	addItem := func(item *spider.Item) {
 		for _, f := range p.rule.fields {
 			value := item.Fields.Get(f.name)
-			if !f.compare || f.query.isTemplate() || f.query.fromPage || spider.Blank(value) {
+			if !f.identifiesPage() || spider.Blank(value) {
 				continue
 			}
 			_, _ = hash.WriteString(value.Raw)

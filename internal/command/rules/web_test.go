@@ -109,6 +109,7 @@ func TestPaginateFindsOutWherePagesStart(t *testing.T) {
 	}{
 		"from 0":           {map[string]string{"": "<li>a", "1": "<li>b", "2": "<li>c"}, "/ /?page=1 /?page=2 /?page=3"},
 		"from 1":           {map[string]string{"": "<li>a", "1": "<li>a", "2": "<li>b", "3": "<li>c"}, "/ /?page=1 /?page=2 /?page=3 /?page=4"},
+		"it has shifted":   {map[string]string{"": "<li>a<li>b", "1": "<li>c<li>a<li>b"}, "/ /?page=1 /?page=2"},
 		"its links say so": {map[string]string{"": "<li>a</li><a href=?page=2></a>", "2": "<li>b", "3": "<li>c"}, "/ /?page=2 /?page=3 /?page=4"},
 	} {
 		t.Run(name, func(t *testing.T) {
