@@ -61,6 +61,19 @@ type Task struct {
 	Untrusted bool `cbor:"17,keyasint,omitempty"`
 }
 
+// unreadListRow is the Row of a task that UnreadList made. It is stored, so it must not change.
+const unreadListRow = "unread list of tasks"
+
+// UnreadList returns a first task that fails in place of a part of the task source,
+// such as one sitemap of an index. Nothing says which tasks that part holds, so the
+// earlier items that the batch does not reach are unknown, and not removed.
+func UnreadList(url string, cause error) Task {
+	return Task{URL: url, Row: unreadListRow, Invalid: cause.Error()}
+}
+
+// IsUnreadList reports whether UnreadList made the task.
+func (t *Task) IsUnreadList() bool { return t.Row == unreadListRow }
+
 // An Item is one extracted record.
 type Item struct {
 	Fields Fields `cbor:"1,keyasint,omitempty"`

@@ -104,7 +104,7 @@ func (m *unknownMarker) mark(tx store.Tx, missing []itemPair) (int, error) {
 
 // newListingFailed reports whether a link failed that the baseline never had, to a kind
 // of page that gives links. Nothing says where such a page led, as with the next page
-// of a list whose cursor has moved.
+// of a list whose cursor has moved. The same goes for a part of the task source that was not read.
 func newListingFailed(ctx context.Context, s store.Store, record *Record) (bool, error) {
 	for tasks, err := range failedChunks(ctx, s, record.Number) {
 		if err != nil {
@@ -112,6 +112,9 @@ func newListingFailed(ctx context.Context, s store.Store, record *Record) (bool,
 		}
 		var listings []store.RequestID
 		for _, task := range tasks {
+			if task.IsUnreadList() {
+				return true, nil
+			}
 			if task.Depth > 0 && slices.Contains(record.work.LinkingRules, task.Page) {
 				listings = append(listings, task.ID.Request())
 			}
