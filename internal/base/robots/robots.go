@@ -1,10 +1,12 @@
 // Package robots reads robots.txt as RFC 9309 says, plus Crawl-delay and Sitemap.
+// It forgives the slips that Google's parser forgives.
 package robots
 
 import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -36,7 +38,11 @@ func Parse(file []byte, agent string) *Rules {
 		file = file[:bytes.LastIndexAny(file[:MaxSize], "\r\n")+1]
 	}
 	p := parser{agent: agent}
-	text := strings.TrimPrefix(string(file), "\uFEFF")
+	// Even a part of a byte order mark is passed over.
+	text := string(file)
+	for _, part := range []string{"\xEF", "\xBB", "\xBF"} {
+		text = strings.TrimPrefix(text, part)
+	}
 	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
 		p.readLine(line)
 	}
@@ -65,13 +71,7 @@ type parser struct {
 }
 
 func (p *parser) readLine(line string) {
-	line, _, _ = strings.Cut(line, "#")
-	key, value, ok := strings.Cut(line, ":")
-	if !ok {
-		return
-	}
-	key = strings.ToLower(strings.TrimSpace(key))
-	value = strings.TrimSpace(value)
+	key, value := splitLine(line)
 	switch key {
 	case "user-agent":
 		p.readUserAgent(value)
@@ -91,7 +91,7 @@ func (p *parser) readUserAgent(value string) {
 		p.inRules = false
 	}
 	isAgent := strings.EqualFold(productToken(value), p.agent)
-	isAnyone := value == "*" || strings.HasPrefix(value, "* ")
+	isAnyone := value == "*" || strings.HasPrefix(value, "* ") || strings.HasPrefix(value, "*\t")
 	switch {
 	case isAgent && !slices.Contains(p.targets, &p.forAgent):
 		p.targets = append(p.targets, &p.forAgent)
@@ -151,6 +151,12 @@ func (r *Rules) add(key, value string) {
 		added.length += len("$")
 	}
 	r.rules = append(r.rules, added)
+
+	// To allow a folder's index page is to allow the folder's own URL.
+	folder, name := path.Split(value)
+	if added.allow && folder != "" && strings.HasPrefix(name, "index.htm") {
+		r.add(key, folder+"$")
+	}
 }
 
 // Allows reports whether a path, with its query, may be fetched.
