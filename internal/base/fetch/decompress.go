@@ -94,12 +94,3 @@ func decompressWith[R interface {
 	}
 	return r.readAll(reader)
 }
-
-// Gunzip unpacks a body that is itself a gzip file, such as sitemap.xml.gz,
-// and returns any other as it is.
-func (r *Response) Gunzip(body []byte) ([]byte, error) {
-	if !bytes.HasPrefix(body, []byte{0x1f, 0x8b}) {
-		return body, nil
-	}
-	return r.decompress("gzip", body)
-}

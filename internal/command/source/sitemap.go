@@ -2,15 +2,15 @@ package source
 
 import (
 	"context"
-	"encoding/xml"
-	"errors"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/recrawl/recrawl/internal/base/fetch"
 	"github.com/recrawl/recrawl/internal/base/robots"
+	"github.com/recrawl/recrawl/internal/base/secret"
+	"github.com/recrawl/recrawl/internal/command/source/sitemap"
 	"github.com/recrawl/recrawl/internal/command/strict"
 	"github.com/recrawl/recrawl/spider"
 )
@@ -28,25 +28,7 @@ func (t *Tasks) compileSitemap(list strict.Value) reader {
 	}
 	return func(ctx context.Context, to *sink) error {
 		w := sitemapWalk{to: to, seen: map[string]bool{}}
-		for _, url := range starts {
-			w.push(url)
-		}
-		for i := 0; i < len(w.pending); i++ {
-			err := w.read(ctx, w.pending[i])
-			switch {
-			case errors.Is(err, spider.ErrGone) && i >= len(starts):
-				// An index often lists a file that no longer exists.
-				err = to.add(row{where: "sitemap", url: w.pending[i], err: err})
-			case fetch.IsPermanent(err):
-				err = fatal("%v", err)
-			case len(w.pending) > maxSitemaps:
-				err = fatal("there are more than %d sitemaps", maxSitemaps)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
+		return w.run(ctx, starts)
 	}
 }
 
@@ -64,117 +46,103 @@ func (w *sitemapWalk) push(url string) {
 	}
 }
 
-// read fetches one document: a robots.txt, a list of URLs, a sitemap or an index.
-func (w *sitemapWalk) read(ctx context.Context, url string) error {
-	page, err := w.to.queue.(spider.Fetcher).Fetch(ctx, spider.Task{URL: url, Untrusted: !w.to.isNamedHost(url)})
-	if err != nil {
-		return err
+// run reads the sitemaps that the config names, and all that they lead to. The source
+// fails with one of the former. Any other fails alone.
+func (w *sitemapWalk) run(ctx context.Context, starts []string) error {
+	for _, url := range starts {
+		w.push(url)
 	}
-	page.Encoding = "" // the spider's is for its pages; a sitemap is UTF-8 unless it says otherwise
-	text := strings.TrimSpace(page.Text())
-	switch path, _, _ := strings.Cut(url, "?"); {
-	case page.Err() != nil:
-		return fatal("%s: %v", url, page.Err())
-	case strings.HasSuffix(path, "/robots.txt"):
-		return w.readRobots(url, page, text)
-	case startsAsURL.MatchString(text):
-		return w.readLines(url, text)
-	default:
-		return w.readXML(page, text)
-	}
-}
-
-func (w *sitemapWalk) readRobots(url string, page *spider.Response, text string) error {
-	listed := robots.Parse([]byte(text), "").Sitemaps
-	if len(listed) == 0 {
-		return fatal("%s names no sitemap", url)
-	}
-	for _, link := range listed {
-		if resolved, ok := page.Resolve(link); ok {
-			w.push(resolved)
+	named := len(w.pending)
+	for i := 0; i < len(w.pending); i++ {
+		url := w.pending[i]
+		entries, flaw := w.fetch(ctx, url)
+		if err := ctx.Err(); err != nil {
+			return err
 		}
-	}
-	return nil
-}
-
-func (w *sitemapWalk) readLines(url, text string) error {
-	number := 0
-	for line := range strings.Lines(text) {
-		number++
-		line = strings.TrimSpace(line)
-		if line == "" {
-			continue
+		if err := w.addEntries(url, entries); err != nil {
+			return err
 		}
-		if err := w.to.add(row{where: url + " row " + strconv.Itoa(number), url: line}); err != nil {
+		var err error
+		switch {
+		case len(w.pending) > maxSitemaps:
+			err = fatal("there are more than %d sitemaps", maxSitemaps)
+		case flaw == nil:
+		case i >= named:
+			err = w.addUnread(url, flaw)
+		case fetch.IsPermanent(flaw):
+			err = fatal("%v", flaw)
+		default:
+			err = flaw
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (w *sitemapWalk) readXML(page *spider.Response, text string) error {
-	decoder := xml.NewDecoder(strings.NewReader(text))
-	decoder.Strict = false // many leave the & in a URL bare
-	decoder.CharsetReader = func(_ string, decoded io.Reader) (io.Reader, error) { return decoded, nil }
-	broken := func(err error) error { return fmt.Errorf("%s is not a whole sitemap: %w", page.URL, err) }
-
-	root, err := nextElement(decoder)
+// fetch returns the entries of a robots.txt or a sitemap. With an error, it returns
+// those that could be read all the same.
+func (w *sitemapWalk) fetch(ctx context.Context, url string) ([]sitemap.Entry, error) {
+	page, err := w.to.queue.(spider.Fetcher).Fetch(ctx, spider.Task{URL: url, Untrusted: !w.to.isNamedHost(url)})
 	if err != nil {
-		return broken(err)
+		return nil, err
 	}
-	if name := root.Name.Local; name != "urlset" && name != "sitemapindex" {
-		return fmt.Errorf("%s is not a sitemap: it starts with <%s>", page.URL, name)
+	page.Encoding = "" // the spider's is for its pages; a sitemap is UTF-8 unless it says otherwise
+	text := page.Text()
+	if page.Err() != nil {
+		// Only the entries that hold the bad bytes are lost.
+		text = strings.ToValidUTF8(string(page.Body), string(utf8.RuneError))
 	}
-	for number := 1; ; number++ {
-		start, err := nextElement(decoder)
-		if errors.Is(err, io.EOF) {
-			return nil
+	address := secret.Address(url)
+	if strings.HasSuffix(address, "/robots.txt") {
+		return sitemapsInRobots(page, text)
+	}
+	entries, err := sitemap.Parse(page.URL, text)
+	if err != nil {
+		return entries, fmt.Errorf("%s is %w", address, err)
+	}
+	return entries, nil
+}
+
+func sitemapsInRobots(page *spider.Response, text string) (entries []sitemap.Entry, err error) {
+	for _, link := range robots.Parse([]byte(text), "").Sitemaps {
+		if url, err := spider.JoinURL(page.URL, link); link != "" && err == nil {
+			entries = append(entries, sitemap.Entry{URL: url, IsSitemap: true})
+		}
+	}
+	if len(entries) == 0 {
+		return nil, fetch.Permanent(fmt.Errorf("%s names no sitemap", secret.Address(page.URL)))
+	}
+	return entries, nil
+}
+
+func (w *sitemapWalk) addEntries(url string, entries []sitemap.Entry) error {
+	for _, entry := range entries {
+		r := row{where: url + " row " + strconv.Itoa(entry.Number), url: entry.URL, err: entry.Err}
+		if entry.Lastmod != "" {
+			r.fields = spider.NewFields("lastmod", entry.Lastmod)
+		}
+		var err error
+		switch {
+		case !entry.IsSitemap:
+			err = w.to.add(r)
+		case entry.Err != nil:
+			err = w.addUnread(url, fmt.Errorf("row %d: %w", entry.Number, entry.Err))
+		default:
+			w.push(entry.URL)
 		}
 		if err != nil {
-			return broken(err)
-		}
-		var entry sitemapEntry
-		if err := decoder.DecodeElement(&entry, &start); err != nil {
-			return broken(err)
-		}
-		r := entry.row(page, number)
-		switch start.Name.Local {
-		case "sitemap":
-			w.push(r.url)
-		case "url":
-			if err := w.to.add(r); err != nil {
-				return err
-			}
+			return err
 		}
 	}
+	return nil
 }
 
-// nextElement passes over all tokens before the next start tag.
-func nextElement(decoder *xml.Decoder) (xml.StartElement, error) {
-	for {
-		token, err := decoder.Token()
-		if err != nil {
-			return xml.StartElement{}, err
-		}
-		if start, ok := token.(xml.StartElement); ok {
-			return start, nil
-		}
-	}
-}
-
-// A sitemapEntry is a <url> or a <sitemap>.
-type sitemapEntry struct {
-	Loc     string `xml:"loc"`
-	Lastmod string `xml:"lastmod"`
-}
-
-func (e *sitemapEntry) row(page *spider.Response, number int) row {
-	r := row{where: page.URL + " row " + strconv.Itoa(number), url: strings.TrimSpace(e.Loc)}
-	if strings.HasPrefix(r.url, "/") {
-		r.url, _ = page.Resolve(r.url)
-	}
-	if lastmod := strings.TrimSpace(e.Lastmod); lastmod != "" {
-		r.fields = spider.NewFields("lastmod", lastmod)
-	}
-	return r
+// addUnread queues a task that fails in place of a sitemap.
+func (w *sitemapWalk) addUnread(url string, cause error) error {
+	task := spider.UnreadList(url, cause)
+	task.Page = w.to.Page
+	task.Untrusted = true
+	return w.to.queue.Add(task)
 }
