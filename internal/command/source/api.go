@@ -6,11 +6,10 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
-	"github.com/zeebo/xxh3"
 
 	"github.com/recrawl/recrawl/internal/base/fetch"
 	"github.com/recrawl/recrawl/internal/base/secret"
@@ -37,7 +36,9 @@ type api struct {
 	headers    map[string]string
 	each, next string
 	firstPage  int
-	expect     func(*spider.Response) error
+	// triesPageZero is set if the config does not say whether the pages count from 0 or from 1.
+	triesPageZero bool
+	expect        func(*spider.Response) error
 }
 
 func (t *Tasks) compileAPI(table *strict.Table) reader {
@@ -46,6 +47,7 @@ func (t *Tasks) compileAPI(table *strict.Table) reader {
 		each: table.Get("each").Text("@this"), next: table.Get("next").Text(""),
 		firstPage: table.Get("first_page").Int(1, 0, math.MaxInt32), expect: rules.CompileExpect(table.Get("expect")),
 	}
+	a.triesPageZero = !table.Get("first_page").Exists() && a.urlReads("page") && !a.urlReads("next")
 	for name, value := range table.Get("headers").Table().Rest() {
 		a.headers[name] = value.Text("")
 	}
@@ -60,6 +62,8 @@ func (t *Tasks) compileAPI(table *strict.Table) reader {
 	t.name(table.Get("url"), a.url.Prefix(), len(a.url.Names()) == 0)
 	return a.read
 }
+
+func (a *api) urlReads(name string) bool { return slices.Contains(a.url.Names(), name) }
 
 func (a *api) pageURL(page int, cursor string) (string, error) {
 	url, err := a.url.URL(template.In("", spider.NewFields("page", page, "next", cursor)), nil)
@@ -78,88 +82,97 @@ func (a *api) read(ctx context.Context, to *sink) error {
 		return err
 	}
 	defer downloader.Close()
-	err = a.readPages(ctx, downloader, to)
+	first, err := a.pageURL(a.firstPage, "")
+	if err != nil {
+		return err
+	}
+	walk := apiWalk{api: a, downloader: downloader, to: to, firstURL: first, seen: map[uint64]bool{}}
+	err = walk.run(ctx)
 	if fetch.IsPermanent(err) {
 		return fatal("%v", err)
 	}
 	return err
 }
 
-func (a *api) readPages(ctx context.Context, downloader *download.Downloader, to *sink) error {
-	first, err := a.pageURL(a.firstPage, "")
-	if err != nil {
-		return err
-	}
-	seen := map[uint64]bool{}
-	count := 0
-	url := first
-	for number := a.firstPage; url != ""; number++ {
-		page, rows, err := a.get(ctx, downloader, &fetch.Request{URL: url, Trust: fetch.Own.Across(first, url)})
-		if err != nil {
-			return err
-		}
-		elements := rows.Array()
-		// An API that ignores a page past the end gives the same rows again.
-		digest := xxh3.HashString(rows.Raw + gjson.Get(page.Text(), a.next).Raw)
-		if seen[digest] || len(elements) == 0 && a.next == "" {
-			return nil
-		}
-		seen[digest] = true
-		for _, element := range elements {
-			count++
-			if err := to.addJSON("api row "+strconv.Itoa(count), element); err != nil {
-				return err
-			}
-		}
-		if url, err = a.following(page, number+1); err != nil {
-			return err
-		}
-	}
-	return nil
+// An apiPage is one good answer.
+type apiPage struct {
+	*spider.Response
+	list gjson.Result
+	rows []gjson.Result
+	// next is the value at the path that the config gives, if any.
+	next gjson.Result
 }
 
-// get never takes an error inside a 200 for an empty page.
-func (a *api) get(ctx context.Context, from *download.Downloader, request *fetch.Request) (*spider.Response, gjson.Result, error) {
-	response, err := from.Get(ctx, request)
+// parse never takes an error inside a 200 for an empty page.
+func (a *api) parse(response *fetch.Response) (*apiPage, error) {
+	answer, err := response.Page(spider.Task{}, "")
 	if err != nil {
-		return nil, gjson.Result{}, err
+		return nil, err
 	}
-	page, err := response.Page(spider.Task{}, "")
-	if err != nil {
-		return nil, gjson.Result{}, err
+	if !answer.IsJSON() {
+		return nil, errors.New("the answer is not JSON")
 	}
-	rows := gjson.Get(page.Text(), a.each)
-	if !page.IsJSON() {
-		err = errors.New("the answer is not JSON")
-	} else if a.expect != nil {
-		err = a.expect(page)
+	if a.expect != nil {
+		if err := a.expect(answer); err != nil {
+			return nil, err
+		}
 	}
-	ended := a.expect != nil && rows.Type == gjson.Null
-	if err == nil && !rows.IsArray() && !ended {
-		err = fmt.Errorf("there is no list at each = %q in %.200s; if that is how this API ends, set expect to what a good answer has",
-			a.each, page.Text())
+	text := answer.Text()
+	page := &apiPage{Response: answer, list: gjson.Get(text, a.each)}
+	ended := a.expect != nil && page.list.Type == gjson.Null
+	if !page.list.IsArray() && !ended {
+		return nil, fmt.Errorf("there is no list at each = %q in %.200s; if that is how this API ends, set expect to what a good answer has",
+			a.each, a.outline(gjson.Parse(text)))
 	}
-	if err != nil {
-		return nil, rows, fmt.Errorf("%s: %w", secret.Address(request.URL), err)
+	page.rows = page.list.Array()
+	if a.next != "" {
+		page.next = gjson.Get(text, a.next)
 	}
-	return page, rows, nil
+	return page, nil
 }
 
-// following returns "" at the end.
-func (a *api) following(page *spider.Response, number int) (string, error) {
-	if a.next == "" {
-		if !slices.Contains(a.url.Names(), "page") {
-			return "", nil
+// outline shows an answer in a message, without the values that may hold a cursor or a token.
+func (a *api) outline(answer gjson.Result) string {
+	var shown []string
+	for _, member := range membersOf(answer, "") {
+		mayBeSecret := member.path == a.next || secret.Sensitive(member.path) || strings.ContainsAny(member.value.Str, "/?") ||
+			nextName.MatchString(member.key()) || cursorName.MatchString(member.key())
+		if mayBeSecret || member.value.IsArray() {
+			shown = append(shown, member.path+": …")
+		} else {
+			shown = append(shown, member.path+": "+member.value.Raw)
 		}
-		return a.pageURL(number, "")
 	}
-	next := gjson.Get(page.Text(), a.next)
+	return "{" + strings.Join(shown, ", ") + "}"
+}
+
+// followsLinks reports whether the config leaves the paging to the Link header.
+func (a *api) followsLinks() bool { return a.next == "" && !a.urlReads("page") }
+
+// following returns the URL of the page after this one, which has the given number, or "" at the end.
+func (a *api) following(page *apiPage, number int) (string, error) {
 	switch {
-	case spider.Blank(next) || next.Type == gjson.False:
+	case a.followsLinks():
+		return resolveNext(page, nextLink(page.Header))
+	case a.next == "" && len(page.rows) > 0:
+		return a.pageURL(number, "")
+	case spider.Blank(page.next) || page.next.Type == gjson.False:
 		return "", nil
-	case len(a.url.Names()) > 0 && (slices.Contains(a.url.Names(), "next") || next.Type != gjson.String):
-		return a.pageURL(number, spider.TextOf(next))
+	case a.urlReads("next") || a.urlReads("page") && page.next.Type != gjson.String:
+		return a.pageURL(number, spider.TextOf(page.next))
 	default:
-		return spider.JoinURL(page.URL, spider.TextOf(next))
+		return resolveNext(page, spider.TextOf(page.next))
 	}
+}
+
+// resolveNext keeps a bad link out of its error, since it may hold a token.
+func resolveNext(page *apiPage, link string) (string, error) {
+	if link == "" {
+		return "", nil
+	}
+	url, err := spider.JoinURL(page.URL, link)
+	if err != nil {
+		return "", fatal("the API's link to its next page is not an http or https URL")
+	}
+	return url, nil
 }
