@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,7 +14,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/tidwall/gjson"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -108,14 +106,14 @@ func (f *file) readText(content io.Reader, to *sink) error {
 		}
 	}
 
-	start = bytes.TrimSpace(start)
-	switch {
-	case len(start) == 0:
+	if len(bytes.TrimSpace(start)) == 0 {
 		return nil
-	case start[0] == '[' && strings.EqualFold(filepath.Ext(f.path), ".json"):
-		return f.readJSONArray(text, to)
-	case start[0] == '{' || strings.HasSuffix(strings.ToLower(f.path), "jsonl"):
-		return f.readLines(text, 0, to)
+	}
+	switch layout, offset := f.findJSON(string(start)); layout {
+	case jsonDocument:
+		return f.readJSONDocument(text, offset, to)
+	case jsonLines:
+		return f.readJSONLines(text, to)
 	default:
 		return f.readDelimited(text, string(sample), to)
 	}
@@ -166,21 +164,40 @@ func checkText(number int, text string) error {
 
 // readLines reads a JSON object or a bare value from each line after the first skip.
 func (f *file) readLines(text io.Reader, skip int, to *sink) error {
+	return scanLines(text, func(number int, line string) error {
+		if number <= skip {
+			return nil
+		}
+		return to.addLine(f.where(number), line)
+	})
+}
+
+// trimLine also removes the byte order mark of a file that was joined to another.
+func trimLine(line string) string { return strings.TrimSpace(strings.TrimPrefix(line, "\uFEFF")) }
+
+// isBlankOrComment reports whether a trimmed line holds no row. A line such as
+// //a.example/1 may be a mistyped URL, and is left to fail where the user sees it.
+func isBlankOrComment(line string) bool {
+	isBlock := strings.HasPrefix(line, "/*") && strings.HasSuffix(line, "*/")
+	isComment := isBlock || strings.HasPrefix(line, "#") || strings.HasPrefix(line+" ", "// ") || strings.HasPrefix(line, codeFence)
+	return isComment || strings.Trim(line, `,;"`) == ""
+}
+
+// scanLines calls add with each line, trimmed, that is neither blank nor a comment.
+func scanLines(text io.Reader, add func(number int, line string) error) error {
 	lines := bufio.NewScanner(text)
 	lines.Buffer(nil, maxLine)
 	number := 0
 	for lines.Scan() {
 		number++
-		line := strings.TrimSpace(lines.Text())
+		line := trimLine(lines.Text())
 		if err := checkText(number, line); err != nil {
 			return err
 		}
-		isBlank := strings.Trim(line, `,;"`) == ""
-		isComment := strings.HasPrefix(line, "#") || strings.HasPrefix(line, codeFence)
-		if number <= skip || isBlank || isComment {
+		if isBlankOrComment(line) {
 			continue
 		}
-		if err := to.addLine(f.where(number), line); err != nil {
+		if err := add(number, line); err != nil {
 			return err
 		}
 	}
@@ -188,30 +205,4 @@ func (f *file) readLines(text io.Reader, skip int, to *sink) error {
 		return fatal("row %d is longer than the limit of %d MiB", number+1, maxLine>>20)
 	}
 	return lines.Err()
-}
-
-func (f *file) readJSONArray(text io.Reader, to *sink) error {
-	decoder := json.NewDecoder(text)
-	invalid := func(err error) error {
-		return fatal("it is not valid JSON near byte %d: %v", decoder.InputOffset(), err)
-	}
-	if _, err := decoder.Token(); err != nil { // the opening bracket
-		return invalid(err)
-	}
-	for number := 1; decoder.More(); number++ {
-		var element json.RawMessage
-		if err := decoder.Decode(&element); err != nil {
-			return invalid(err)
-		}
-		if err := checkText(number, string(element)); err != nil {
-			return err
-		}
-		if err := to.addJSON(f.where(number), gjson.ParseBytes(element)); err != nil {
-			return err
-		}
-	}
-	if _, err := decoder.Token(); err != nil { // the closing bracket
-		return invalid(err)
-	}
-	return nil
 }

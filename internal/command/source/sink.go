@@ -12,6 +12,8 @@ import (
 	"github.com/recrawl/recrawl/spider"
 )
 
+var errNotJSON = errors.New("it is not valid JSON")
+
 // A row has fields, or a bare URL, or an error that makes it fail alone.
 type row struct {
 	where  string // for messages: "ids.csv row 7"
@@ -64,6 +66,11 @@ func (s *sink) addJSON(where string, value gjson.Result) error {
 	if !value.IsObject() {
 		return s.addValue(where, value)
 	}
+	return s.add(row{where: where, fields: s.fieldsOfJSON(value)})
+}
+
+// fieldsOfJSON returns the members of an object, with their names as the config spells them.
+func (s *sink) fieldsOfJSON(value gjson.Result) spider.Fields {
 	var fields spider.Builder
 	for name, member := range spider.Fields(value.Raw).All() {
 		if spelled := s.configSpelling(name); spelled != name && !spider.Fields(value.Raw).Get(spelled).Exists() {
@@ -71,7 +78,7 @@ func (s *sink) addJSON(where string, value gjson.Result) error {
 		}
 		fields.Add(name, member)
 	}
-	return s.add(row{where: where, fields: fields.Fields()})
+	return fields.Fields()
 }
 
 // addValue adds a row that is one value. It fills the request's only placeholder,
@@ -94,7 +101,7 @@ func (s *sink) addLine(where, line string) error {
 		return s.addText(where, line)
 	}
 	if !json.Valid([]byte(line)) {
-		return s.add(row{where: where, url: line, err: errors.New("it is not valid JSON")})
+		return s.add(row{where: where, url: line, err: errNotJSON})
 	}
 	return s.addJSON(where, gjson.Parse(line))
 }
