@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf16"
 
 	"github.com/spf13/cobra"
 
@@ -69,11 +70,27 @@ func (s *session) try(ctx context.Context, name, target string, flags *tryFlags)
 		return fmt.Errorf("%s: %w", cmp.Or(target, trial.Task.URL, name), err)
 	}
 	if flags.format.value == export.JSON {
-		s.printf("%s", export.TrialRow(&trial))
+		s.printf("%s", escapeUnprintable(export.TrialRow(&trial).JSON()))
 	} else {
 		s.printTrial(&trial, cmp.Or(target, trial.URL))
 	}
 	return nil
+}
+
+// escapeUnprintable writes as \u escapes the characters of compact JSON that a terminal
+// would obey. The JSON keeps its meaning.
+func escapeUnprintable(json string) string {
+	var escaped strings.Builder
+	for _, r := range json {
+		if export.Printable(string(r)) == string(r) {
+			escaped.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&escaped, `\u%04x`, unit)
+		}
+	}
+	return escaped.String()
 }
 
 // trialTask builds the task to try. The target is a URL, a saved file whose content is
