@@ -1,7 +1,6 @@
 package source
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -136,9 +135,12 @@ func (w *apiWalk) addRows(page *apiPage) error {
 func (w *apiWalk) get(ctx context.Context, url string, number int) (*apiPage, error) {
 	explain := func(err error) error { return fmt.Errorf("%s, page %d: %w", secret.Address(w.firstURL), number, err) }
 	response, err := w.downloader.Get(ctx, &fetch.Request{URL: url, Trust: fetch.Own.Across(w.firstURL, url)})
+	if cause := errors.Unwrap(err); cause != nil {
+		// Get has put the page's address before the cause.
+		err = cause
+	}
 	if err != nil {
-		// Get wraps the cause in the page's address.
-		return nil, explain(cmp.Or(errors.Unwrap(err), err))
+		return nil, explain(err)
 	}
 	page, err := w.parse(response)
 	if err != nil {

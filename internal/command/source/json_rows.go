@@ -22,8 +22,8 @@ const (
 	maxExactFloat = 1 << 53
 )
 
-// jsonRows adds the rows of a JSON file, and cleans the values that the request
-// needs as a table's cells are cleaned. It holds the first rows back until flush.
+// jsonRows adds the rows of a JSON file, and cleans their values as
+// a table's cells are cleaned. It holds the first rows back until flush.
 type jsonRows struct {
 	to      *sink
 	sample  []jsonRow
@@ -120,13 +120,13 @@ func (j *jsonRows) addBareValue(r jsonRow) error {
 	return j.to.addValue(r.where, value)
 }
 
-// clean trims a needed string, and writes a needed id such as 1001.0 as a whole number.
+// clean trims a string, and writes a needed id such as 1001.0 as a whole number.
 func (j *jsonRows) clean(name string, value gjson.Result) (gjson.Result, error) {
 	switch {
-	case !slices.Contains(j.to.needed, name):
-		return value, nil
 	case value.Str != strings.TrimSpace(value.Str):
 		return gjson.ParseBytes(spider.AppendJSON(nil, strings.TrimSpace(value.Str))), nil
+	case !slices.Contains(j.to.needed, name):
+		return value, nil
 	case !isFloat(value) || value.Num != math.Trunc(value.Num) || slices.Contains(j.decimalColumns, name):
 		return value, nil
 	case math.Abs(value.Num) >= maxExactFloat:

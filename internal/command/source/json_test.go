@@ -19,6 +19,7 @@ func TestJSONFiles(t *testing.T) {
 		{"rounded.jsonl", `{"id":1.2345678901234568e+17}` + "\n" + `{"id":1001}`, "1001", 1},
 		{"comments.jsonl", "// exported\n/* a */\n{\"id\":1},\n//b\n-- c\n2 rows\nnull\n\uFEFF{\"id\":2}", "1 2", 4},
 		{"comments.txt", "// exported\n{\"id\":1}\nend", "1", 1},
+		{"comments.csv", "id\n1\n// exported\n# by hand\n", "1", 2},
 		{"array.jsonl", "// exported\n[\n{\"id\":1},\n{\"id\":2}\n]\n// end\n", "1 2", 0},
 		{"joined.json", `[{"id":1}]` + "\n" + `[{"id":2}]`, "1 2", 0},
 		{"indented.jsonl", "{\n \"id\": 1,\n \"tags\": [\n  5\n ]\n}\n{\n \"id\": 2\n}\n", "1 2", 0},
@@ -39,4 +40,10 @@ func TestNothingAfterAJSONArrayIsLostSilently(t *testing.T) {
 	} {
 		testenv.Contains(t, fromFile(t, "t.jsonl", byID, content).Run().Reason, want)
 	}
+}
+
+func TestJSONStringsAreTrimmedAsCellsAre(t *testing.T) {
+	c := fromFile(t, "t.jsonl", byID, `{"id": 1, "Code": " 00123 ", "shop": "京东\t"}`)
+	c.Run()
+	testenv.Equal(t, c.Items(), cleanItems[:1])
 }

@@ -179,8 +179,14 @@ func (f *file) addCells(h *header, r numberedRow, to *sink) error {
 	return to.add(row{where: f.where(r.number), fields: fields, err: problem})
 }
 
+// commentStart does not match a value such as #ff0000 or "# 5".
+var commentStart = regexp.MustCompile(`^(?://|#) +\pL`)
+
 // problemIn returns why a row must fail, or nil. Of several, it returns the last.
 func (h *header) problemIn(cells, needed []string) (problem error) {
+	if len(cells) == 1 && commentStart.MatchString(cells[0]) {
+		return errors.New("it looks like a comment; delete it")
+	}
 	for i, cell := range cells {
 		switch {
 		case i >= len(h.names):

@@ -1,6 +1,7 @@
 package sitemap
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -60,7 +61,7 @@ func TestEveryCutIsNoticedAndGivesNoPartOfAURL(t *testing.T) {
 	whole := "<urlset>" + one + two + "</urlset>"
 	for end := range len(whole) {
 		entries, err := Parse("http://a/s.xml", whole[:end])
-		if err == nil || !strings.HasPrefix("/1 /2", describe(entries)) {
+		if err == nil || !slices.Contains([]string{"", "/1", "/1 /2"}, describe(entries)) {
 			t.Errorf("%q gives %v, %v", whole[:end], entries, err)
 		}
 	}
