@@ -30,7 +30,7 @@ func (f *field) convert(p *pageParser, match spider.Node, label string) any {
 	}
 	switch f.kind {
 	case "", "string":
-		if isGarbled(text) {
+		if p.page.Garbled(text) {
 			p.note(label, Unreadable, func() string {
 				return fmt.Sprintf("%q is not %s, which the page was read as; set the spider's encoding to the right one",
 					excerpt(text), p.page.Charset())
@@ -60,10 +60,6 @@ func (f *field) convert(p *pageParser, match spider.Node, label string) any {
 	}
 	return value
 }
-
-// isGarbled reports whether a text was decoded in the wrong encoding. It allows one
-// bad character, since sites cut texts short in the middle of a character.
-func isGarbled(text string) bool { return strings.Count(text, "\uFFFD") > 1 }
 
 // isTrue is true for any element or text. A JSON value is false if it is false,
 // zero or empty, with or without quotes.

@@ -116,7 +116,10 @@ func (pager *paginator) startingAt(start int) *paginator {
 // end of the list. A rule with expect has made its own check.
 func (p *pageParser) checkListExists() error {
 	each := p.rule.each
-	if each == nil || p.rule.expect != nil || !p.page.IsJSON() {
+	if each == nil || p.rule.expect != nil {
+		return nil
+	}
+	if !p.page.IsJSON() && !p.page.Root().HoldsLiteral() {
 		return nil
 	}
 	if _, hasList := each.first(p, p.page.Root(), p.lookup()); hasList {

@@ -13,7 +13,7 @@ import (
 
 // Version changes whenever recrawl reads the same page differently, which retires
 // every cached result.
-const Version = 1
+const Version = 2
 
 // hashSettings covers the settings that a page or its items depend on.
 func hashSettings(options *Options) string {
