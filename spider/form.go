@@ -179,8 +179,3 @@ func rawAttribute(element *html.Node, name string) string {
 	}
 	return ""
 }
-
-func hasAttribute(element *html.Node, name string) bool {
-	_, has := attribute(element, name)
-	return has
-}

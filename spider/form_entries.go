@@ -176,10 +176,6 @@ func selectedValues(list *html.Node) (values []string) {
 	return values
 }
 
-func isDisabledOption(option *html.Node) bool {
-	return hasAttribute(option, "disabled") || hasAttribute(enclosing(option, atom.Optgroup), "disabled")
-}
-
 // optionValue returns an option's value attribute, even an empty one, or else its text.
 func optionValue(option *html.Node) string {
 	if hasAttribute(option, "value") {

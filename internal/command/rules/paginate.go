@@ -119,7 +119,8 @@ func (p *pageParser) checkListExists() error {
 	if each == nil || p.rule.expect != nil {
 		return nil
 	}
-	if !p.page.IsJSON() && !p.page.Root().HoldsLiteral() {
+	isJSONP := each.readsJSONOnly && p.page.Root().HoldsLiteral()
+	if !p.page.IsJSON() && !isJSONP {
 		return nil
 	}
 	if _, hasList := each.first(p, p.page.Root(), p.lookup()); hasList {

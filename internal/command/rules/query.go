@@ -20,6 +20,8 @@ type query struct {
 	fromPage bool // it starts at the page, not at the match of each
 	// With a header, selector holds only the later steps. Rel picks links of the Link header.
 	header, rel string
+	// readsJSONOnly means that the query's first step is a json path.
+	readsJSONOnly bool
 
 	// The rest serves to explain why nothing matched.
 	text       string          // all steps, as "css 'h1', re '\d+'"
@@ -75,6 +77,7 @@ func (r *Rules) compileQuery(value strict.Value, needed bool) *query {
 		q.re = re
 		return q
 	}
+	q.readsJSONOnly = json != nil && q.markup == nil && re == nil
 	q.selector = chain(q.markup, jsonAndRe(json, re))
 	if q.selector == nil && q.header == "" {
 		if !needed {
