@@ -24,6 +24,8 @@ type Error = strict.Error
 // maxSize is far above a config of a thousand spiders.
 const maxSize = 16 << 20
 
+const defaultMaxRunning = 16
+
 // A Config is a valid config file.
 type Config struct {
 	Path string
@@ -39,12 +41,28 @@ type Config struct {
 	// Listen is the dashboard's address, or empty if the config names none.
 	Listen, Token string
 
+	// MaxRunning is how many batches run at once.
+	MaxRunning int
+
 	Plugins []*Plugin // in config order, after stats
-	Spiders []*Spider
+	Spiders []*Spider // those that can run
+	// Faulty are the spiders whose own settings have a fault. They are not in Spiders.
+	Faulty []*FaultySpider
+	// Files are the absolute paths of the config and of all that it includes.
+	Files []string
 
 	// Secrets are kept out of all output.
 	Secrets  *secret.Set
 	Warnings []string
+}
+
+// A FaultySpider is set aside, because its own settings have a fault.
+type FaultySpider struct {
+	Name  string
+	Owner string
+	Tags  []string
+	// Problems each start with the file and the line.
+	Problems []string
 }
 
 // Load reads a file. Any fault in it, or its absence, is an *Error.
@@ -87,6 +105,8 @@ func Parse(path string, text []byte) (*Config, error) {
 		c.Browser = c.absolute(c.Browser)
 	}
 	c.readListen(root.Get("listen"), root.Get("token"))
+	c.MaxRunning = root.Get("max_running").Int(defaultMaxRunning, 1, maxConcurrency)
+	c.Files = []string{filepath.Join(dir, filepath.Base(path))}
 
 	spiders := root.Get("spiders").Table()
 	c.readPlugins(root.Get("plugins").Table(), spiders.Keys())

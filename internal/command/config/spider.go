@@ -31,7 +31,11 @@ const (
 
 // A Spider is one table under [spiders].
 type Spider struct {
-	Name string
+	Name  string
+	Owner string
+	Tags  []string
+	// RenamedFrom is the name under which the spider's earlier batches may be stored.
+	RenamedFrom string
 	// Job has every setting, but neither its Spider nor its extensions.
 	Job *batch.Job
 
@@ -50,6 +54,9 @@ func (c *Config) readSpider(name string, t *strict.Table) *Spider {
 		t.Errorf("another spider's name differs only in case, and some file systems would give both one file")
 	}
 	s := &Spider{Name: name, Job: batch.NewJob(nil)}
+	s.Owner = t.Get("owner").Text("")
+	s.Tags = t.Get("tags").Texts()
+	s.RenamedFrom = t.Get("renamed_from").Text("")
 	job := s.Job
 	job.Source = t.Get("source").TemplateText("")
 	job.Key = t.Get("key").Texts()
