@@ -22,6 +22,10 @@ const trickyPage = `<html lang=EN-gb><link rel=StyleSheet href=a.css><body>
 <fieldset disabled><legend><input></legend><textarea></textarea><fieldset></fieldset><select><option>s</select></fieldset>
 <select><option disabled>a<option>b<optgroup disabled><option>c</select><select><option selected>a<option selected>b</select>
 <select disabled><optgroup><option>a</select></form>
+<input type=radio name=r checked><input type=radio name=R checked><input type=radio checked><input type=radio checked>
+<form id=f><input type=radio name=r checked><input type=radio name=r checked><input type=radio name=s checked></form>
+<input type=RADIO name=r checked><input type=radio name=s form=f checked><select size=" 2x"><option>a</select>
+<select multiple><option selected>a<option selected>b</select><datalist><option selected>a<option>b</datalist>
 <ul><li class="a  b" title=" ">1<li data-x="">2<li class="md:w-1/2">3</ul><table><tr><td>1<td>2</table><noscript><img src=a.PNG></noscript>`
 
 // browserSelectors are CSS, or XPath if they start with a parenthesis.

@@ -204,7 +204,7 @@ func (p *cssPart) covers(scope Node, n *html.Node) bool {
 		return true
 	}
 	root := scope.element
-	context := matchContext{scope: root, outside: root.Parent, quirks: scope.page.quirks}
+	context := matchContext{page: scope.page, scope: root, outside: root.Parent}
 	for n.Type != html.ElementNode || !p.elements(context, n) {
 		if !p.descendants || n == root {
 			return false

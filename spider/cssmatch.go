@@ -12,12 +12,12 @@ type matcher func(c matchContext, element *html.Node) bool
 
 // A matchContext is what a match depends on besides the element.
 type matchContext struct {
+	page  *Response
 	scope *html.Node // where the selection starts
 	// outside is the nearest ancestor that combinators may not reach. As in Scrapy,
 	// "div p" within an element needs the div to be within it too.
 	outside *html.Node
 	anchor  *html.Node // the element that :has is being tried on
-	quirks  bool       // classes and ids are compared without case
 }
 
 func allOf(conditions []matcher) matcher {
@@ -129,7 +129,7 @@ func hasClassOrID(sign, name string) matcher {
 	test.flag = "i"
 	withoutCase := test.matcher()
 	return func(c matchContext, n *html.Node) bool {
-		if c.quirks {
+		if c.page.quirks {
 			return withoutCase(c, n)
 		}
 		return withCase(c, n)

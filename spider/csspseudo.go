@@ -1,8 +1,6 @@
 package spider
 
 import (
-	"strconv"
-
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 )
@@ -43,42 +41,11 @@ func hasAttribute(n *html.Node, name string) bool {
 	return found
 }
 
-func isChecked(_ matchContext, n *html.Node) bool {
+func isChecked(c matchContext, n *html.Node) bool {
 	if n.DataAtom == atom.Option {
-		return isShownOption(n)
+		return isSelected(n)
 	}
-	kind, _ := attribute(n, "type")
-	kind = lowerASCII(kind)
-	return n.DataAtom == atom.Input && hasAttribute(n, "checked") && (kind == "checkbox" || kind == "radio")
-}
-
-// isShownOption reports whether an option is selected once the page has loaded. A
-// drop-down list selects its last option that says so, or else its first enabled one.
-func isShownOption(option *html.Node) bool {
-	list := option.Parent
-	for list != nil && list.DataAtom != atom.Select {
-		list = list.Parent
-	}
-	if list == nil || hasAttribute(list, "multiple") {
-		return hasAttribute(option, "selected")
-	}
-	size, _ := attribute(list, "size")
-	rows, _ := strconv.Atoi(size) // A list without a valid size is a drop-down.
-	var shown *html.Node
-	for n := list; n != nil; n = nextWithin(n, list) {
-		if n.DataAtom != atom.Option {
-			continue
-		}
-		isDefault := shown == nil && rows <= 1 && !isDisabledOption(n)
-		if isDefault || hasAttribute(n, "selected") {
-			shown = n
-		}
-	}
-	return shown == option
-}
-
-func isDisabledOption(option *html.Node) bool {
-	return hasAttribute(option, "disabled") || (option.Parent.DataAtom == atom.Optgroup && hasAttribute(option.Parent, "disabled"))
+	return c.page.isChecked(n)
 }
 
 // hasLanguage goes by the nearest lang attribute.

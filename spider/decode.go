@@ -25,26 +25,30 @@ var (
 // LookupEncoding returns the encoding that browsers use for a label.
 func LookupEncoding(label string) (encoding.Encoding, error) {
 	if found := knownEncoding(label); found != nil {
-		return found, nil
+		return forReading(found), nil
 	}
 	return nil, fmt.Errorf("unknown encoding %q", label)
 }
 
-// knownEncoding returns nil for an unknown label. Like browsers, it reads GBK as
-// its superset GB18030.
+// knownEncoding returns nil for an unknown label.
 func knownEncoding(label string) encoding.Encoding {
 	found, _ := htmlindex.Get(label) // an unknown label gives nil
-	if found == simplifiedchinese.GBK {
+	return found
+}
+
+// forReading gives GB18030 for GBK, since browsers read GBK as that superset.
+func forReading(e encoding.Encoding) encoding.Encoding {
+	if e == simplifiedchinese.GBK {
 		return simplifiedchinese.GB18030
 	}
-	return found
+	return e
 }
 
 // decode turns a body into UTF-8 by the first known label among: its byte
 // order mark, the override, the content type, and the document's declaration.
 // Without one it must be UTF-8 already.
 func decode(body []byte, contentType, override string) ([]byte, encoding.Encoding, error) {
-	found := findEncoding(body, contentType, override)
+	found := forReading(findEncoding(body, contentType, override))
 	if (found == nil || found == unicode.UTF8) && utf8.Valid(body) {
 		return bytes.TrimPrefix(body, []byte(byteOrderMark)), unicode.UTF8, nil
 	}

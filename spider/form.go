@@ -11,6 +11,7 @@ import (
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/simplifiedchinese"
 	"golang.org/x/text/encoding/unicode"
 )
 
@@ -132,10 +133,15 @@ func (f *Form) charset() encoding.Encoding {
 			return asciiCompatible(found)
 		}
 	}
-	if f.page.charset == nil {
+	switch page := f.page; page.charset {
+	case nil:
 		return unicode.UTF8
+	case simplifiedchinese.GB18030:
+		// A page that is labelled GBK is read as GB18030, but its forms are sent in GBK.
+		return cmp.Or(findEncoding(page.Body, page.Header.Get("Content-Type"), page.Encoding), page.charset)
+	default:
+		return asciiCompatible(page.charset)
 	}
-	return asciiCompatible(f.page.charset)
 }
 
 // IsSubmitButton reports whether the node is a button that submits its form.

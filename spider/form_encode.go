@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
-	"golang.org/x/text/encoding/simplifiedchinese"
 )
 
 var (
@@ -68,16 +67,13 @@ func formBytes(text string, charset encoding.Encoding) string {
 
 // charsetName spells an encoding as browsers do for _charset_.
 func charsetName(charset encoding.Encoding) string {
-	if charset == simplifiedchinese.GB18030 {
-		return "GBK" // the label of nearly all pages that are read as GB18030
-	}
 	name, _ := htmlindex.Name(charset) // it came from that index
 	switch {
 	case name == "shift_jis":
 		return "Shift_JIS"
 	case name == "big5":
 		return "Big5"
-	case strings.HasPrefix(name, "windows-") || strings.Contains(name, "mac"):
+	case name == "gb18030" || strings.HasPrefix(name, "windows-") || strings.Contains(name, "mac"):
 		return name
 	default:
 		return strings.ToUpper(name)

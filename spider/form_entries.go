@@ -1,9 +1,7 @@
 package spider
 
 import (
-	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/net/html"
@@ -92,7 +90,7 @@ func (f *Form) controlValues(control *html.Node) []string {
 	case kind == "button" || kind == "reset":
 		return nil
 	case kind == "checkbox" || kind == "radio":
-		if !f.isChecked(control) {
+		if !f.page.isChecked(control) {
 			return nil
 		}
 		if !hasValue {
@@ -112,18 +110,6 @@ func coordinateNames(name string) []string {
 		return []string{"x", "y"}
 	}
 	return []string{name + ".x", name + ".y"}
-}
-
-// isChecked counts only the last checked radio button of a group.
-func (f *Form) isChecked(control *html.Node) bool {
-	checked := hasAttribute(control, "checked")
-	if !checked || controlType(control) != "radio" {
-		return checked
-	}
-	later := f.controls[slices.Index(f.controls, control)+1:]
-	return !slices.ContainsFunc(later, func(other *html.Node) bool {
-		return controlType(other) == "radio" && hasAttribute(other, "checked") && hasName(other, rawAttribute(control, "name"))
-	})
 }
 
 // isDisabled also holds inside a disabled fieldset, except in its first legend.
@@ -146,32 +132,12 @@ func firstLegend(fieldset *html.Node) *html.Node {
 	return nil
 }
 
-// selectedValues returns the values of a <select>. A drop-down list has one: that of
-// its last selected option, or else of the first that is not disabled.
+// selectedValues returns what a <select> sends, which is nothing for a disabled option.
 func selectedValues(list *html.Node) (values []string) {
-	var selected []*html.Node
-	var firstEnabled *html.Node
-	for option := range list.Descendants() {
-		if option.DataAtom != atom.Option {
-			continue
-		}
-		if hasAttribute(option, "selected") {
-			selected = append(selected, option)
-		}
+	for _, option := range selectedOptions(list) {
 		if !isDisabledOption(option) {
-			firstEnabled = cmp.Or(firstEnabled, option)
+			values = append(values, optionValue(option))
 		}
-	}
-	rows, _ := strconv.Atoi(rawAttribute(list, "size")) // a bad size is no size
-	switch {
-	case hasAttribute(list, "multiple"):
-	case len(selected) > 0:
-		selected = selected[len(selected)-1:]
-	case rows <= 1 && firstEnabled != nil:
-		selected = []*html.Node{firstEnabled}
-	}
-	for _, option := range slices.DeleteFunc(selected, isDisabledOption) {
-		values = append(values, optionValue(option))
 	}
 	return values
 }

@@ -18,11 +18,7 @@ func (r *Response) Forms() Forms { return r.Root().Forms() }
 // Forms returns the forms of the document that the node is in, or that its text holds.
 func (n Node) Forms() (forms Forms) {
 	scope := n.tree()
-	n.page.needWhole()
-	root := scope.element
-	for root.Parent != nil {
-		root = root.Parent
-	}
+	root := rootOf(scope.element)
 	elements := formElements(root)
 	byElement := map[*html.Node]*Form{}
 	for _, element := range elements {
@@ -31,28 +27,46 @@ func (n Node) Forms() (forms Forms) {
 			forms = append(forms, byElement[element])
 		}
 	}
+	owners := n.page.formOwners(root, elements)
+	for _, control := range elements {
+		if form := byElement[owners[control]]; form != nil {
+			form.controls = append(form.controls, control)
+		}
+	}
+	return forms
+}
 
+func rootOf(n *html.Node) *html.Node {
+	for n.Parent != nil {
+		n = n.Parent
+	}
+	return n
+}
+
+// formOwners maps each control among a tree's formElements to its form, if it has one.
+func (r *Response) formOwners(root *html.Node, elements []*html.Node) map[*html.Node]*html.Node {
+	r.needWhole()
 	var parsedUnder map[*html.Node]*html.Node
-	if len(forms) > 0 && root == n.page.tree && n.page.cut == nil {
-		parsedUnder = n.page.parserOwners(elements)
+	if slices.ContainsFunc(elements, isForm) && root == r.tree && r.cut == nil {
+		parsedUnder = r.parserOwners(elements)
 	}
 	ids := elementsByID(root)
+	owners := map[*html.Node]*html.Node{}
 	for _, control := range elements {
-		if control.DataAtom == atom.Form {
-			continue
-		}
 		owner := parsedUnder[control]
 		if hasAttribute(control, "form") {
 			owner = ids[rawAttribute(control, "form")]
 		} else if owner == nil {
 			owner = enclosing(control, atom.Form)
 		}
-		if form := byElement[owner]; form != nil {
-			form.controls = append(form.controls, control)
+		if !isForm(control) && isForm(owner) {
+			owners[control] = owner
 		}
 	}
-	return forms
+	return owners
 }
+
+func isForm(n *html.Node) bool { return n != nil && n.DataAtom == atom.Form }
 
 // Of returns the form that a node is, or is a control of. It returns nil if there is none.
 func (forms Forms) Of(n Node) *Form {

@@ -37,6 +37,12 @@ var formCases = []struct{ page, want string }{
 	{`<form action=TO accept-charset="none shift_jis"><input name=a value="&#x65e5;&#x1F600;"><input type=hidden name=_charset_><button id=go></button>`,
 		"GET a=%93%FA%26%23128512%3B&_charset_=Shift_JIS"},
 	{`<meta charset=gbk><form action=TO><input name=a value="&#x4e66;"><input type=hidden name=_charset_><button id=go></button>`, "GET a=%CA%E9&_charset_=GBK"},
+	{`<meta charset=gb18030><form action=TO><input name=a value="&#x1F600;"><input type=hidden name=_charset_><button id=go></button>`,
+		"GET a=%949%FC6&_charset_=gb18030"},
+	{`<meta charset=gbk><form action=TO method=post enctype=multipart/form-data><textarea name="&#x4e66;">&#x4e66;&#13;&#x1F600;&euro;</textarea><button id=go></button>`,
+		"POST multipart/form-data; boundary=B --B\r\nContent-Disposition: form-data; name=\"\xca\xe9\"\r\n\r\n\xca\xe9\r\n&#128512;\x80\r\n--B--\r\n"},
+	{`<form action=TO id=f><input type=radio name=r value=1 checked><select name=s size=2px><option>1</select><button id=go></button></form>` +
+		`<input type=radio name=r value=2 checked><form><input type=radio name=r value=3 checked></form>`, "GET r=1"},
 	{`<form action=TO ><input name='a"' value=1><input type=file name=f><button id=go formmethod=POST formenctype=multipart/form-data></button>`,
 		"POST multipart/form-data; boundary=B --B\r\nContent-Disposition: form-data; name=\"a%22\"\r\n\r\n1\r\n--B\r\nContent-Disposition: form-data; " +
 			"name=\"f\"; filename=\"\"\r\nContent-Type: application/octet-stream\r\n\r\n\r\n--B--\r\n"},

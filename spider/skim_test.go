@@ -19,13 +19,13 @@ var soup = strings.Fields(`
 var rareSoup = strings.Fields(`
 	<a~class=x~href=/a> </a> <b> </b> <table> </table> <tr> <td> <caption> <template> </template> <select> <option> </select> <svg> </svg> <foreignObject>
 	<script> </script> <!-- --> <textarea> </textarea> <div~title=" "> <body~class=x> </body> <html~id=z> <frameset> <form> </form> <base~href=/other/>
-	<object> </object> <button> <nobr> <plaintext> <title> <noscript> <head> </head>`)
+	<input~type=radio~name=r~checked> <input~type=radio~name=r~checked> <object> </object> <button> <nobr> <plaintext> <title> <noscript> <head> </head>`)
 
 var skimSelectors = []string{
 	"h1", "h1::text", ".x", "#z", "p.y", "div > p", "div .x", "article.x", "div ::text", "::text", "a::attr(href)", "h1, .y", "img", "br", "p",
 	"div:last-child", "p:only-child", "div:has(h2) > h1", "div:contains(more) p", "h1 + p", "li:nth-child(2)", "div:not(.x) > h1", "b > *", "tr",
 	".x::html", "body.x h1", "div:empty", `[class="y"]`, `p:not([class~="x"]).y`, "section h1::text", "i.x", "h2",
-	".X", "#Z", "h1:has(+ p)", "p:has(~ div)", "div:has(> h1)", ":is(h1, .y)", "option:checked", "template::html",
+	".X", "#Z", "h1:has(+ p)", "p:has(~ div)", "div:has(> h1)", ":is(h1, .y)", "option:checked", ":checked", "template::html",
 }
 
 func TestSkimmerGivesTheAnswersOfTheWholePage(t *testing.T) {

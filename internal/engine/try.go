@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/recrawl/recrawl/batch/store"
 	"github.com/recrawl/recrawl/internal/base/secret"
@@ -21,6 +22,8 @@ type Trial struct {
 	URL    string // after redirects
 	Status int
 	Text   string // the page's source, rendered if its rule says so
+	// Saved is the answer as a file that Try reads alike. It is nil if there was no answer.
+	Saved []byte
 
 	Items []TrialItem
 	Links []TrialLink
@@ -93,7 +96,18 @@ func Try(ctx context.Context, name string, job *Job, wanted spider.Task, saved [
 	trial.URL = page.URL
 	trial.Status = page.Status
 	trial.Text = t.secrets.Mask(page.Text())
+	trial.Saved = []byte(t.secrets.Mask(savedForm(page)))
 	return trial, err
+}
+
+// savedForm gives text a byte order mark, which says UTF-8 whatever the page's own label says.
+// A file such as a PDF, or a page that could not be decoded, keeps its bytes.
+func savedForm(page *spider.Response) string {
+	text := page.Text()
+	if text == "" || !strings.HasPrefix(http.DetectContentType(page.Body), "text/") {
+		return string(page.Body)
+	}
+	return "\uFEFF" + text
 }
 
 // prepare makes a task as a batch would claim it.

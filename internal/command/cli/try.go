@@ -61,9 +61,8 @@ func (s *session) try(ctx context.Context, name, target string, flags *tryFlags)
 		return err
 	}
 	trial, err := engine.Try(ctx, name, job, task, saved)
-	if flags.save != "" && trial.Text != "" {
-		// The byte order mark says UTF-8, whatever the page's own label says.
-		saveErr := os.WriteFile(flags.save, []byte("\uFEFF"+trial.Text), 0o666)
+	if flags.save != "" && trial.Saved != nil {
+		saveErr := os.WriteFile(flags.save, trial.Saved, 0o666)
 		err = errors.Join(err, saveErr)
 	}
 	if err != nil {

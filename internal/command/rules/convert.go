@@ -28,18 +28,19 @@ func (f *field) convert(p *pageParser, match spider.Node, label string) any {
 	if raw, isRaw := value.(spider.RawJSON); isRaw && raw != "null" {
 		text = string(raw)
 	}
-	switch f.kind {
-	case "", "string":
-		if p.page.Garbled(text) {
-			p.note(label, Unreadable, func() string {
-				return fmt.Sprintf("%q is not %s, which the page was read as; set the spider's encoding to the right one",
-					excerpt(text), p.page.Charset())
-			})
-			return nil
-		}
-		return value
-	case "url":
+	if f.kind == "url" {
 		text = hrefOrSrc(match)
+	}
+	// In a number or a time, the lost character may be a multiplier or a sign.
+	if p.page.Garbled(text) {
+		p.note(label, Unreadable, func() string {
+			return fmt.Sprintf("%q is not %s, which the page was read as; set the spider's encoding to the right one",
+				excerpt(text), p.page.Charset())
+		})
+		return nil
+	}
+	if f.kind == "" || f.kind == "string" {
+		return value
 	}
 	if strings.TrimSpace(text) == "" {
 		return nil

@@ -155,6 +155,7 @@ func (f *field) read(p *pageParser, scope spider.Node, lookup template.Lookup, l
 // readList returns a JSON array. It leaves out an object that lacks a required field.
 func (f *field) readList(p *pageParser, scope spider.Node, lookup template.Lookup, label string) spider.RawJSON {
 	list := []byte("[")
+	lacked := ""
 	for _, match := range f.query.all(p, scope, lookup) {
 		p.matched = p.matched || !f.query.isTemplate()
 		var element any
@@ -163,6 +164,7 @@ func (f *field) readList(p *pageParser, scope spider.Node, lookup template.Looku
 		} else {
 			object, missing := p.readFields(f.fields, match, label+".")
 			if missing != "" {
+				lacked = missing
 				continue
 			}
 			element = object
@@ -170,12 +172,18 @@ func (f *field) readList(p *pageParser, scope spider.Node, lookup template.Looku
 		list = spider.AppendJSON(list, element)
 		list = append(list, ',')
 	}
-	if len(list) == len("[") {
-		f.noteNoMatch(p, scope, lookup, label)
-		return emptyList
+	if len(list) > len("[") {
+		list[len(list)-1] = ']' // in place of the last comma
+		return spider.RawJSON(list)
 	}
-	list[len(list)-1] = ']' // in place of the last comma
-	return spider.RawJSON(list)
+	if lacked == "" {
+		f.noteNoMatch(p, scope, lookup, label)
+	} else if f.fallback == nil {
+		p.note(label, Empty, func() string {
+			return f.query.text + " matched, but each match lacks a required field, such as " + lacked
+		})
+	}
+	return emptyList
 }
 
 // noteNoMatch says why the field found nothing, unless it has a default for that.
