@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 	"regexp"
 	"strings"
 	"unicode/utf8"
@@ -53,6 +54,9 @@ func decode(body []byte, contentType, override string) ([]byte, encoding.Encodin
 		return bytes.TrimPrefix(body, []byte(byteOrderMark)), unicode.UTF8, nil
 	}
 	if found == nil {
+		if kind := http.DetectContentType(body); !strings.HasPrefix(kind, "text/") && kind != "application/octet-stream" {
+			return nil, unicode.UTF8, fmt.Errorf("the answer is a file (%s) and not a page: leave its link out with match", kind)
+		}
 		return nil, unicode.UTF8, errors.New(`the page names no encoding and is not UTF-8: set the spider's encoding, such as encoding = "gbk"`)
 	}
 	text, err := found.NewDecoder().Bytes(body)

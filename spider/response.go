@@ -28,6 +28,8 @@ type Response struct {
 	Body []byte
 	// Encoding is a label that overrides the page's own.
 	Encoding string
+	// Explain asks for a Note on each value that is missing, not only on the first of a field. recrawl try sets it.
+	Explain bool
 
 	err error
 	// doubt is why a JSON path gave no match where there may be a value.

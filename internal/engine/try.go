@@ -150,6 +150,7 @@ func (t *trier) fetch(ctx context.Context, task *state.Task) (*spider.Response, 
 
 // read puts the page's items, links and notes in the trial.
 func (t *trier) read(ctx context.Context, task *state.Task, page *spider.Response, trial *Trial) error {
+	page.Explain = true
 	result, err := t.extractor.Parse(ctx, task, page)
 	trial.Notes = result.Notes
 	if err != nil {

@@ -7,13 +7,16 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/recrawl/recrawl/internal/command/values"
 	"github.com/recrawl/recrawl/spider"
 )
 
 var (
-	errNotURL       = errors.New("it is not a URL")
-	errRaisedDigits = errors.New(`its last digits are raised, and may be cents or a footnote; ` +
+	errNotURL        = errors.New("it is not a URL")
+	errSeveralValues = errors.New("it is a JSON object or list; let the json path lead to one value in it")
+	errRaisedDigits  = errors.New(`its last digits are raised, and may be cents or a footnote; ` +
 		`join the parts yourself, as xpath = "concat(span, '.', sup)"`)
 )
 
@@ -47,12 +50,14 @@ func (f *field) convert(p *pageParser, match spider.Node, label string) any {
 	}
 
 	var err error
-	switch f.kind {
-	case "int", "number":
+	switch {
+	case !isText && holdsSeveral(text):
+		err = errSeveralValues
+	case f.kind == "int" || f.kind == "number":
 		value, err = f.readNumber(match, text, isText)
-	case "url":
+	case f.kind == "url":
 		value, err = readURL(p.page, text)
-	case "time":
+	case f.kind == "time":
 		value, err = f.readTime(p, text)
 	}
 	if err != nil {
@@ -60,6 +65,16 @@ func (f *field) convert(p *pageParser, match spider.Node, label string) any {
 		return nil
 	}
 	return value
+}
+
+// holdsSeveral reports whether JSON is an object, or a list of anything but one plain value.
+func holdsSeveral(json string) bool {
+	value := gjson.Parse(json)
+	if !value.IsArray() {
+		return value.IsObject()
+	}
+	elements := value.Array()
+	return len(elements) != 1 || elements[0].Type == gjson.JSON
 }
 
 // isTrue is true for any element or text. A JSON value is false if it is false,

@@ -59,6 +59,19 @@ func (q *query) headerSelector(p *pageParser) spider.Selector {
 	}
 }
 
+// whyNoHeader explains a query of a header that had no match.
+func (q *query) whyNoHeader(p *pageParser) string {
+	lines := p.page.Header.Values(q.header)
+	if len(lines) == 0 {
+		return fmt.Sprintf("the answer has no header '%s'", q.header)
+	}
+	// The value of a header such as Set-Cookie must not reach a summary.
+	if secret.Sensitive(q.header) {
+		return q.text + " matched nothing"
+	}
+	return fmt.Sprintf("%s matched nothing in %q", q.text, excerpt(strings.Join(lines, ", ")))
+}
+
 // The grammar of the Link header is that of RFC 8288.
 var (
 	linkValue     = regexp.MustCompile(`<([^>]*)>((?:"(?:[^"\\]|\\.)*"|[^",<])*)`)

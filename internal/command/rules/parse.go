@@ -19,6 +19,8 @@ type pageParser struct {
 	matched, missed bool
 	// readsHeader says that the result depends on a header, which the page cache does not compare.
 	readsHeader bool
+	// explained counts the reasons that note has worked out.
+	explained int
 
 	// forms are found on first use. Submissions describes the tasks that submit them, by requestText.
 	forms       spider.Forms
@@ -28,11 +30,20 @@ type pageParser struct {
 // lookup gives templates the task's fields, {url} and {host}.
 func (p *pageParser) lookup() template.Lookup { return template.In(p.page.URL, p.page.Task.Fields) }
 
-// note records a problem with a field, once for each page. Only then does it call
-// detail, which may be slow.
+// maxExplained is how many values of a page get a reason of their own, when the page asks for that.
+const maxExplained = 200
+
+// note records a problem with a field, once for each page, or with Explain once for each
+// reason. Only then does it call detail, which may be slow.
 func (p *pageParser) note(field, problem string, detail func() string) {
-	if !slices.ContainsFunc(p.result.Notes, func(n spider.Note) bool { return n.Field == field && n.Problem == problem }) {
-		p.result.Notes = append(p.result.Notes, spider.Note{Field: field, Problem: problem, Detail: detail()})
+	isKnown := slices.ContainsFunc(p.result.Notes, func(n spider.Note) bool { return n.Field == field && n.Problem == problem })
+	if isKnown && (!p.page.Explain || p.explained >= maxExplained) {
+		return
+	}
+	p.explained++
+	note := spider.Note{Field: field, Problem: problem, Detail: detail()}
+	if !slices.Contains(p.result.Notes, note) {
+		p.result.Notes = append(p.result.Notes, note)
 	}
 }
 

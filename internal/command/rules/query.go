@@ -206,6 +206,9 @@ func (q *query) whyNothing(p *pageParser, scope spider.Node, lookup template.Loo
 		}
 		return q.text + " matched nothing"
 	}
+	if q.header != "" {
+		return q.whyNoHeader(p)
+	}
 	if q.fromPage {
 		scope = root
 	}

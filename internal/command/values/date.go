@@ -120,8 +120,8 @@ func (r *reading) day(now time.Time) (found date, relative bool, err error) {
 		return dateOf(now.AddDate(0, 0, r.daysToWeekday(now))), true, nil
 	case r.weekday != nil:
 		return date{}, false, errWhichWeek
-	default:
-		return date{}, false, errNoDate
+	default: // a time of day that stands alone
+		return dateOf(now), true, nil
 	}
 }
 

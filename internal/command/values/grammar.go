@@ -88,21 +88,29 @@ func newReading(text string, now time.Time) *reading {
 // readAll accounts for every token: a rule reads it, or it cannot change the time.
 func (r *reading) readAll() error {
 	var unread error
+	passedOver := false
 	for r.at < len(r.tokens) {
 		err := r.readPart()
 		if errors.Is(err, errNoMatch) {
 			if unread == nil {
 				unread = r.checkUnread()
 			}
+			passedOver = true
 			r.at++
 		} else if err != nil {
 			return err
 		}
 	}
-	if r.date == nil && r.namedDay == nil && r.shift == nil && r.weekday == nil {
+	switch {
+	case r.date != nil || r.namedDay != nil || r.shift != nil || r.weekday != nil:
+		return unread
+	case r.clock == nil || passedOver: // an unknown word may name the day
 		return errNoDate
+	case r.period == noPeriod:
+		return errBareClock
+	default:
+		return nil
 	}
-	return unread
 }
 
 // readPart applies the first rule that fits the next tokens.

@@ -10,6 +10,7 @@ import (
 // Why a text is not a time. Each is also the hint.
 var (
 	errNoDate      = errors.New(`it holds no date that is known; set layout, such as layout = "%d.%m.%Y"`)
+	errBareClock   = errors.New(`it has no day, and may be a duration; give it one, as value = "today {clock}"`)
 	errDayOrMonth  = errors.New(`the day and the month could be swapped; set layout = "%d/%m/%Y" or "%m/%d/%Y"`)
 	errManyTimes   = errors.New("it holds several times; pick one with re")
 	errNoSuchTime  = errors.New("there is no such day or time")

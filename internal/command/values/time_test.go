@@ -27,6 +27,7 @@ func TestTime(t *testing.T) {
 		true: {
 			"3小时前": "2027-03-31 09:00:00", "半小时前": "2027-03-31 11:30:00", "更新于 2 天前": "2027-03-29 12:00:00", "1个月前": "2027-02-28 12:00:00", "刚刚": "2027-03-31 12:00:00",
 			"yesterday at 3pm": "2027-03-30 15:00:00", "12月31日": "2026-12-31 00:00:00", "5月1日": "2027-05-01 00:00:00",
+			"10:04am": "2027-03-31 10:04:00", "12:30 a.m.": "2027-03-31 00:30:00", "下午3点半": "2027-03-31 15:30:00",
 			"an hour ago": "2027-03-31 11:00:00", "昨天 08:30": "2027-03-30 08:30:00", "1月2日 10:00": "2027-01-02 10:00:00", "yesterday": "2027-03-30 00:00:00",
 		},
 	} {
@@ -39,7 +40,8 @@ func TestTime(t *testing.T) {
 	for text, want := range map[string]error{
 		"2027-01-02 晚上1点": errTwoClocks, "2027-01-02 上午12:30": errTwoClocks,
 		"01/02/2027": errDayOrMonth, "2027-02-30": errNoSuchTime, "2027-01-02 25:00": errNoSuchTime, "2027-01-02 10:00 IST": errUnknownZone,
-		"2027-01-02 至 2027-01-09": errManyTimes, "2027-01-02 10:00-12:00": errManyTimes, "10:00": errNoDate, "2027": errNoDate,
+		"2027-01-02 至 2027-01-09": errManyTimes, "2027-01-02 10:00-12:00": errManyTimes, "10:00": errBareClock, "2027": errNoDate,
+		"mardi 10:04am": errNoDate, "下午": errNoDate,
 	} {
 		if got, _, err := Time(text, now); !errors.Is(err, want) {
 			t.Errorf("%q: got %v, %v; want %v", text, got, err, want)
