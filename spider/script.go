@@ -143,8 +143,11 @@ func findLiterals(text string) ([]string, error) {
 	var literals []string
 	endsStatement := false
 	for opensLiteral(text) {
-		end := literalEnd(text)
+		end, isClosed := literalEnd(text)
 		found, err := parseLiterals("(" + text[:end] + "\n)")
+		if err != nil && !isClosed {
+			return nil, errors.New("a bracket or a string is never closed, as if it were cut off")
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -171,13 +174,12 @@ func findLiterals(text string) ([]string, error) {
 var lexeme = regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|` + "`(?:[^`\\\\]|\\\\.)*`" + `|//[^\n]*|/\*.*?\*/|[\[\]{}]`)
 
 // literalEnd returns where the bracket that opens the text is closed, or else the text's length.
-func literalEnd(text string) int {
+func literalEnd(text string) (end int, isClosed bool) {
 	depth := 0
-	end := 0
 	for {
 		at := lexeme.FindStringIndex(text[end:])
 		if at == nil {
-			return len(text)
+			return len(text), false
 		}
 		switch text[end+at[0]] {
 		case '{', '[':
@@ -187,7 +189,7 @@ func literalEnd(text string) int {
 		}
 		end += at[1]
 		if depth == 0 {
-			return end
+			return end, true
 		}
 	}
 }

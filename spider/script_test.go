@@ -62,7 +62,7 @@ func TestWhatAScriptDoesNotSettleIsNoMatch(t *testing.T) {
 		`x = {a: {price: "5" + unit}}`:             "expression",
 		`x = {a: load()}`:                          "expression",
 		`x = {a: {price: 5, ...sale}}`:             "expression",
-		`{"a": {"price": 5}, "b": "cut`:            "neither JSON nor JavaScript",
+		`{"a": {"price": 5}, "b": "cut`:            "as if it were cut off",
 		`{"a": {"price": 5" wide"}}`:               "neither JSON nor JavaScript",
 		`{"a": {"price": 1,299}}`:                  "neither JSON nor JavaScript",
 	} {

@@ -51,7 +51,7 @@ func (f *field) convert(p *pageParser, match spider.Node, label string) any {
 
 	var err error
 	switch {
-	case !isText && holdsSeveral(text):
+	case !isText && holdsSeveral(text), !isText && f.kind == "url" && gjson.Parse(text).IsArray():
 		err = errSeveralValues
 	case f.kind == "int" || f.kind == "number":
 		value, err = f.readNumber(match, text, isText)

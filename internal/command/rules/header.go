@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/recrawl/recrawl/internal/base/linkheader"
 	"github.com/recrawl/recrawl/internal/base/secret"
 	"github.com/recrawl/recrawl/internal/base/template"
 	"github.com/recrawl/recrawl/internal/command/strict"
@@ -48,7 +48,7 @@ func (q *query) headerSelector(p *pageParser) spider.Selector {
 	p.readsHeader = true
 	values := p.page.Header.Values(q.header)
 	if q.rel != "" {
-		values = linksWithRel(strings.Join(values, ","), q.rel)
+		values = linkheader.Targets(values, q.rel)
 	}
 	return func(from spider.Node, yield func(spider.Node) bool) {
 		for _, value := range values {
@@ -70,29 +70,6 @@ func (q *query) whyNoHeader(p *pageParser) string {
 		return q.text + " matched nothing"
 	}
 	return fmt.Sprintf("%s matched nothing in %q", q.text, excerpt(strings.Join(lines, ", ")))
-}
-
-// The grammar of the Link header is that of RFC 8288.
-var (
-	linkValue     = regexp.MustCompile(`<([^>]*)>((?:"(?:[^"\\]|\\.)*"|[^",<])*)`)
-	linkParameter = regexp.MustCompile(`;\s*([^\s=;]+)\s*(?:=\s*("(?:[^"\\]|\\.)*"|[^;]*))?`)
-)
-
-// linksWithRel returns the targets in a Link header that have a relation type.
-func linksWithRel(header, rel string) (targets []string) {
-	for _, link := range linkValue.FindAllStringSubmatch(header, -1) {
-		for _, parameter := range linkParameter.FindAllStringSubmatch(link[2], -1) {
-			if !strings.EqualFold(parameter[1], "rel") {
-				continue
-			}
-			types := strings.Fields(strings.Trim(parameter[2], `"' `))
-			if slices.ContainsFunc(types, func(name string) bool { return strings.EqualFold(name, rel) }) {
-				targets = append(targets, link[1])
-			}
-			break // only the first rel counts
-		}
-	}
-	return targets
 }
 
 // headerTemplates are the `headers` of a follow, by name.

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"net/url"
@@ -177,10 +178,12 @@ func (pager *paginator) advance(task *spider.Task) (err error) {
 	case task.Body == "" || indexOfParam(strings.Split(query, "&"), pager.param) >= 0:
 		query, err = pager.advanceForm(query)
 		task.URL = path + "?" + query
-	case task.Header["Content-Type"] == formType:
+	case strings.HasPrefix(task.Header["Content-Type"], formType):
 		task.Body, err = pager.advanceForm(task.Body)
-	default:
+	case gjson.Valid(task.Body):
 		task.Body, err = pager.advanceJSON(task.Body)
+	default:
+		err = errors.New("the request's body is neither a URL-encoded form nor JSON; follow the link or button of the next page")
 	}
 	return err
 }

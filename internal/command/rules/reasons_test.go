@@ -18,6 +18,7 @@ func TestEachNullHasItsTrueReason(t *testing.T) {
 		{`{ header = "X-Total" }`, product, "null", "the answer has no header 'X-Total'"},
 		{`{ css = "p", json = "n", type = "number" }`, `<p>{"n": [1,234]}`, "null", "a JSON object or list"},
 		{`{ css = "p", json = "n", type = "int" }`, `<p>{"n": {"min": null, "count": 3}}`, "null", "a JSON object or list"},
+		{`{ css = "p", json = "n", type = "url" }`, `<p>{"n": ["/a.png"]}`, "null", "a JSON object or list"},
 		{`{ css = "p", type = "int", all = true }`, "<p>1-2<p>5<p>none", "[null,5,null]", `"none" cannot be read`},
 		{`{ each = "tr", fields.n = { css = "b", required = true } }`, product, "[]", "each match lacks a required field, such as n"},
 	} {

@@ -97,6 +97,7 @@ follow = { header = 'Link', carry.token = { json = 'token', from = 'page' }, hea
 	c.Run()
 	second := site.Hits()[1]
 	testenv.Equal(t, []string{second.URI, second.Header.Get("X-Token"), second.Header.Get("X-Other")}, []string{"/?after=a,b", "t X-Other: 1", ""})
+	testenv.Equal(t, len(c.Failures()), 0) // the last page has no next link
 	total = "3"
 	c.Run()
 	testenv.Equal(t, c.Items(), []string{`{"total":3}`, `{"total":3}`})

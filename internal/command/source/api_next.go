@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"net/http"
 	"regexp"
 	"slices"
@@ -9,26 +10,13 @@ import (
 	"github.com/agnivade/levenshtein"
 	"github.com/tidwall/gjson"
 
+	"github.com/recrawl/recrawl/internal/base/linkheader"
 	"github.com/recrawl/recrawl/spider"
-)
-
-// These follow RFC 8288: a link is a target in angle brackets, and then parameters whose values may be quoted.
-var (
-	linkValue     = regexp.MustCompile(`<([^>]*)>((?:"(?:[^"\\]|\\.)*"|[^,"<])*)`)
-	linkParameter = regexp.MustCompile(`;\s*([^\s=;]+)\s*=\s*("(?:[^"\\]|\\.)*"|[^;]*)`)
 )
 
 // nextLink returns the target of the Link header's rel=next, or "".
 func nextLink(header http.Header) string {
-	for _, link := range linkValue.FindAllStringSubmatch(strings.Join(header.Values("Link"), ","), -1) {
-		for _, parameter := range linkParameter.FindAllStringSubmatch(strings.ToLower(link[2]), -1) {
-			relations := strings.Fields(strings.Trim(parameter[2], `"' `))
-			if parameter[1] == "rel" && slices.Contains(relations, "next") {
-				return strings.TrimSpace(link[1])
-			}
-		}
-	}
-	return ""
+	return cmp.Or(linkheader.Targets(header.Values("Link"), "next")...)
 }
 
 // A member is a value of an answer that is not an object, outside its lists.

@@ -1,4 +1,4 @@
-package rules
+package linkheader
 
 import (
 	"strings"
@@ -8,8 +8,8 @@ import (
 func FuzzLinkHeader(f *testing.F) {
 	f.Add(`</a>; title="x, \" <y>"; rel="prev next", <b>;rel=next`)
 	f.Fuzz(func(t *testing.T, header string) {
-		for _, target := range linksWithRel(header, "next") {
-			if !strings.Contains(header, "<"+target+">") {
+		for _, target := range Targets([]string{header}, "next") {
+			if !strings.Contains(header, target) {
 				t.Errorf("%q is no target of %q", target, header)
 			}
 		}
