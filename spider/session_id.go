@@ -11,8 +11,13 @@ import (
 // sessionParameters are names that only ever hold a session id. Others, such as "sid", may name content.
 var sessionParameters = []string{"jsessionid", "phpsessid", "asp.net_sessionid", "oscsid", "zenid", "cftoken"}
 
+// sessionValue has no character that could start other data, which must go on telling tasks apart.
+const sessionValue = `[\w.:!%+,~*-]*=*`
+
 var (
-	sessionPathParameter = regexp.MustCompile(`(?i);(?:jsessionid|phpsessid)=[^;/]*`)
+	wholeSessionValue = regexp.MustCompile(`^` + sessionValue + `$`)
+	// sessionSuffix belongs in the path, but some sites put it after the query.
+	sessionSuffix = regexp.MustCompile(`(?i)(?:;(?:jsessionid|phpsessid)=` + sessionValue + `)+([;/?&]|$)`)
 	// aspNetSegment is the path segment of a cookieless session, as in /(X(1)S(id))/page.aspx.
 	aspNetSegment = regexp.MustCompile(`/\((?:[A-Z]\([\w-]+\))*S\(\w+\)(?:[A-Z]\([\w-]+\))*\)(?:/|$)`)
 )
@@ -21,11 +26,13 @@ var (
 // of a visitor who may lack cookies. Any other URL is returned as it is.
 func WithoutSessionID(url string) string {
 	address, _, _ := strings.Cut(url, "#")
+	fragment := url[len(address):]
+	if strings.Contains(address, ";") {
+		address = sessionSuffix.ReplaceAllString(address, "$1")
+		url = address + fragment
+	}
 	path, query, hasQuery := strings.Cut(address, "?")
 	cleanPath := path
-	if strings.Contains(path, ";") {
-		cleanPath = sessionPathParameter.ReplaceAllString(cleanPath, "")
-	}
 	if strings.Contains(path, "/(") {
 		cleanPath = aspNetSegment.ReplaceAllString(cleanPath, "/")
 	}
@@ -33,7 +40,6 @@ func WithoutSessionID(url string) string {
 	if cleanPath == path && cleanQuery == query {
 		return url
 	}
-	fragment := url[len(address):]
 	if !hasQuery || cleanQuery == "" && query != "" {
 		return cleanPath + fragment
 	}
@@ -52,19 +58,21 @@ func FormWithoutSessionID(form string) string {
 	// ColdFusion's CFID could be anything, were it not beside CFTOKEN.
 	isColdFusion := strings.Contains(strings.ToLower(form), "cftoken=")
 	pairs := slices.DeleteFunc(strings.Split(form, "&"), func(pair string) bool {
-		return isSessionPair(pair) || isColdFusion && strings.HasPrefix(strings.ToLower(pair), "cfid=")
+		name, value, _ := strings.Cut(pair, "=")
+		return isSessionPair(pair) || isColdFusion && strings.EqualFold(name, "cfid") && wholeSessionValue.MatchString(value)
 	})
 	return strings.Join(pairs, "&")
 }
 
 func isSessionPair(pair string) bool {
-	name, _, hasValue := strings.Cut(pair, "=")
-	if !hasValue {
-		return false
-	}
+	name, value, hasValue := strings.Cut(pair, "=")
+	return hasValue && isSessionName(name) && wholeSessionValue.MatchString(value)
+}
+
+func isSessionName(name string) bool {
 	// Classic ASP ends the name with eight letters of its own.
 	const asp = "aspsessionid"
-	if len(name) >= len(asp) && strings.EqualFold(name[:len(asp)], asp) {
+	if len(name) >= len(asp) && len(name) <= len(asp)+8 && strings.EqualFold(name[:len(asp)], asp) {
 		return true
 	}
 	return slices.ContainsFunc(sessionParameters, func(known string) bool {

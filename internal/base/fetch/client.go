@@ -60,6 +60,9 @@ type Client struct {
 	tls             *tlsConfigs
 	issuers         boundedMap[fetchedIssuer]
 	fetchingIssuers singleflight.Group
+
+	// sloppyHosts have sent a head that must be mended before net/http reads it.
+	sloppyHosts boundedMap[bool]
 }
 
 // NewClient returns a client, or an error that names a bad proxy or CA file.
@@ -135,7 +138,7 @@ func (c *Client) Do(ctx context.Context, request *Request) (*Response, error) {
 	}
 
 	for tries := c.proxies.len(); ; tries-- {
-		response, err := c.sendCompletingChain(ctx, &out, target, trust, cmp.Or(request.MaxBody, c.options.MaxBody))
+		response, err := c.sendMendingHead(ctx, &out, target, trust, cmp.Or(request.MaxBody, c.options.MaxBody))
 		hasAnotherProxy := tries > 1 && out.Proxy == ""
 		if errors.Is(err, errProxy) && hasAnotherProxy && ctx.Err() == nil {
 			continue
@@ -198,7 +201,9 @@ func (c *Client) send(ctx context.Context, out *extensions.Request, target *url.
 	}
 
 	response := &Response{Started: time.Now(), maxBody: maxBody}
-	answer, err := c.transports.get(proxy, guarded, c.tls.current(target.Host)).RoundTrip(request.WithContext(attempt)) //nolint:bodyclose // read closes it
+	sloppy, _ := c.sloppyHosts.load(target.Host)
+	transport := c.transports.get(proxy, route{guarded: guarded, mending: sloppy, tls: c.tls.current(target.Host)})
+	answer, err := transport.RoundTrip(request.WithContext(attempt)) //nolint:bodyclose // read closes it
 	if err == nil {
 		err = response.read(answer)
 	}
@@ -208,6 +213,10 @@ func (c *Client) send(ctx context.Context, out *extensions.Request, target *url.
 	}
 	if err != nil {
 		err = classify(err, target.Host, answer != nil, attempt.Err() != nil, c.options.Timeout)
+	}
+	if proxy == nil && !sloppy && errors.Is(err, errMalformed) {
+		c.sloppyHosts.store(target.Host, true)
+		return nil, mendableError{err}
 	}
 	if proxy != nil {
 		err = c.proxies.report(proxy, response.Status, err)

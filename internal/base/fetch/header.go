@@ -43,6 +43,10 @@ func (c *Client) header(request *Request, address *url.URL) http.Header {
 		}
 	}
 	for name, value := range request.Header {
+		if strings.EqualFold(name, "Referer") {
+			setReferer(header, value, c.options.Secrets)
+			continue
+		}
 		if request.Trust&TrustSecrets != 0 {
 			value = c.options.Secrets.Reveal(value)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/asn1"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -17,15 +18,15 @@ import (
 )
 
 const (
-	// maxIntermediates bounds the certificates that are fetched for one chain.
+	// maxIntermediates bounds the files that are fetched for one chain.
 	maxIntermediates    = 4
 	maxCertificateBytes = 64 << 10
 )
 
 // A fetchedIssuer is what the URL in a certificate gave.
 type fetchedIssuer struct {
-	certificate *x509.Certificate
-	err         error
+	certificates []*x509.Certificate
+	err          error
 }
 
 // sendCompletingChain is send, but if the server left out intermediate certificates it
@@ -46,7 +47,10 @@ func (c *Client) sendCompletingChain(
 		if address == "" {
 			break
 		}
-		issuer, fetchErr := c.issuer(ctx, address, trust.Across("http://"+target.Host+"/", address), out.Proxy)
+		issuers, fetchErr := c.issuer(ctx, address, trust.Across("http://"+target.Host+"/", address), out.Proxy)
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
 		if fetchErr != nil {
 			// It is not wrapped, because the authority's troubles say nothing of this host.
 			failure := fmt.Errorf("%s; fetching its issuer's certificate failed: %s", err.Error(), fetchErr.Error())
@@ -55,7 +59,7 @@ func (c *Client) sendCompletingChain(
 			}
 			return nil, failure
 		}
-		chain = append(chain, issuer)
+		chain = append(chain, issuers...)
 		if verifyChain(chain, configured.RootCAs) == nil {
 			c.tls.completed.store(target.Host, withIntermediates(configured, chain[len(refusal.UnverifiedCertificates):]))
 			return c.send(ctx, out, target, trust, maxBody)
@@ -112,25 +116,25 @@ func withIntermediates(configured *tls.Config, fetched []*x509.Certificate) *tls
 }
 
 // issuer fetches a certificate once, unless the fetch fails in a way that may pass.
-func (c *Client) issuer(ctx context.Context, address string, trust Trust, proxy string) (*x509.Certificate, error) {
+func (c *Client) issuer(ctx context.Context, address string, trust Trust, proxy string) ([]*x509.Certificate, error) {
 	key := fmt.Sprint(trust&TrustAddress, address)
 	result, _, _ := c.fetchingIssuers.Do(key, func() (any, error) {
 		fetched, known := c.issuers.load(key)
 		if known {
 			return fetched, nil
 		}
-		fetched.certificate, fetched.err = c.fetchCertificate(ctx, &Request{URL: address, Trust: trust}, proxy)
+		fetched.certificates, fetched.err = c.fetchCertificate(ctx, &Request{URL: address, Trust: trust}, proxy)
 		if fetched.err == nil || IsPermanent(fetched.err) {
 			c.issuers.store(key, fetched)
 		}
 		return fetched, nil
 	})
 	fetched := result.(fetchedIssuer)
-	return fetched.certificate, fetched.err
+	return fetched.certificates, fetched.err
 }
 
 // fetchCertificate follows redirects, and sends none of the spider's headers and cookies.
-func (c *Client) fetchCertificate(ctx context.Context, request *Request, proxy string) (*x509.Certificate, error) {
+func (c *Client) fetchCertificate(ctx context.Context, request *Request, proxy string) ([]*x509.Certificate, error) {
 	target, err := parseURL(request.URL)
 	if err != nil {
 		return nil, Permanent(err)
@@ -155,9 +159,26 @@ func (c *Client) fetchCertificate(ctx context.Context, request *Request, proxy s
 	if block, _ := pem.Decode(der); block != nil {
 		der = block.Bytes
 	}
-	certificate, err := x509.ParseCertificate(der)
-	if err != nil {
-		return nil, Permanent(err)
+	certificates, err := x509.ParseCertificates(unwrapPKCS7(der))
+	if err != nil || len(certificates) == 0 {
+		return nil, Permanent(fmt.Errorf("%s holds no certificate", request.URL))
 	}
-	return certificate, nil
+	return certificates, nil
+}
+
+// unwrapPKCS7 returns the certificates in a .p7c file, or else its argument.
+func unwrapPKCS7(der []byte) []byte {
+	var message struct {
+		Type   asn1.ObjectIdentifier
+		Signed struct {
+			Version          int
+			Digests, Content asn1.RawValue
+			Certificates     asn1.RawValue `asn1:"tag:0"`
+		} `asn1:"explicit,tag:0"`
+	}
+	_, err := asn1.Unmarshal(der, &message)
+	if err != nil {
+		return der
+	}
+	return message.Signed.Certificates.Bytes
 }

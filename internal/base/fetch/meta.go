@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"iter"
 	"net/http"
+	"regexp"
 	"strings"
 
 	"golang.org/x/net/html"
@@ -29,22 +30,24 @@ func mayBeHTML(header http.Header) bool {
 	return contentType == "" || strings.Contains(strings.ToLower(contentType), "html")
 }
 
-// metaContents gives the content of each <meta> of a kind that a browser with scripts
-// acts on. A page that does not even mention that kind is not tokenized.
-func metaContents(page *spider.Response, kind metaKind) iter.Seq[string] {
+// dataStart matches the start of JSON or JSONP. Many APIs call their answers HTML, and quote markup in them.
+var dataStart = regexp.MustCompile(`^[\s\x{FEFF}]*(?:/\*\*/\s*)?(?:[\w$.]+\s*\(\s*)?[{\[]`)
+
+// metaContents gives the content of each <meta> of a kind that a browser with scripts acts on.
+// The page need not be decoded, since markup is ASCII. It is tokenized only as far as it mentions that kind.
+func metaContents(header http.Header, page []byte, kind metaKind) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		if !mayBeHTML(page.Header) || kind.lastMention(page.Body) < 0 {
+		if !mayBeHTML(header) {
 			return
 		}
-		scratch := scratchCopy(page)
-		if scratch.IsJSON() {
-			return // Many APIs call their answers HTML, and quote markup in them.
+		left := kind.lastMention(page)
+		if left < 0 || dataStart.Match(page) {
+			return
 		}
-		text := []byte(scratch.Text())
 		// The tokenizer takes all inside <noscript>, <script> and their like for text.
-		tokens := html.NewTokenizer(bytes.NewReader(text))
+		tokens := html.NewTokenizer(bytes.NewReader(page))
 		openTemplates := 0
-		for left := kind.lastMention(text); left >= 0; {
+		for left >= 0 {
 			tokenType := tokens.Next()
 			left -= len(tokens.Raw())
 			if tokenType == html.ErrorToken {

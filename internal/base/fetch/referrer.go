@@ -133,6 +133,16 @@ func (r Referrer) addTo(header http.Header, method string, secrets *secret.Set) 
 	header["Origin"] = []string{origin}
 }
 
+// setReferer sets a Referer that a task or a rendered page gives.
+func setReferer(header http.Header, given string, secrets *secret.Set) {
+	referer := withoutSecrets(given, secrets)
+	if referer == noReferrer {
+		header.Del("Referer")
+		return
+	}
+	header.Set("Referer", referer)
+}
+
 // withoutSecrets drops a URL's query, and then its path, until it holds no secret and no placeholder of one.
 func withoutSecrets(url string, secrets *secret.Set) string {
 	if secrets == nil {
@@ -140,7 +150,9 @@ func withoutSecrets(url string, secrets *secret.Set) string {
 	}
 	withoutQuery, _, _ := strings.Cut(url, "?")
 	for _, candidate := range []string{url, withoutQuery, Origin(url) + "/"} {
-		if !strings.Contains(secrets.Mask(candidate), "${") {
+		// Resolving a link escapes the braces of a placeholder in its path.
+		masked := secrets.Mask(candidate)
+		if !strings.Contains(masked, "${") && !strings.Contains(masked, "$%7B") {
 			return candidate
 		}
 	}
@@ -150,7 +162,7 @@ func withoutSecrets(url string, secrets *secret.Set) string {
 // ReferrerPolicy returns the policy that a page sets for its links, or "" for the default one.
 func ReferrerPolicy(page *spider.Response) string {
 	policy := headerReferrerPolicy(page.Header)
-	for content := range metaContents(page, metaReferrer) {
+	for content := range metaContents(page.Header, page.Body, metaReferrer) {
 		name := strings.ToLower(strings.TrimSpace(content))
 		name = cmp.Or(legacyReferrerPolicies[name], name)
 		if _, known := referrerPolicies[name]; known {

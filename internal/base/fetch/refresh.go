@@ -2,10 +2,12 @@ package fetch
 
 import (
 	"bytes"
+	"net/http"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/recrawl/recrawl/spider"
 )
@@ -23,6 +25,7 @@ const (
 type refresh struct {
 	seconds int
 	link    string // empty for the page itself
+	inMeta  bool
 }
 
 // MayRefresh reports whether Refresh needs to be asked, which takes the decompressed body.
@@ -34,18 +37,21 @@ func (r *Response) MayRefresh() bool {
 // by a Refresh header or a <meta>. For any other page it returns nil.
 func (r *Response) Refresh(from *Request, page *spider.Response) (*Request, error) {
 	found, ok := findRefresh(page, from.Render)
-	if !ok || found.link == "" {
+	if !ok {
 		return nil, nil
 	}
 	scratch := scratchCopy(page)
-	if bytes.Contains(bytes.ToLower(page.Body), []byte("<base")) && len(r.Header["Refresh"]) == 0 {
-		scratch.CSS("base") // Links are resolved against <base> once the page is parsed.
-	}
-	target, isWeb := scratch.Resolve(found.link)
-	if !isWeb || r.secrets.Mask(target) == r.secrets.Mask(r.URL) {
+	target, isWeb := found.target(scratch)
+	if !isWeb {
 		return nil, nil
 	}
-	if found.seconds > shortDelay && hasOwnContent(scratch, found.seconds, target) {
+	isReload := r.secrets.Mask(target) == r.secrets.Mask(r.URL)
+	// Asking again gives another page only after a form, or with a new cookie.
+	mayDiffer := from.Method == http.MethodPost || len(r.Header["Set-Cookie"]) > 0
+	if isReload && !mayDiffer {
+		return nil, nil
+	}
+	if (isReload || found.seconds > shortDelay) && hasOwnContent(scratch, found.seconds, target) {
 		return nil, nil
 	}
 	next, err := r.nextRequest(from, target)
@@ -57,16 +63,43 @@ func (r *Response) Refresh(from *Request, page *spider.Response) (*Request, erro
 	return next, nil
 }
 
+// target resolves the link as the page's others are. It reports false for one that is not http or https.
+func (r refresh) target(page *spider.Response) (string, bool) {
+	if r.link == "" {
+		return page.URL, true
+	}
+	page.Charset() // A query is escaped in the page's encoding once that is known.
+	if r.inMeta && hasTag(page.Body, "<base") {
+		page.CSS("base") // Links are resolved against <base> once the page is parsed.
+	}
+	return page.Resolve(r.link)
+}
+
+func hasTag(page []byte, start string) bool {
+	return bytes.Contains(bytes.ToLower(page), []byte(start))
+}
+
 // findRefresh returns the first valid refresh, which is the only one that a browser obeys.
 func findRefresh(page *spider.Response, willRender bool) (refresh, bool) {
-	if found, ok := parseRefresh(escapeHighBytes(page.Header.Get("Refresh"))); ok {
+	found, ok := parseRefresh(escapeHighBytes(page.Header.Get("Refresh")))
+	if ok {
 		return found, true
 	}
-	for content := range metaContents(page, metaRefresh) {
-		if willRender && bytes.Contains(bytes.ToLower(page.Body), []byte("<script")) {
-			break // The scripts must run first, so the browser follows this one.
-		}
-		if found, ok := parseRefresh(content); ok {
+	found, ok = firstMetaRefresh(page.Header, page.Body)
+	if !ok || willRender && hasTag(page.Body, "<script") {
+		return refresh{}, false // Scripts must run first, so the browser follows this one.
+	}
+	if strings.ContainsFunc(found.link, func(r rune) bool { return r > unicode.MaxASCII }) {
+		return firstMetaRefresh(page.Header, []byte(scratchCopy(page).Text()))
+	}
+	return found, true
+}
+
+func firstMetaRefresh(header http.Header, page []byte) (refresh, bool) {
+	for content := range metaContents(header, page, metaRefresh) {
+		found, ok := parseRefresh(content)
+		if ok {
+			found.inMeta = true
 			return found, true
 		}
 	}

@@ -38,13 +38,15 @@ type transports struct {
 type route struct {
 	proxy   string
 	guarded bool
+	// mending says that the head of each answer is mended.
+	mending bool
 	tls     *tls.Config
 }
 
-func (t *transports) get(via *proxy, guarded bool, config *tls.Config) *http.Transport {
-	key := route{guarded: guarded, tls: config}
+// get returns the pool of a route. Through a proxy, only its TLS configuration counts.
+func (t *transports) get(via *proxy, key route) *http.Transport {
 	if via != nil {
-		key = route{proxy: via.address, tls: config}
+		key = route{proxy: via.address, tls: key.tls}
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -88,13 +90,16 @@ func (t *transports) build(via *proxy, key route) *http.Transport {
 		MaxIdleConnsPerHost:    512,
 		IdleConnTimeout:        time.Minute,
 		ReadBufferSize:         16 << 10,
-		MaxResponseHeaderBytes: 1 << 20,
+		MaxResponseHeaderBytes: maxHeadBytes,
 	}
 	if via != nil {
 		transport.Proxy = http.ProxyURL(via.url)
 		transport.OnProxyConnectResponse = func(_ context.Context, _ *url.URL, _ *http.Request, answer *http.Response) error {
 			return refusedByProxy(answer.StatusCode)
 		}
+	}
+	if key.mending {
+		mendHeads(transport)
 	}
 	return transport
 }

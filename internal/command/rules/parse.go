@@ -28,7 +28,9 @@ type pageParser struct {
 }
 
 // lookup gives templates the task's fields, {url} and {host}.
-func (p *pageParser) lookup() template.Lookup { return template.In(p.page.URL, p.page.Task.Fields) }
+func (p *pageParser) lookup() template.Lookup {
+	return template.In(spider.WithoutSessionID(p.page.URL), p.page.Task.Fields)
+}
 
 // maxExplained is how many values of a page get a reason of their own, when the page asks for that.
 const maxExplained = 200
