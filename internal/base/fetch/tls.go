@@ -136,7 +136,8 @@ func explainTLS(err error, host string) error {
 		return Permanent(fmt.Errorf("%w; to trust a private authority, set hosts.%q.tls.ca to its PEM file", err, host))
 	case badCertificate:
 		return Permanent(fmt.Errorf("%w; no setting accepts such a certificate", err))
-	case strings.Contains(text, "tls: protocol version not supported"), strings.Contains(text, "tls: server selected unsupported protocol version"),
+	case strings.Contains(text, "tls: protocol version not supported"),
+		strings.Contains(text, "tls: server selected unsupported protocol version"),
 		strings.Contains(text, "tls: handshake failure"):
 		return Permanent(fmt.Errorf(`%w; if the server is an old one, set hosts.%q.tls.min_version = "1.0"`, err, host))
 	default:
