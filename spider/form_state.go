@@ -26,7 +26,8 @@ func (r *Response) isChecked(element *html.Node) bool {
 
 // isGroupedAndChecked holds for a radio button that has a name and says that it is checked.
 func isGroupedAndChecked(element *html.Node) bool {
-	return element.Namespace == "" && controlType(element) == "radio" && hasAttribute(element, "checked") && rawAttribute(element, "name") != ""
+	isRadio := element.Namespace == "" && controlType(element) == "radio"
+	return isRadio && hasAttribute(element, "checked") && rawAttribute(element, "name") != ""
 }
 
 // A radioGroup is the radio buttons of one name in one form, or in none.
