@@ -139,6 +139,29 @@ func (n Node) Link() (string, bool) {
 	return n.page.Resolve(href)
 }
 
+// Element returns the node in the page's tree: the element, or the document for the page. It
+// returns nil for a text or a JSON value. The tree must not be changed.
+func (n Node) Element() *html.Node {
+	if n.kind == pageNode {
+		n = n.tree()
+	}
+	if n.element != nil {
+		n.page.needWhole()
+	}
+	return n.element
+}
+
+// At returns the node for another element of n's tree.
+func (n Node) At(element *html.Node) Node { return n.tree().withElement(element) }
+
+// Literals returns the outermost objects and arrays of the JSON or JavaScript that the node holds.
+func (n Node) Literals() (literals []RawJSON) {
+	for _, literal := range n.page.script(n.source()).literals {
+		literals = append(literals, RawJSON(withoutExpressions(literal)))
+	}
+	return literals
+}
+
 // IsJSON reports whether the node is a JSON value.
 func (n Node) IsJSON() bool { return n.kind == jsonNode }
 

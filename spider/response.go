@@ -41,12 +41,13 @@ type Response struct {
 	json    string // text without surrounding space, if it is JSON
 	tree    *html.Node
 	isXML   bool
-	quirks  bool                // the tree is HTML in quirks mode
-	scripts map[string]script   // by their text
-	radios  map[*html.Node]bool // whether each radio button that says so is still checked
-	order   map[*html.Node]int  // each node's position in document order
-	base    *whatwg.Url         // what links are resolved against
-	origin  string              // the scheme and host of base
+	quirks  bool                  // the tree is HTML in quirks mode
+	scripts map[string]script     // by their text
+	radios  map[*html.Node]bool   // whether each radio button that says so is still checked
+	order   map[*html.Node]int    // each node's position in document order
+	lines   map[*html.Node][]line // by the element that they are in
+	base    *whatwg.Url           // what links are resolved against
+	origin  string                // the scheme and host of base
 
 	// These are set only while a Skimmer reads the page.
 	skimLength int  // about how many bytes to parse

@@ -142,6 +142,7 @@ func (f *field) read(p *pageParser, scope spider.Node, lookup template.Lookup, l
 		return nil
 	}
 	p.matched = p.matched || !f.query.isTemplate()
+	p.lastMatch = match
 	value := f.convert(p, match, label)
 	if f.fallback != nil {
 		return value

@@ -22,6 +22,10 @@ type pageParser struct {
 	// explained counts the reasons that note has worked out.
 	explained int
 
+	// silent leaves out the notes, and lastMatch is what the latest single field matched.
+	silent    bool
+	lastMatch spider.Node
+
 	// forms are found on first use. Submissions describes the tasks that submit them, by requestText.
 	forms       spider.Forms
 	submissions map[string]submission
@@ -39,7 +43,8 @@ const maxExplained = 200
 // reason. Only then does it call detail, which may be slow.
 func (p *pageParser) note(field, problem string, detail func() string) {
 	isKnown := slices.ContainsFunc(p.result.Notes, func(n spider.Note) bool { return n.Field == field && n.Problem == problem })
-	if isKnown && (!p.page.Explain || p.explained >= maxExplained) {
+	isExplained := isKnown && (!p.page.Explain || p.explained >= maxExplained)
+	if p.silent || isExplained {
 		return
 	}
 	p.explained++

@@ -59,7 +59,9 @@ func (r *Rules) compileQuery(value strict.Value, needed bool) *query {
 
 	t := value.Table()
 	q.fromPage = startsAtPage(t)
-	switch t.OneOf("css", "xpath", "value", "header") {
+	switch t.OneOf("css", "xpath", "value", "header", "pairs") {
+	case "pairs":
+		r.compileMarkup(q, "pairs", t.Get("pairs"), spider.CompileCSS)
 	case "header":
 		q.compileHeader(t)
 	case "css":
@@ -71,21 +73,40 @@ func (r *Rules) compileQuery(value strict.Value, needed bool) *query {
 		q.value = compileTemplate(t.Get("value"))
 		q.text = fmt.Sprintf("value '%s'", q.value)
 	}
+	var labels spider.Selector
+	if !q.isTemplate() {
+		labels = q.compileLabels(t)
+	}
 	json := q.compileStep("json", t.Get("json"), spider.CompileJSON)
 	re := q.compileStep("re", t.Get("re"), spider.CompileRe)
 	if q.isTemplate() {
 		q.re = re
 		return q
 	}
-	q.readsJSONOnly = json != nil && q.markup == nil && re == nil
-	q.selector = chain(q.markup, jsonAndRe(json, re))
+	q.readsJSONOnly = json != nil && q.markup == nil && labels == nil && re == nil
+	q.selector = chain(chain(q.markup, labels), jsonAndRe(json, re))
 	if q.selector == nil && q.header == "" {
 		if !needed {
 			return nil
 		}
-		t.Errorf("it needs one of css, xpath, json, header, value or re")
+		t.Errorf("it needs one of css, xpath, label, pairs, json, header, value or re")
 	}
 	return q
+}
+
+// compileLabels returns the step that reads one labelled value or all of them, or nil if there is none.
+func (q *query) compileLabels(t *strict.Table) spider.Selector {
+	if t.OneOf("label", "pairs") == "pairs" {
+		return selectPairs
+	}
+	return q.compileStep("label", t.Get("label"), spider.CompileLabel)
+}
+
+// selectPairs gives an element's labels and values as an object, if it has any.
+func selectPairs(from spider.Node, yield func(spider.Node) bool) {
+	if pairs := from.Pairs(); !pairs.Empty() {
+		yield(from.HoldingJSON(spider.RawJSON(pairs.JSON())))
+	}
 }
 
 func startsAtPage(t *strict.Table) bool { return t.Get("from").Choice("", "page") == "page" }
@@ -222,6 +243,9 @@ func (q *query) whyNothing(p *pageParser, scope spider.Node, lookup template.Loo
 		}
 	}
 	why := q.text + " matched nothing"
+	if strings.HasPrefix(q.text, "pairs ") && len(q.markup.All(scope)) > 0 {
+		return q.markupText + " matched, but has no labels with values"
+	}
 	if q.hint != "" {
 		return why + "; " + q.hint
 	}
