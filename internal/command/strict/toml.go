@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"unicode"
 
 	"github.com/recrawl/recrawl/spider"
 )
@@ -43,10 +44,7 @@ func (v Value) inline() string {
 	var parts []string
 	switch raw := v.raw.(type) {
 	case string:
-		if strings.ContainsAny(raw, `"\`) && !strings.ContainsAny(raw, "'\r\n") {
-			return "'" + raw + "'"
-		}
-		return string(spider.AppendJSON(nil, raw))
+		return Quote(raw)
 	case map[string]any:
 		for key, value := range v.Table().Rest() {
 			parts = append(parts, quoteKey(key)+" = "+value.inline())
@@ -60,4 +58,14 @@ func (v Value) inline() string {
 	default:
 		return fmt.Sprint(raw)
 	}
+}
+
+// Quote writes a TOML string, in single quotes where that saves escapes.
+func Quote(text string) string {
+	needsEscape := strings.Contains(text, "'") || strings.ContainsFunc(text, unicode.IsControl)
+	if strings.ContainsAny(text, `"\`) && !needsEscape {
+		return "'" + text + "'"
+	}
+	// TOML, unlike JSON, takes no DEL as it is.
+	return strings.ReplaceAll(string(spider.AppendJSON(nil, text)), "\x7f", `\u007f`)
 }
