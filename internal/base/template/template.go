@@ -21,6 +21,7 @@ type Template struct {
 	literals, names []string
 	// constant is set for a value that is not a string.
 	constant spider.RawJSON
+	scope    Scope
 }
 
 // A Lookup gives the value of a name, or the zero Result if it has none.
@@ -77,7 +78,7 @@ func cutPlaceholder(text string) (name, after string, found bool) {
 		return "", "", false
 	}
 	name, after, closes := strings.Cut(inside, "}")
-	return name, after, closes && isName(name)
+	return name, after, closes && (isName(name) || IsDay(name))
 }
 
 // isName allows letters, digits, "_", "-", "." and inner spaces.
@@ -95,8 +96,18 @@ func (t *Template) String() string { return t.source }
 // Names returns the placeholders in order.
 func (t *Template) Names() []string { return t.names }
 
-// Prefix returns the text before the first placeholder.
-func (t *Template) Prefix() string { return t.literals[0] }
+// Prefix returns the text before the first placeholder that is not a var, and whether that is all of it.
+func (t *Template) Prefix() (text string, whole bool) {
+	text = t.literals[0]
+	for i, name := range t.names {
+		value := t.scope.Vars.Get(name)
+		if !value.Exists() {
+			return text, false
+		}
+		text += spider.TextOf(value) + t.literals[i+1]
+	}
+	return text, true
+}
 
 // Lone returns the name if the template is one placeholder and nothing else.
 func (t *Template) Lone() (string, bool) {
@@ -108,7 +119,7 @@ func (t *Template) Lone() (string, bool) {
 
 // Text fills the template in as it is.
 func (t *Template) Text(lookup Lookup) (string, error) {
-	return t.fill(lookup, func(_, value string) (string, error) { return value, nil })
+	return t.fill(lookup, func(_, _, value string) (string, error) { return value, nil })
 }
 
 // JSON gives a string, except that a lone placeholder keeps its value's type.
@@ -118,7 +129,7 @@ func (t *Template) JSON(lookup Lookup) (spider.RawJSON, error) {
 	}
 	text, err := t.Text(lookup)
 	if name, lone := t.Lone(); lone && err == nil {
-		return spider.RawJSON(lookup(name).Raw), nil
+		return spider.RawJSON(t.value(lookup, name).Raw), nil
 	}
 	return spider.RawJSON(spider.AppendJSON(nil, text)), err
 }
@@ -126,7 +137,7 @@ func (t *Template) JSON(lookup Lookup) (spider.RawJSON, error) {
 // URL escapes each value for the part of the URL that it is in, unless it opens
 // the template. Query values are sent in charset, UTF-8 if nil.
 func (t *Template) URL(lookup Lookup, charset encoding.Encoding) (string, error) {
-	return t.fill(lookup, func(before, value string) (string, error) {
+	return t.fill(lookup, func(before, name, value string) (string, error) {
 		_, afterScheme, absolute := strings.Cut(before, "://")
 		switch {
 		case before == "":
@@ -138,6 +149,9 @@ func (t *Template) URL(lookup Lookup, charset encoding.Encoding) (string, error)
 				return "", fmt.Errorf("%q cannot be part of a host name", value)
 			}
 			return value, nil
+		case IsDay(name) && strings.Contains(name, "/"):
+			// The slashes of a layout part the path.
+			return strings.ReplaceAll(url.PathEscape(value), "%2F", "/"), nil
 		case value == "." || value == "..":
 			return "", fmt.Errorf("%q cannot be part of a path", value)
 		default:
@@ -147,14 +161,14 @@ func (t *Template) URL(lookup Lookup, charset encoding.Encoding) (string, error)
 }
 
 // fill replaces each placeholder by its escaped value. The escape function also gets the text so far.
-func (t *Template) fill(lookup Lookup, escape func(before, value string) (string, error)) (string, error) {
+func (t *Template) fill(lookup Lookup, escape func(before, name, value string) (string, error)) (string, error) {
 	text := t.literals[0]
 	for i, name := range t.names {
-		value := lookup(name)
+		value := t.value(lookup, name)
 		if value.Type == gjson.Null {
 			return "", &MissingError{Name: name}
 		}
-		escaped, err := escape(text, spider.TextOf(value))
+		escaped, err := escape(text, name, spider.TextOf(value))
 		if err != nil {
 			return "", err
 		}

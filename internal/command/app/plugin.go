@@ -29,7 +29,7 @@ func (a *App) Plugin(ctx context.Context, p *config.Plugin) (*pluginhost.Plugin,
 	}
 	running, err := pluginhost.Start(ctx, spec, a.Log)
 	if _, badSettings := errors.AsType[*pluginhost.SettingsError](err); badSettings {
-		return nil, &config.Error{Problems: []string{fmt.Sprintf("%s:%d: %v", a.Config.Path, p.Line, err)}}
+		return nil, &config.Error{Problems: []string{fmt.Sprintf("%s:%d: %v", p.File, p.Line, err)}}
 	}
 	if err != nil {
 		return nil, err
@@ -42,7 +42,7 @@ func (a *App) Plugin(ctx context.Context, p *config.Plugin) (*pluginhost.Plugin,
 // runs its own command, with the Python SDK on its path.
 func (a *App) pluginSpec(p *config.Plugin) (pluginhost.Spec, error) {
 	spec := pluginhost.Spec{
-		Name: p.Name, Command: p.Command, Dir: a.Config.Dir,
+		Name: p.Name, Command: p.Command, Dir: p.Dir,
 		Settings: []byte(p.Settings.JSON()), Zone: a.Config.Zone, CallTimeout: p.CallTimeout,
 	}
 	if p.Use != "" {

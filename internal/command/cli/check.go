@@ -23,7 +23,7 @@ func (s *session) checkCommand() *cobra.Command {
 // check reports what is wrong with the config. It contacts no site and no task database.
 func (s *session) check(ctx context.Context) error {
 	c := s.app.Config
-	var problems []string
+	problems := c.Problems()
 	addProblem := func(err error) {
 		if err != nil && !slices.Contains(problems, err.Error()) {
 			problems = append(problems, err.Error())

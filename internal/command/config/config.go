@@ -26,7 +26,7 @@ const maxSize = 16 << 20
 
 const defaultMaxRunning = 16
 
-// A Config is a valid config file.
+// A Config is a config file with all that it includes. Its top level is valid, though some spiders may not be.
 type Config struct {
 	Path string
 	Dir  string // absolute; relative paths start here
@@ -54,6 +54,11 @@ type Config struct {
 	// Secrets are kept out of all output.
 	Secrets  *secret.Set
 	Warnings []string
+
+	byName map[string]*Spider
+	// problems are those of all faulty spiders and those that touch no spider, each told once.
+	problems []string
+	disk     snapshot
 }
 
 // A FaultySpider is set aside, because its own settings have a fault.
@@ -65,39 +70,47 @@ type FaultySpider struct {
 	Problems []string
 }
 
-// Load reads a file. Any fault in it, or its absence, is an *Error.
-func Load(path string) (*Config, error) {
-	text, err := readFile(path)
+// An Option changes how a config is read.
+type Option func(*loader)
+
+// WithVars overrides some of one spider's vars. The values are taken as they are.
+func WithVars(spider string, vars map[string]string) Option {
+	return func(l *loader) { l.overrides[spider] = vars }
+}
+
+// Load reads a file and those that it includes. A fault that concerns all spiders, such as
+// the file's absence, is an *Error. Any other only sets spiders aside: see Faulty and Problems.
+func Load(path string, options ...Option) (*Config, error) {
+	l := newLoader(path, options)
+	text, err := l.disk.read(path)
+	if errors.Is(err, os.ErrNotExist) {
+		err = fmt.Errorf("%s does not exist; `recrawl init` writes one, and --config names another", path)
+	}
 	if err != nil {
 		return nil, &Error{Problems: []string{err.Error()}}
 	}
-	return Parse(path, text)
+	return l.load(text)
 }
 
-func readFile(path string) ([]byte, error) {
-	info, err := os.Stat(path)
-	switch {
-	case errors.Is(err, os.ErrNotExist):
-		return nil, fmt.Errorf("%s does not exist; `recrawl init` writes one, and --config names another", path)
-	case err != nil:
-		return nil, err
-	case info.Size() > maxSize:
-		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, maxSize>>20)
+// Parse reads text as if it were the file at path. Unlike Load, it fails on any fault.
+func Parse(path string, text []byte, options ...Option) (*Config, error) {
+	c, err := newLoader(path, options).load(text)
+	if err == nil && len(c.problems) > 0 {
+		return nil, &Error{Problems: c.problems}
 	}
-	return os.ReadFile(path)
+	return c, err
 }
 
-// Parse reads text as if it were the file at path.
-func Parse(path string, text []byte) (*Config, error) {
-	document, root, err := strict.Parse(path, text)
-	if err != nil {
-		return nil, err
-	}
-	dir, err := filepath.Abs(filepath.Dir(path))
-	if err != nil {
-		return nil, err
-	}
-	c := &Config{Path: path, Dir: dir}
+// Problems lists every fault that Load let pass, in the order of the files. One that
+// many spiders inherit is told once.
+func (c *Config) Problems() []string { return slices.Clone(c.problems) }
+
+// Changed reports whether a file of the config has been changed, added or removed since it was read.
+func (c *Config) Changed() bool { return c.disk.changed() }
+
+// readTopLevel reads the settings that only the main file may have.
+func (c *Config) readTopLevel(root *strict.Table) {
+	c.Dir = root.Dir()
 	c.Zone = readZone(root.Get("timezone"))
 	c.readStore(root.Get("store"))
 	c.Browser = root.Get("browser").Text("")
@@ -106,23 +119,6 @@ func Parse(path string, text []byte) (*Config, error) {
 	}
 	c.readListen(root.Get("listen"), root.Get("token"))
 	c.MaxRunning = root.Get("max_running").Int(defaultMaxRunning, 1, maxConcurrency)
-	c.Files = []string{filepath.Join(dir, filepath.Base(path))}
-
-	spiders := root.Get("spiders").Table()
-	c.readPlugins(root.Get("plugins").Table(), spiders.Keys())
-	for name, value := range spiders.Rest() {
-		c.Spiders = append(c.Spiders, c.readSpider(name, value.Table()))
-	}
-	c.linkSpiders(spiders)
-	c.findSecrets(document.Strings())
-	if err := document.Err(); err != nil {
-		problems, _ := errors.AsType[*Error](err)
-		for i, problem := range problems.Problems {
-			problems.Problems[i] = c.Secrets.Mask(problem)
-		}
-		return nil, problems
-	}
-	return c, nil
 }
 
 // readZone returns the machine's own zone unless the config names a valid one.
@@ -176,15 +172,24 @@ func (c *Config) absolute(path string) string {
 	return filepath.Join(c.Dir, path)
 }
 
-// Spider returns a spider by name, or an *Error that suggests one.
+// Spider returns a spider by name. The *Error holds the problems of a faulty one, or else suggests a name.
 func (c *Config) Spider(name string) (*Spider, error) {
-	if at := slices.Index(c.SpiderNames(), name); at >= 0 {
-		return c.Spiders[at], nil
+	if s := c.byName[name]; s != nil {
+		return s, nil
 	}
-	return nil, &Error{Problems: []string{fmt.Sprintf("%s has no spider %q; %s", c.Path, name, strict.Suggest(name, c.SpiderNames()))}}
+	names := c.SpiderNames()
+	for _, faulty := range c.Faulty {
+		if faulty.Name == name {
+			return nil, &Error{Problems: slices.Clone(faulty.Problems)}
+		}
+		names = append(names, faulty.Name)
+	}
+	unknown := fmt.Sprintf("%s has no spider %q; %s", c.Path, name, strict.Suggest(name, names))
+	// The spider may be in a file that cannot be read.
+	return nil, &Error{Problems: append([]string{unknown}, c.disk.unreadable...)}
 }
 
-// SpiderNames lists the spiders in config order.
+// SpiderNames lists the spiders that can run, in config order.
 func (c *Config) SpiderNames() (names []string) {
 	for _, s := range c.Spiders {
 		names = append(names, s.Name)

@@ -4,14 +4,16 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/recrawl/recrawl/internal/base/template"
 	"github.com/recrawl/recrawl/internal/command/rules"
 	"github.com/recrawl/recrawl/internal/command/strict"
+	"github.com/recrawl/recrawl/spider"
 )
 
 // RuleTexts returns each page rule as TOML, with no secret in it.
 func (c *Config) RuleTexts(s *Spider) map[string]string {
 	texts := map[string]string{}
-	for name, page := range s.pages.Unread().Table().Rest() {
+	for name, page := range s.Settings.Unread().Table().Get("pages").Table().Rest() {
 		texts[name] = c.Secrets.Mask(page.TOML("spiders", s.Name, "pages", name))
 	}
 	return texts
@@ -30,9 +32,24 @@ func (c *Config) Draft(s *Spider, page, text string) (*Spider, error) {
 		return nil, err
 	}
 	document.KeepVariables = true
+	document.Scope = template.Scope{Vars: c.draftVars(s), Zone: c.Zone}
 	pages := root.Get("spiders").Table().Get(s.Name).Table().Get("pages")
 	draft := *s
 	draft.Rules = rules.Compile(pages, c.Zone, s.charset)
 	pages.Table().Require(page)
 	return &draft, document.Err()
+}
+
+// draftVars returns a spider's vars without their secrets, and with each ${NAME} unexpanded.
+func (c *Config) draftVars(s *Spider) (vars spider.Fields) {
+	document, settings := s.Settings.Apart()
+	document.KeepVariables = true
+	for name, value := range settings.Table().Get("vars").Table().Rest() {
+		if value.IsText() {
+			vars = vars.With(name, c.mask(s, value.Text("")))
+		} else {
+			vars = vars.With(name, spider.RawJSON(c.Secrets.Mask(string(value.JSON()))))
+		}
+	}
+	return vars
 }

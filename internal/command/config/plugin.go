@@ -19,8 +19,11 @@ const StatsPlugin = "stats"
 
 // A Plugin is one table under [plugins]. It has Use or Command.
 type Plugin struct {
-	Name        string
+	Name string
+	// File and Line are where its table stands. It runs in Dir, the folder of that file.
+	File        string
 	Line        int
+	Dir         string
 	Use         string
 	Command     []string
 	Spiders     []string // nil for all
@@ -36,15 +39,9 @@ func (p *Plugin) Serves(name string) bool {
 	return p.Spiders == nil || slices.Contains(p.Spiders, name)
 }
 
-func (c *Config) readPlugins(tables *strict.Table, spiders []string) {
-	c.Plugins = []*Plugin{c.readStats(tables.Get(StatsPlugin).Table())}
-	for name, value := range tables.Rest() {
-		c.Plugins = append(c.Plugins, c.readPlugin(name, value.Table(), spiders))
-	}
-}
-
-func (c *Config) readPlugin(name string, t *strict.Table, spiders []string) *Plugin {
-	p := &Plugin{Name: name, Line: t.Line()}
+// readPlugin reads a plugin's table. CheckSpider notes a name that is no spider's.
+func (c *Config) readPlugin(name string, t *strict.Table, checkSpider func(strict.Value)) *Plugin {
+	p := &Plugin{Name: name, File: t.Origin().File, Line: t.Line(), Dir: t.Dir()}
 	p.CallTimeout = t.Get("call_timeout").Duration(0, time.Millisecond)
 	switch t.OneOf("command", "use") {
 	case "command":
@@ -61,7 +58,8 @@ func (c *Config) readPlugin(name string, t *strict.Table, spiders []string) *Plu
 		p.spidersSet = true
 		p.Spiders = []string{} // an empty list serves none, while nil serves all
 		for _, value := range served.List() {
-			p.Spiders = append(p.Spiders, value.Choice("", spiders...))
+			checkSpider(value)
+			p.Spiders = append(p.Spiders, value.Text(""))
 		}
 	}
 
@@ -113,12 +111,12 @@ func (c *Config) readStats(t *strict.Table) *Plugin {
 		c.Stats = stats.Location{File: filepath.Join(c.Store, "stats.db")}
 	}
 	settings, _ := json.Marshal(c.Stats) // a struct of strings cannot fail
-	return &Plugin{Name: StatsPlugin, Line: t.Line(), Use: StatsPlugin, Settings: spider.Fields(settings)}
+	return &Plugin{Name: StatsPlugin, File: t.Origin().File, Line: t.Line(), Dir: c.Dir, Use: StatsPlugin, Settings: spider.Fields(settings)}
 }
 
 // Plugin returns a plugin by name, or nil.
 func (c *Config) Plugin(name string) *Plugin {
-	if at := slices.Index(c.PluginNames(), name); at >= 0 {
+	if at := slices.IndexFunc(c.Plugins, func(p *Plugin) bool { return p.Name == name }); at >= 0 {
 		return c.Plugins[at]
 	}
 	return nil

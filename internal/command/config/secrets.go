@@ -14,8 +14,8 @@ import (
 var (
 	// inRequest matches the settings of a spider whose text becomes part of a stored task.
 	inRequest = regexp.MustCompile(`^(?:tasks|pages\..+\.follow(?:\[\d+\])?)\.(?:urls|url|sitemap|form|body)\b`)
-	// inHeadersOrLogin matches the settings of a spider that may be credentials as a whole.
-	inHeadersOrLogin = regexp.MustCompile(`^login\.|(?:^|\.)headers\.`)
+	// inCredentials matches the settings of a spider that may be credentials as a whole.
+	inCredentials = regexp.MustCompile(`^login\.|^vars\.|(?:^|\.)headers\.`)
 	// inInclude matches the settings of a spider that list fields to include.
 	inInclude = regexp.MustCompile(`(?:^|\.)include(?:\[\d+\])?$`)
 	// A bot's URL is its credential.
@@ -29,31 +29,42 @@ var (
 	looksRandom     = regexp.MustCompile(`^[A-Za-z0-9_=-]{20,}$`)
 )
 
-// findSecrets goes through every string of the config to gather its secrets. On
-// the way it tells each task source which field names its spider uses.
-func (c *Config) findSecrets(texts []strict.Expansion) {
-	all := map[string]string{}
+// findSecrets goes through every string of a spider to gather its secrets. On the way it
+// tells the task source which field names the spider uses.
+func (s *Spider) findSecrets(texts []strict.Expansion) {
+	// Only the path within the spider says what a setting is for, since a spider may have any name.
+	prefix := "spiders." + s.Name + "."
+	byVar := map[string]map[string]string{}
+	variablesByVar := map[string]map[string]string{}
 	for _, text := range texts {
-		s, setting := c.spiderSetting(text.Path)
-		found := secretsIn(text, setting)
-		secret.Add(all, found)
-		if s != nil {
-			s.addSecrets(setting, found)
-			s.addMentionedFields(setting, text.Text)
+		if name, isVar := strings.CutPrefix(text.Path, prefix+"vars."); isVar {
+			byVar[name] = secretsIn(text, "vars."+name)
+			variablesByVar[name] = text.Variables
 		}
 	}
-	c.Secrets = secret.NewSet(all)
+	for _, text := range texts {
+		setting := strings.TrimPrefix(text.Path, prefix)
+		s.addMentionedFields(setting, text.Text)
+		// A setting is judged as if the vars that it reads were written in it.
+		text.Variables = maps.Collect(maps.All(text.Variables))
+		for _, name := range template.Parse(text.Text).Names() {
+			s.addSecrets(setting, byVar[name])
+			maps.Copy(text.Variables, variablesByVar[name])
+		}
+		text.Text = template.Scope{Vars: s.Vars}.FillVars(text.Text)
+		s.addSecrets(setting, secretsIn(text, setting))
+	}
 }
 
-// spiderSetting returns the spider that a path lies in, if any, and the rest of the path.
-// Only that rest says what a setting is for, since a spider may have any name.
-func (c *Config) spiderSetting(path string) (*Spider, string) {
-	for _, s := range c.Spiders {
-		if setting, ok := strings.CutPrefix(path, "spiders."+s.Name+"."); ok {
-			return s, setting
+// mask hides the secrets in one string of a spider, even one that is too short to be sought in other text.
+func (c *Config) mask(s *Spider, text string) string {
+	masked := c.Secrets.Mask(text)
+	for _, name := range slices.Sorted(maps.Keys(s.secrets)) {
+		if masked != "" && masked == s.secrets[name] {
+			return "${" + name + "}"
 		}
 	}
-	return nil, ""
+	return masked
 }
 
 // addSecrets gives the job the secrets of one of its settings. Those that become
@@ -70,6 +81,7 @@ func (s *Spider) addSecrets(setting string, secrets map[string]string) {
 		*kept = map[string]string{}
 	}
 	secret.Add(*kept, secrets)
+	secret.Add(s.secrets, secrets)
 }
 
 // addMentionedFields notes the fields that a string names, as placeholders or in `include`.
@@ -147,7 +159,7 @@ func isSecretSetting(path, setting, key string) bool {
 	if path == "token" || botURL.MatchString(path) {
 		return true
 	}
-	mayHoldOne := strings.HasPrefix(path, "plugins.") || inHeadersOrLogin.MatchString(setting)
+	mayHoldOne := strings.HasPrefix(path, "plugins.") || inCredentials.MatchString(setting)
 	// A setting that is called just "key" names the fields that identify an item.
 	return mayHoldOne && key != "key" && secret.Sensitive(key)
 }

@@ -44,16 +44,22 @@ type Spider struct {
 	Tasks  *source.Tasks // nil if the plugin gives them
 	Login  *rules.Login
 
-	pages   strict.Value
+	// Vars are the values of `vars`, with those of WithVars.
+	Vars spider.Fields
+	// Settings is the spider's table with all that it inherits. Each value in it knows its Origin.
+	// Read it through Unread.
+	Settings strict.Value
+
 	charset encoding.Encoding
+	// secrets are those of its settings, by name.
+	secrets map[string]string
+	// placeholders are the names that its templates read and only a task's fields can give.
+	placeholders []strict.Placeholder
 }
 
-func (c *Config) readSpider(name string, t *strict.Table) *Spider {
-	t.Check(sqlite.CheckName(name))
-	if slices.ContainsFunc(c.Spiders, func(s *Spider) bool { return strings.EqualFold(s.Name, name) }) {
-		t.Errorf("another spider's name differs only in case, and some file systems would give both one file")
-	}
-	s := &Spider{Name: name, Job: batch.NewJob(nil)}
+// readSpider reads a spider's table, with all that it inherits, into s.
+func (c *Config) readSpider(s *Spider, t *strict.Table) {
+	t.Check(sqlite.CheckName(s.Name))
 	s.Owner = t.Get("owner").Text("")
 	s.Tags = t.Get("tags").Texts()
 	s.RenamedFrom = t.Get("renamed_from").Text("")
@@ -72,7 +78,7 @@ func (c *Config) readSpider(name string, t *strict.Table) *Spider {
 
 	c.readPagesOrPlugin(s, t)
 	if tasks := t.Get("tasks"); tasks.Exists() {
-		s.Tasks = source.Compile(tasks, c.Dir, s.charset)
+		s.Tasks = source.Compile(tasks, s.charset)
 		s.Tasks.Page = s.Rules.Page(tasks.Table().Get("page"))
 		job.NamedHosts = slices.Clone(s.Tasks.Named)
 		job.FromQueue = s.Tasks.IsQueue
@@ -84,17 +90,18 @@ func (c *Config) readSpider(name string, t *strict.Table) *Spider {
 		s.Login = s.Rules.CompileLogin(login, job.AllowHosts)
 		job.NamedHosts = append(job.NamedHosts, spider.Host(s.Login.URL))
 	}
-	return s
 }
 
 // readPagesOrPlugin reads what parses the spider's pages.
 func (c *Config) readPagesOrPlugin(s *Spider, t *strict.Table) {
-	s.pages = t.Get("pages")
-	s.Rules = rules.Compile(s.pages, c.Zone, s.charset)
-	c.Warnings = append(c.Warnings, s.Rules.Warnings...)
+	pages := t.Get("pages")
+	s.Rules = rules.Compile(pages, c.Zone, s.charset)
 	if t.OneOf("pages", "plugin") == "plugin" {
-		afterStats := c.PluginNames()[1:]
-		s.Plugin = t.Get("plugin").Choice("", afterStats...)
+		s.Plugin = t.Get("plugin").Text("")
+		if c.Plugin(s.Plugin) == nil || s.Plugin == StatsPlugin {
+			afterStats := c.PluginNames()[1:]
+			s.Plugin = t.Get("plugin").Choice("", afterStats...)
+		}
 		return
 	}
 	s.Job.Checks.NullsKept = true
@@ -104,7 +111,7 @@ func (c *Config) readPagesOrPlugin(s *Spider, t *strict.Table) {
 	}
 	mayAddFields := func(p *Plugin) bool { return p.Command != nil && p.Serves(s.Name) }
 	if !slices.ContainsFunc(c.Plugins, mayAddFields) {
-		s.Rules.CheckKeys(t.Get("key"), s.pages)
+		s.Rules.CheckKeys(t.Get("key"), pages)
 	}
 }
 
@@ -145,7 +152,7 @@ func (c *Config) readFetching(job *batch.Job, t *strict.Table) {
 		value.Check(fetch.CheckProxy(value.Text("")))
 	}
 	for _, value := range t.Get("allow_hosts").List() {
-		host, err := fetch.NormalizeHost(value.Text("*"))
+		host, err := fetch.NormalizeHost(value.Filled("*"))
 		value.Check(err)
 		job.AllowHosts = append(job.AllowHosts, host)
 	}
@@ -156,7 +163,7 @@ func (c *Config) readFetching(job *batch.Job, t *strict.Table) {
 func (c *Config) readHosts(t *strict.Table) map[string]batch.Host {
 	hosts := map[string]batch.Host{}
 	for name, value := range t.Rest() {
-		host, err := fetch.NormalizeHost(name)
+		host, err := fetch.NormalizeHost(value.Scope().FillVars(name))
 		value.Check(err)
 		if err == nil && strings.Contains(host, "*") {
 			value.Errorf("it must be one host, without *")
@@ -174,7 +181,7 @@ var tlsVersions = map[string]uint16{"1.0": tls.VersionTLS10, "1.1": tls.VersionT
 func (c *Config) readTLS(t *strict.Table) (settings batch.TLS) {
 	settings.MinVersion = tlsVersions[t.Get("min_version").Choice("", slices.Sorted(maps.Keys(tlsVersions))...)]
 	if ca := t.Get("ca"); ca.Exists() {
-		settings.CAFile = c.absolute(ca.Text(""))
+		settings.CAFile = ca.Absolute(ca.Text(""))
 		ca.Check(settings.Check())
 	}
 	return settings
@@ -189,7 +196,7 @@ func readLimits(limits *batch.Limits, t *strict.Table) {
 func readHeaders(value strict.Value) map[string]string {
 	headers := map[string]string{}
 	for name, value := range value.Table().Rest() {
-		headers[name] = strings.TrimSpace(value.Text(""))
+		headers[name] = strings.TrimSpace(value.Filled(""))
 		if !httpguts.ValidHeaderFieldName(name) {
 			value.Errorf("it is not the name of a header")
 		} else if !httpguts.ValidHeaderFieldValue(headers[name]) {
@@ -214,47 +221,10 @@ func readChecks(checks *batch.Checks, value strict.Value) {
 	checks.MaxFailed = t.Get("max_failed").Float(checks.MaxFailed, 0, 1)
 }
 
-// linkSpiders settles what depends on other spiders.
-func (c *Config) linkSpiders(tables *strict.Table) {
-	for _, s := range c.Spiders {
-		// A plugin that is some spiders' code serves those alone, unless it says otherwise.
-		if p := c.Plugin(s.Plugin); p != nil && !p.spidersSet {
-			p.Spiders = append(p.Spiders, s.Name)
-		}
-		if s.upstream() != "" {
-			tasks := tables.Get(s.Name).Table().Get("tasks").Table()
-			c.linkUpstream(s, tasks.Get("spider"))
-		}
-	}
-}
-
 // upstream names the spider whose items are this one's tasks, or is empty.
 func (s *Spider) upstream() string {
 	if s.Tasks == nil {
 		return ""
 	}
 	return s.Tasks.Upstream
-}
-
-// linkUpstream walks the chain of spiders that s takes its tasks from. It notes
-// an unknown name or a cycle at the setting.
-func (c *Config) linkUpstream(s *Spider, setting strict.Value) {
-	chain := []string{s.Name}
-	name := s.upstream()
-	for name != "" {
-		upstream, err := c.Spider(name)
-		if err != nil {
-			setting.Choice("", c.SpiderNames()...) // notes the problem, with a suggestion
-			return
-		}
-		isCycle := slices.Contains(chain, name)
-		chain = append(chain, name)
-		if isCycle {
-			setting.Errorf("the spiders take their tasks from each other in a cycle: %s", strings.Join(chain, " → "))
-			return
-		}
-		// That spider's items point to the hosts that the user named for it.
-		s.Tasks.Named = append(s.Tasks.Named, upstream.Job.NamedHosts...)
-		name = upstream.upstream()
-	}
 }

@@ -127,7 +127,7 @@ func (r *Rules) compileMarkup(q *query, language string, source strict.Value, co
 	q.markupText = q.text
 	if skipsTbody.MatchString(q.markupText) {
 		q.hint = tbodyHint
-		r.Warnings = append(r.Warnings, fmt.Sprintf("line %d: %s: %s", source.Line(), source.Path, tbodyHint))
+		r.Warnings = append(r.Warnings, fmt.Sprintf("%s: %s: %s", source.Origin(), source.Path, tbodyHint))
 	}
 }
 

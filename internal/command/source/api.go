@@ -59,7 +59,7 @@ func (t *Tasks) compileAPI(table *strict.Table) reader {
 	if _, err := a.pageURL(1, ""); table.Get("url").Exists() {
 		table.Get("url").Check(err)
 	}
-	t.name(table.Get("url"), a.url.Prefix(), len(a.url.Names()) == 0)
+	t.nameHostOf(table.Get("url"), a.url)
 	return a.read
 }
 

@@ -42,27 +42,28 @@ type Tasks struct {
 	match   *regexp.Regexp
 }
 
+// Kinds are the keys that name a source. A `tasks` table has one of them.
+var Kinds = []string{"urls", "file", "sitemap", "sql", "mongo", "api", "redis", "spider"}
+
 // A reader adds every row to the sink. It returns nil only at the true end.
 type reader func(ctx context.Context, to *sink) error
 
-// Compile reads a spider's `tasks` table, but for its page. Relative paths start
-// at dir, and charset is that of queries and forms.
-func Compile(value strict.Value, dir string, charset encoding.Encoding) *Tasks {
+// Compile reads a spider's `tasks` table, but for its page. Charset is that of queries and forms.
+func Compile(value strict.Value, charset encoding.Encoding) *Tasks {
 	table := value.Table()
 	t := &Tasks{request: rules.CompileRequest(table, charset)}
-	kinds := []string{"urls", "file", "sitemap", "sql", "mongo", "api", "redis", "spider"}
-	switch kind := table.OneOf(kinds...); kind {
+	switch kind := table.OneOf(Kinds...); kind {
 	case "urls":
 		t.read = t.compileURLs(table.Get(kind))
 		t.local = true
 	case "file":
-		t.read = compileFile(table, dir)
+		t.read = compileFile(table, table.Get(kind).Dir())
 		t.local = true
 	case "sitemap":
 		t.read = t.compileSitemap(table.Get(kind))
 		t.remote = true
 	case "sql":
-		t.read = t.compileSQL(table, dir)
+		t.read = t.compileSQL(table, table.Get(kind).Table().Get("dsn").Dir())
 	case "mongo":
 		t.read = compileMongo(table.Get(kind).Table())
 	case "api":
@@ -78,10 +79,10 @@ func Compile(value strict.Value, dir string, charset encoding.Encoding) *Tasks {
 			table.Get(kind).Errorf("it must name a spider")
 		}
 	default:
-		table.Errorf("it needs one of %s", strings.Join(kinds, ", "))
+		table.Errorf("it needs one of %s", strings.Join(Kinds, ", "))
 	}
 	if t.request.URL != nil {
-		t.name(table.Get("url"), t.request.URL.Prefix(), len(t.request.URL.Names()) == 0)
+		t.nameHostOf(table.Get("url"), t.request.URL)
 	}
 	if stamp := table.Get("stamp"); stamp.Exists() {
 		t.stamp = template.Parse(stamp.TemplateText(""))
@@ -112,6 +113,12 @@ func (t *Tasks) name(at strict.Value, start string, complete bool) {
 	if url, err := spider.NormalizeURL(start); err == nil && !slices.Contains(t.Named, spider.Host(url)) {
 		t.Named = append(t.Named, spider.Host(url))
 	}
+}
+
+// nameHostOf is name for a template, whose host may come from a var.
+func (t *Tasks) nameHostOf(at strict.Value, url *template.Template) {
+	start, complete := url.Prefix()
+	t.name(at, start, complete)
 }
 
 // neededColumns lists the columns without which no request can be made.

@@ -9,6 +9,9 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
+// maxListed keeps a message short where there are a thousand spiders.
+const maxListed = 60
+
 // Suggest names the option nearest to a word, or else all of them.
 func Suggest(word string, options []string) string {
 	// A near option differs in one character, or in up to a third of them.
@@ -31,6 +34,8 @@ func Suggest(word string, options []string) string {
 		return fmt.Sprintf("did you mean %q?", best)
 	case len(options) == 0:
 		return "there are none"
+	case len(options) > maxListed:
+		return fmt.Sprintf("choose from %s and %d more", strings.Join(options[:maxListed], ", "), len(options)-maxListed)
 	default:
 		return "choose from " + strings.Join(options, ", ")
 	}

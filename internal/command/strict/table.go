@@ -1,26 +1,32 @@
 package strict
 
 import (
-	"cmp"
+	"fmt"
 	"iter"
-	"maps"
 	"slices"
 	"strings"
 )
 
-// A Table remembers which keys were asked for. The others are reported.
+// A Table remembers which keys were read. The others are reported.
 type Table struct {
 	Value
-	values map[string]any
-	asked  []string
+	object
+	// asked are the keys that were asked for by name, and read holds those that Rest gave too.
+	asked []string
+	read  map[string]bool
 }
 
 // Get returns the value of a key, which may not exist.
 func (t *Table) Get(key string) Value {
-	if !slices.Contains(t.asked, key) {
+	if !t.read[key] {
 		t.asked = append(t.asked, key)
 	}
-	return t.child(key, strings.TrimPrefix(t.Path+"."+key, "."), t.values[key])
+	return t.take(key)
+}
+
+func (t *Table) take(key string) Value {
+	t.read[key] = true
+	return t.child(key, strings.TrimPrefix(t.Path+"."+key, "."), t.members[key])
 }
 
 // Require is Get for a key that must exist.
@@ -33,17 +39,13 @@ func (t *Table) Require(key string) Value {
 }
 
 // Keys returns the keys in the order of the file.
-func (t *Table) Keys() []string {
-	return slices.SortedFunc(maps.Keys(t.values), func(a, b string) int {
-		return cmp.Compare(t.document.offset(childID(t.id, a)), t.document.offset(childID(t.id, b)))
-	})
-}
+func (t *Table) Keys() []string { return slices.Clone(t.keys) }
 
 // Rest yields the keys that have not been asked for, in the order of the file.
 func (t *Table) Rest() iter.Seq2[string, Value] {
 	return func(yield func(string, Value) bool) {
-		for _, key := range t.Keys() {
-			if !slices.Contains(t.asked, key) && !yield(key, t.Get(key)) {
+		for _, key := range t.keys {
+			if !t.read[key] && !yield(key, t.take(key)) {
 				return
 			}
 		}
@@ -68,9 +70,8 @@ func (t *Table) OneOf(keys ...string) (set string) {
 
 // reportUnknown notes a problem for each key that nobody asked for.
 func (t *Table) reportUnknown() {
-	known := slices.Clone(t.asked)
 	for key, value := range t.Rest() {
-		value.Path = t.Path
-		value.Errorf("unknown key %q; %s", key, Suggest(key, known))
+		text := fmt.Sprintf("unknown key %q; %s", key, Suggest(key, t.asked))
+		t.document.problems = append(t.document.problems, Problem{Origin: value.Origin(), Path: t.Path, Text: text, UnknownKey: true})
 	}
 }

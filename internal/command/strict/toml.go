@@ -47,12 +47,12 @@ func (v Value) inline() string {
 			return "'" + raw + "'"
 		}
 		return string(spider.AppendJSON(nil, raw))
-	case map[string]any:
+	case *object:
 		for key, value := range v.Table().Rest() {
 			parts = append(parts, quoteKey(key)+" = "+value.inline())
 		}
 		return "{ " + strings.Join(parts, ", ") + " }"
-	case []any:
+	case []*node:
 		for _, element := range v.List() {
 			parts = append(parts, element.inline())
 		}

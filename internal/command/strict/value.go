@@ -14,6 +14,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/recrawl/recrawl/internal/base/duration"
+	"github.com/recrawl/recrawl/internal/base/template"
 	"github.com/recrawl/recrawl/spider"
 )
 
@@ -24,11 +25,17 @@ type Value struct {
 	Path     string // as shown: spiders.books.follow[0].page
 	document *Document
 	id       string
+	at       *node // the value or, if it is not set, its nearest parent that is
 	raw      any
 }
 
-func (v Value) child(key, path string, raw any) Value {
-	return Value{Path: path, document: v.document, id: childID(v.id, key), raw: raw}
+func (v Value) child(key, path string, n *node) Value {
+	child := Value{Path: path, document: v.document, id: childID(v.id, key), at: v.at}
+	if n != nil {
+		child.at = n
+		child.raw = n.raw
+	}
+	return child
 }
 
 // Exists reports whether the file sets the value.
@@ -38,25 +45,19 @@ func (v Value) Exists() bool { return v.raw != nil }
 func (v Value) IsText() bool { return is[string](v) }
 
 // IsTable reports whether the value is a table.
-func (v Value) IsTable() bool { return is[map[string]any](v) }
+func (v Value) IsTable() bool { return is[*object](v) }
 
 // IsList reports whether the value is an array.
-func (v Value) IsList() bool { return is[[]any](v) }
+func (v Value) IsList() bool { return is[[]*node](v) }
 
 func is[T any](v Value) bool {
 	_, ok := v.raw.(T)
 	return ok
 }
 
-// Line is where the value, or its nearest parent, stands.
-func (v Value) Line() int {
-	return 1 + bytes.Count(v.document.text[:v.document.offset(v.id)], []byte("\n"))
-}
-
 // Errorf notes a problem at the value.
 func (v Value) Errorf(format string, args ...any) {
-	message := strings.TrimPrefix(v.Path+": "+fmt.Sprintf(format, args...), ": ")
-	v.document.problems = append(v.document.problems, problem{v.Line(), message})
+	v.document.problems = append(v.document.problems, Problem{Origin: v.Origin(), Path: v.Path, Text: fmt.Sprintf(format, args...)})
 }
 
 // Check notes err if there is one, and reports whether there is none.
@@ -79,8 +80,11 @@ func as[T any](v Value, wanted string) (T, bool) {
 // Table returns an empty table for a value that does not exist.
 func (v Value) Table() *Table {
 	if v.document.tables[v.id] == nil {
-		values, _ := as[map[string]any](v, "a table")
-		v.document.tables[v.id] = &Table{Value: v, values: values}
+		table := &Table{Value: v, read: map[string]bool{}}
+		if members, ok := as[*object](v, "a table"); ok {
+			table.object = *members
+		}
+		v.document.tables[v.id] = table
 	}
 	return v.document.tables[v.id]
 }
@@ -90,9 +94,9 @@ func (v Value) List() (list []Value) {
 	if v.Exists() && !v.IsList() {
 		return []Value{v}
 	}
-	elements, _ := v.raw.([]any)
-	for i, raw := range elements {
-		list = append(list, v.child(strconv.Itoa(i), fmt.Sprintf("%s[%d]", v.Path, i), raw))
+	elements, _ := v.raw.([]*node)
+	for i, element := range elements {
+		list = append(list, v.child(strconv.Itoa(i), fmt.Sprintf("%s[%d]", v.Path, i), element))
 	}
 	return list
 }
@@ -106,13 +110,18 @@ type Expansion struct {
 // Strings returns every string that was read, to look for secrets in.
 func (d *Document) Strings() []Expansion { return d.strings }
 
-var variable = regexp.MustCompile(`\$?\$\{[A-Za-z_]\w*\}`)
+// variable matches ${NAME} and ${NAME:-default}. A default may hold pairs of braces.
+var variable = regexp.MustCompile(`\$?\$\{[A-Za-z_]\w*(?::-(?:[^{}]|\{[^{}]*\})*)?\}`)
 
 // expand reads a string and replaces each ${NAME} by its variable, passed through escape.
 func (v Value) expand(fallback string, escape *strings.Replacer) string {
 	text, ok := as[string](v, "a string, in quotes")
 	if !ok {
 		return fallback
+	}
+	if !strings.Contains(text, "${") {
+		v.document.strings = append(v.document.strings, Expansion{Path: v.Path, Text: text})
+		return text
 	}
 	used := map[string]string{}
 	text = variable.ReplaceAllStringFunc(text, func(reference string) string {
@@ -122,8 +131,12 @@ func (v Value) expand(fallback string, escape *strings.Replacer) string {
 		if v.document.KeepVariables {
 			return escape.Replace(reference)
 		}
-		name := reference[2 : len(reference)-1]
+		name, otherwise, hasDefault := strings.Cut(reference[2:len(reference)-1], ":-")
 		value, set := os.LookupEnv(name)
+		if value == "" && hasDefault {
+			used[name] = otherwise
+			return otherwise
+		}
 		if !set {
 			v.Errorf("the environment variable %s is not set", name)
 		}
@@ -230,19 +243,24 @@ func (v Value) Size(fallback, most int) int {
 
 // JSON reads any value, keeping the order of keys.
 func (v Value) JSON() []byte {
+	return v.json(func(text Value) []byte { return spider.AppendJSON(nil, text.Text("")) })
+}
+
+// json is JSON with a function that writes the strings.
+func (v Value) json(write func(text Value) []byte) []byte {
 	switch raw := v.raw.(type) {
 	case string:
-		return spider.AppendJSON(nil, v.Text(""))
-	case map[string]any:
-		var object spider.Builder
+		return write(v)
+	case *object:
+		var members spider.Builder
 		for _, key := range v.Table().Keys() {
-			object.Add(key, spider.RawJSON(v.Table().Get(key).JSON()))
+			members.Add(key, spider.RawJSON(v.Table().take(key).json(write)))
 		}
-		return []byte(object.Fields().JSON())
-	case []any:
+		return []byte(members.Fields().JSON())
+	case []*node:
 		var elements [][]byte
 		for _, element := range v.List() {
-			elements = append(elements, element.JSON())
+			elements = append(elements, element.json(write))
 		}
 		return slices.Concat([]byte("["), bytes.Join(elements, []byte(",")), []byte("]"))
 	case float64:
@@ -254,15 +272,15 @@ func (v Value) JSON() []byte {
 	return spider.AppendJSON(nil, v.raw)
 }
 
-// Digest changes whenever the value does. It does not count as reading it.
-func (v Value) Digest() string { return string(v.Unread().JSON()) }
-
-// Unread returns the value in a copy of its document, where reading leaves no mark.
-func (v Value) Unread() Value {
-	scratch := *v.document
-	scratch.tables = map[string]*Table{}
-	scratch.problems = nil
-	scratch.strings = nil
-	v.document = &scratch
-	return v
+// Digest changes whenever the value does, or a var that it reads. A var counts as if its value
+// stood in its place. Digest does not count as reading the value.
+func (v Value) Digest() string {
+	scope := v.Scope()
+	return string(v.Unread().json(func(value Value) []byte {
+		text := value.Text("")
+		if name, lone := template.Parse(text).Lone(); lone && scope.Vars.Get(name).Exists() {
+			return []byte(scope.Vars.Get(name).Raw)
+		}
+		return spider.AppendJSON(nil, scope.FillVars(text))
+	}))
 }

@@ -1,0 +1,34 @@
+package strict
+
+import (
+	"github.com/recrawl/recrawl/internal/base/template"
+)
+
+// A Placeholder is a name that a template reads and its scope does not give.
+type Placeholder struct {
+	Name   string
+	Path   string
+	Origin Origin
+}
+
+// Placeholders returns those of every template that was read.
+func (d *Document) Placeholders() []Placeholder { return d.placeholders }
+
+// Scope is what the value's templates fall back on.
+func (v Value) Scope() template.Scope { return v.document.Scope }
+
+// Template reads a string as a template that may also read the vars and the days.
+func (v Value) Template() *template.Template {
+	t := template.Parse(v.TemplateText("")).Within(v.Scope())
+	for _, name := range t.Names() {
+		v.Check(template.CheckLayout(name))
+	}
+	for _, name := range t.Needs() {
+		v.document.placeholders = append(v.document.placeholders, Placeholder{Name: name, Path: v.Path, Origin: v.Origin()})
+	}
+	return t
+}
+
+// Filled is Text for a setting that is fixed when the config is read: it fills in the
+// vars, and leaves all other braces as they are.
+func (v Value) Filled(fallback string) string { return v.Scope().FillVars(v.Text(fallback)) }
