@@ -7,6 +7,7 @@ import (
 
 	"github.com/recrawl/recrawl/batch/store"
 	"github.com/recrawl/recrawl/internal/base/secret"
+	"github.com/recrawl/recrawl/internal/base/template"
 	"github.com/recrawl/recrawl/internal/base/wake"
 	"github.com/recrawl/recrawl/internal/engine/download"
 	"github.com/recrawl/recrawl/internal/engine/extract"
@@ -50,6 +51,8 @@ func runCrawl(ctx context.Context, s store.Store, job *Job, writer *state.Writer
 	if err := s.Release(ctx); err != nil {
 		return err
 	}
+	// The batch's days are the same for every worker, and after a restart.
+	ctx = template.WithOpened(ctx, writer.Joined.StartedAt)
 	options := job.downloadOptions(writer.Joined.Spider, writer.Joined.Number)
 	if shared, ok := s.(store.Shared); ok {
 		if err := shared.Crawling(ctx, writer.Joined.Number); err != nil {
@@ -164,7 +167,9 @@ type parts struct {
 // frontier to the visitor, and as outcomes by the buffer to the committer.
 func (c *crawl) assemble(ctx context.Context, abort context.CancelCauseFunc, goroutines *pool) parts {
 	joined := &c.writer.Joined
-	extractor := extract.New(c.job.extractOptions(joined.Spider, joined.Number))
+	options := c.job.extractOptions(joined.Spider, joined.Number)
+	options.Opened = joined.StartedAt
+	extractor := extract.New(options)
 	scope := newScope(c.store, c.job, joined)
 	outcomes := &outcomeBuilder{extractor: extractor, scope: scope, secrets: c.secrets, batch: joined}
 	buffer := newBuffer()

@@ -24,6 +24,8 @@ type Job struct {
 	// Source is a template for the label of items and tasks. The default is the
 	// spider's name.
 	Source string
+	// Vars are what Source reads after the fields of the item and its task.
+	Vars spider.Fields
 	// Key names the fields that identify an item within its source.
 	Key []string
 

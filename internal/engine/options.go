@@ -11,6 +11,7 @@ import (
 	"github.com/recrawl/recrawl/batch/store"
 	"github.com/recrawl/recrawl/internal/base/fetch"
 	"github.com/recrawl/recrawl/internal/base/secret"
+	"github.com/recrawl/recrawl/internal/base/template"
 	"github.com/recrawl/recrawl/internal/engine/download"
 	"github.com/recrawl/recrawl/internal/engine/extract"
 	"github.com/recrawl/recrawl/internal/engine/schedule"
@@ -40,7 +41,8 @@ func (j *Job) itemRules() string {
 	case spider.Versioned:
 		shape = s.Version("")
 	}
-	rules := fmt.Sprintf("%d %q %q %q %q %d", extract.Version, shape, j.Key, j.Source, j.Encoding, len(j.Pipeline))
+	source := template.Scope{Vars: j.Vars}.FillVars(j.Source)
+	rules := fmt.Sprintf("%d %q %q %q %q %d", extract.Version, shape, j.Key, source, j.Encoding, len(j.Pipeline))
 	return fmt.Sprintf("%x", xxh3.HashString(rules))
 }
 
@@ -101,6 +103,7 @@ func (j *Job) extractOptions(name string, batch int) extract.Options {
 		Spider: j.Spider, Name: name, Batch: batch, Source: j.Source, Key: j.Key, Incremental: j.Incremental, Pipeline: j.Pipeline,
 		Secrets: secret.NewSet(j.Secrets), ItemSecrets: secret.NewSet(secret.Distinctive(j.Secrets, j.Credentials)),
 		GiveUpAfter: j.GiveUpAfter, Encoding: j.Encoding, Headers: headers,
+		Scope: template.Scope{Vars: j.Vars, Zone: j.Zone}, Opened: time.Now(),
 	}
 }
 

@@ -53,10 +53,20 @@ func (s Scope) FillVars(text string) string {
 	if s.Vars.Empty() {
 		return text
 	}
+	return Scope{Vars: s.Vars}.Fill(context.Background(), text)
+}
+
+// Get returns the value of a var, or of a day in the context's batch.
+func (s Scope) Get(ctx context.Context, name string) gjson.Result {
+	return Placeholder(name).Within(s).value(In("").During(ctx), name)
+}
+
+// Fill is FillVars that also replaces the days, by those of the context's batch.
+func (s Scope) Fill(ctx context.Context, text string) string {
 	var filled strings.Builder
 	for rest := text; rest != ""; {
-		if name, after, found := cutPlaceholder(rest); found && s.Vars.Get(name).Exists() {
-			filled.WriteString(spider.TextOf(s.Vars.Get(name)))
+		if name, after, found := cutPlaceholder(rest); found && s.Has(name) {
+			filled.WriteString(spider.TextOf(s.Get(ctx, name)))
 			rest = after
 			continue
 		}
@@ -101,7 +111,7 @@ func (t *Template) value(lookup Lookup, name string) gjson.Result {
 
 // varHidesHost reports whether the name is {host}, and a var takes the place of the page's own host.
 func (t *Template) varHidesHost(lookup Lookup, name string) bool {
-	return name == "host" && t.scope.Has(name) && lookup(name).Str == spider.Host(lookup("url").Str)
+	return name == "host" && t.scope.Has(name) && lookup(pageName).Exists() && lookup(name).Str == spider.Host(lookup(pageName).Str)
 }
 
 // formatDay writes the first moment of a named day.
@@ -119,8 +129,12 @@ func formatDay(name string, opened time.Time) string {
 	return strftime.Format(layout, start)
 }
 
-// openedName is how a template asks its Lookup when the batch opened. No placeholder can spell it.
-const openedName = "{opened}"
+// These are how a template asks its Lookup when the batch opened, and for the page's URL.
+// No placeholder can spell them.
+const (
+	openedName = "{opened}"
+	pageName   = "{page}"
+)
 
 // On returns a lookup whose days count from the time that opened gives. It calls opened only
 // when a day is read. With any other lookup, days count from now.

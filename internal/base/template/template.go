@@ -188,7 +188,7 @@ func In(pageURL string, fields ...spider.Fields) Lookup {
 		}
 		switch {
 		case pageURL == "":
-		case name == "url":
+		case name == "url", name == pageName:
 			return Value(pageURL)
 		case name == "host":
 			return Value(spider.Host(pageURL))

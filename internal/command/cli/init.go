@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/net/publicsuffix"
 
+	"github.com/recrawl/recrawl/internal/command/config/schema"
 	"github.com/recrawl/recrawl/spider"
 )
 
@@ -57,7 +59,10 @@ func (s *session) writeStarter(address string) error {
 	if err != nil {
 		return err
 	}
-	s.printf("Wrote %s with the spider %s. Next:", s.configPath, name)
+	if err := os.WriteFile(filepath.Join(filepath.Dir(s.configPath), schemaFile), schema.JSON(), 0o666); err != nil {
+		return err
+	}
+	s.printf("Wrote %s with the spider %s, and %s for your editor. Next:", s.configPath, name, schemaFile)
 	s.printf("  %-32s # see what its rules make of the page", s.suggest("try %s", name))
 	s.printf("  %-32s # run a batch", s.suggest("run %s", name))
 	return nil

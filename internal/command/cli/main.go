@@ -103,7 +103,7 @@ func (s *session) rootCommand() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Start:", []*cobra.Command{s.demoCommand(), s.initCommand(), s.checkCommand(), s.tryCommand()}},
+		{"Start:", []*cobra.Command{s.demoCommand(), s.initCommand(), s.checkCommand(), s.schemaCommand(), s.tryCommand()}},
 		{"Crawl:", []*cobra.Command{
 			s.runCommand(), s.serveCommand(), s.scheduleCommand(), s.pauseCommand(), s.resumeCommand(),
 			s.retryCommand(), s.acceptCommand(), s.cancelCommand(),

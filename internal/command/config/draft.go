@@ -13,10 +13,30 @@ import (
 // RuleTexts returns each page rule as TOML, with no secret in it.
 func (c *Config) RuleTexts(s *Spider) map[string]string {
 	texts := map[string]string{}
+	style := strict.Style{Mask: c.Secrets.Mask}
 	for name, page := range s.Settings.Unread().Table().Get("pages").Table().Rest() {
-		texts[name] = c.Secrets.Mask(page.TOML("spiders", s.Name, "pages", name))
+		texts[name] = style.TOML(page, "spiders", s.Name, "pages", name)
 	}
 	return texts
+}
+
+// Merged returns a spider with all that it inherits as TOML, with no secret in it.
+// A comment says where each inherited value is written.
+func (c *Config) Merged(s *Spider) string {
+	style := strict.Style{
+		Mask: func(text string) string { return c.mask(s, text) },
+		Comment: func(value strict.Value) string {
+			if origin := value.Origin(); origin.Keys[0] != "spiders" {
+				return origin.String()
+			}
+			return ""
+		},
+	}
+	text := style.TOML(s.Settings.Without("pages"), "spiders", s.Name)
+	for name, page := range s.Settings.Unread().Table().Get("pages").Table().Rest() {
+		text += "\n" + style.TOML(page, "spiders", s.Name, "pages", name)
+	}
+	return text
 }
 
 // Draft returns a copy of a spider with one of its RuleTexts replaced. The draft

@@ -3,6 +3,8 @@ package config
 import (
 	"slices"
 	"strings"
+
+	"github.com/recrawl/recrawl/internal/command/strict"
 )
 
 // linkPlugins settles which spiders each plugin serves, and hands them its faults.
@@ -59,7 +61,7 @@ func (l *loader) linkUpstream(e *entry, chain []string, linked map[string]bool) 
 	upstream := l.spiders.byName[s.upstream()]
 	switch {
 	case upstream == nil:
-		setting.Choice("", l.spiders.names()...) // notes the problem, with a suggestion
+		setting.Errorf("%q is not known; %s", s.upstream(), strict.Suggest(s.upstream(), l.spiders.names()))
 	case slices.Contains(chain, upstream.name):
 		cycle := slices.Concat(chain[slices.Index(chain, upstream.name):], []string{upstream.name})
 		setting.Errorf("the spiders take their tasks from each other in a cycle: %s", strings.Join(cycle, " → "))

@@ -54,10 +54,11 @@ func (l *loader) load(text []byte) (*Config, error) {
 	l.seenFiles[l.Files[0]] = true
 	l.readDefaults(root.Get("defaults"))
 	l.gather(root)
+	stats := root.Get("plugins").Table().Get(StatsPlugin)
 	l.include(root.Get("include"))
 	l.fatal = append(l.fatal, l.finish(document)...)
 
-	l.readPlugins(root.Get("plugins"))
+	l.readPlugins(stats)
 	for _, e := range l.spiders.entries {
 		l.readEntry(e)
 	}
@@ -84,11 +85,11 @@ func (l *loader) finish(document *strict.Document) []fault {
 	return faultsOf(document)
 }
 
-// readPlugins reads every plugin, stats first. Main is the main file's table of them.
-func (l *loader) readPlugins(main strict.Value) {
+// readPlugins reads every plugin, stats first. Unset stands for the table of stats if no file has one.
+func (l *loader) readPlugins(unset strict.Value) {
 	stats := l.plugins.byName[StatsPlugin]
 	if stats == nil {
-		stats = &entry{value: main.Table().Get(StatsPlugin)}
+		stats = &entry{value: unset}
 	}
 	document, value := stats.value.Apart()
 	l.Plugins = []*Plugin{l.readStats(value.Table())}
@@ -140,6 +141,11 @@ func (l *loader) readEntry(e *entry) {
 	// Without all of its settings, a spider would seem to have faults that it has not.
 	if len(e.faults) == 0 {
 		e.faults = faultsOf(document)
+	}
+	// A spider without vars or a template may read a name only to get an empty field, so it is left to `check`.
+	isShared := !vars.Empty() || e.value.Unread().Table().Get("extends").Exists()
+	if len(e.faults) == 0 && isShared && s.Tasks != nil && s.Tasks.Columns != nil {
+		e.faults = s.unknownNames(s.Tasks.Columns)
 	}
 }
 

@@ -1,7 +1,9 @@
 package config
 
 import (
+	"cmp"
 	"maps"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -56,15 +58,29 @@ func (s *Spider) findSecrets(texts []strict.Expansion) {
 	}
 }
 
-// mask hides the secrets in one string of a spider, even one that is too short to be sought in other text.
+// withDefault captures the name and the default of ${NAME:-default}.
+var withDefault = regexp.MustCompile(`\$\{(\w+):-([^{}]+)\}`)
+
+// mask hides the secrets in one unexpanded string of a spider, even one that is too short
+// to be sought in other text, and the default of a variable that holds one.
 func (c *Config) mask(s *Spider, text string) string {
-	masked := c.Secrets.Mask(text)
+	text = withDefault.ReplaceAllStringFunc(text, func(reference string) string {
+		match := withDefault.FindStringSubmatch(reference)
+		value := cmp.Or(os.Getenv(match[1]), match[2])
+		if secret.Sensitive(match[1]) || c.mask(s, strings.ReplaceAll(value, "${", "")) != value {
+			return "${" + match[1] + "}"
+		}
+		return reference
+	})
+	text = c.Secrets.Mask(text)
 	for _, name := range slices.Sorted(maps.Keys(s.secrets)) {
-		if masked != "" && masked == s.secrets[name] {
+		value := s.secrets[name]
+		if text == value && value != "" {
 			return "${" + name + "}"
 		}
+		text = strings.ReplaceAll(text, ":"+value+"@", ":${"+name+"}@")
 	}
-	return masked
+	return text
 }
 
 // addSecrets gives the job the secrets of one of its settings. Those that become

@@ -64,7 +64,8 @@ func (c *Config) readSpider(s *Spider, t *strict.Table) {
 	s.Tags = t.Get("tags").Texts()
 	s.RenamedFrom = t.Get("renamed_from").Text("")
 	job := s.Job
-	job.Source = t.Get("source").TemplateText("")
+	job.Source = t.Get("source").Template().String()
+	job.Vars = s.Vars
 	job.Key = t.Get("key").Texts()
 	c.readCalendar(job, t)
 	c.readFetching(job, t)
@@ -109,8 +110,7 @@ func (c *Config) readPagesOrPlugin(s *Spider, t *strict.Table) {
 		t.Errorf("it needs page rules, as [%s.pages.NAME.fields], or a plugin", t.Path)
 		return
 	}
-	mayAddFields := func(p *Plugin) bool { return p.Command != nil && p.Serves(s.Name) }
-	if !slices.ContainsFunc(c.Plugins, mayAddFields) {
+	if c.itemsComeFromRules(s) {
 		s.Rules.CheckKeys(t.Get("key"), pages)
 	}
 }
@@ -148,8 +148,8 @@ func (c *Config) readFetching(job *batch.Job, t *strict.Table) {
 	job.Headers = readHeaders(t.Get("headers"))
 	job.TLS = c.readTLS(t.Get("tls").Table())
 	for _, value := range t.Get("proxies").List() {
-		job.Proxies = append(job.Proxies, value.Text(""))
-		value.Check(fetch.CheckProxy(value.Text("")))
+		job.Proxies = append(job.Proxies, value.Filled(""))
+		value.Check(fetch.CheckProxy(value.Filled("")))
 	}
 	for _, value := range t.Get("allow_hosts").List() {
 		host, err := fetch.NormalizeHost(value.Filled("*"))
@@ -181,7 +181,7 @@ var tlsVersions = map[string]uint16{"1.0": tls.VersionTLS10, "1.1": tls.VersionT
 func (c *Config) readTLS(t *strict.Table) (settings batch.TLS) {
 	settings.MinVersion = tlsVersions[t.Get("min_version").Choice("", slices.Sorted(maps.Keys(tlsVersions))...)]
 	if ca := t.Get("ca"); ca.Exists() {
-		settings.CAFile = ca.Absolute(ca.Text(""))
+		settings.CAFile = ca.Absolute(ca.Filled(""))
 		ca.Check(settings.Check())
 	}
 	return settings

@@ -41,18 +41,24 @@ func readVars(table *strict.Table, overrides map[string]string) (spider.Fields, 
 // builtInNames are those that the rules and the task sources give some of their templates.
 var builtInNames = []string{"url", "host", "value"}
 
-// keepPlaceholders keeps the placeholders of the page rules and the source label that
-// only the columns of the task source could give.
+// keepPlaceholders keeps the placeholders that only the columns of the task source could give.
 func (c *Config) keepPlaceholders(s *Spider, all []strict.Placeholder) {
 	prefix := "spiders." + s.Name + "."
-	mayAddFields := func(p *Plugin) bool { return p.Command != nil && p.Serves(s.Name) }
 	given := slices.Concat(builtInNames, s.Rules.FieldNames())
 	for _, p := range all {
-		isLabel := p.Path == prefix+"source" && s.Plugin == "" && !slices.ContainsFunc(c.Plugins, mayAddFields)
-		if (isLabel || strings.HasPrefix(p.Path, prefix+"pages.")) && !slices.Contains(given, p.Name) {
+		setting := strings.TrimPrefix(p.Path, prefix)
+		readsPages := strings.HasPrefix(setting, "pages.") || setting == "source" && c.itemsComeFromRules(s)
+		readsRow := strings.HasPrefix(setting, "tasks.") && inRequest.MatchString(setting)
+		if readsPages && !slices.Contains(given, p.Name) || readsRow && p.Name != "url" {
 			s.placeholders = append(s.placeholders, p)
 		}
 	}
+}
+
+// itemsComeFromRules reports whether no plugin can add a field to the spider's items.
+func (c *Config) itemsComeFromRules(s *Spider) bool {
+	mayAddFields := func(p *Plugin) bool { return p.Command != nil && p.Serves(s.Name) }
+	return s.Plugin == "" && !slices.ContainsFunc(c.Plugins, mayAddFields)
 }
 
 // unknownNames returns a fault for each placeholder that nothing gives, if the tasks have these columns.
@@ -61,20 +67,29 @@ func (s *Spider) unknownNames(columns []string) (faults []fault) {
 		if slices.Contains(columns, p.Name) {
 			continue
 		}
-		known := slices.Concat(columns, s.Rules.FieldNames(), builtInNames, s.Settings.Scope().Names())
+		known := slices.Concat(s.Settings.Scope().Names(), columns)
+		if !strings.HasPrefix(p.Path, "spiders."+s.Name+".tasks.") {
+			known = slices.Concat(known, s.Rules.FieldNames(), builtInNames)
+		}
 		text := fmt.Sprintf("nothing gives {%s}: it is no var, column or field; %s", p.Name, strict.Suggest(p.Name, known))
-		faults = append(faults, fault{Problem: strict.Problem{Origin: p.Origin, Path: p.Path, Text: text}}.metBy(s.Name))
+		faults = append(faults, fault{Problem: strict.Problem{Origin: p.Origin, Path: p.Path, Text: text}})
 	}
 	return faults
 }
 
-// UnknownNames tells of each placeholder that nothing can give. Columns holds, for the spiders
-// whose task source could be read, the fields of their first tasks.
+// UnknownNames tells of each placeholder that nothing can give. Columns holds, for each spider to
+// look at, the fields of its first tasks, or nil if they are not known.
 func (c *Config) UnknownNames(columns map[string][]string) []string {
 	var faults []fault
 	for _, s := range c.Spiders {
-		if own, known := columns[s.Name]; known {
-			faults = append(faults, s.unknownNames(own)...)
+		own, asked := columns[s.Name]
+		if upstream := c.byName[s.upstream()]; asked && upstream != nil && c.itemsComeFromRules(upstream) {
+			own = upstream.Rules.Columns("")
+		}
+		if own != nil {
+			for _, f := range s.unknownNames(own) {
+				faults = append(faults, f.metBy(s.Name))
+			}
 		}
 	}
 	return c.tell(faults)

@@ -17,8 +17,9 @@ import (
 // and forms, nil for UTF-8. Problems are noted in the document.
 func Compile(pages strict.Value, zone *time.Location, charset encoding.Encoding) *Rules {
 	r := &Rules{names: pages.Table().Keys(), pages: map[string]*rule{}, zone: zone, charset: charset}
-	r.version = strconv.FormatUint(xxh3.HashString(pages.Digest()+zone.String()), 36)
-	r.shape = shapeOf(pages.Unread(), zone)
+	included := includedVars(pages.Unread())
+	r.version = strconv.FormatUint(xxh3.HashString(pages.Digest()+zone.String()+included), 36)
+	r.shape = shapeOf(pages.Unread(), zone.String()+included)
 	for name, value := range pages.Table().Rest() {
 		r.pages[name] = r.compileRule(name, value.Table())
 	}
@@ -29,8 +30,8 @@ func Compile(pages strict.Value, zone *time.Location, charset encoding.Encoding)
 }
 
 // shapeOf leaves out the keys that only say whether or when a page is read, so that
-// mending one of those does not end an open batch.
-func shapeOf(pages strict.Value, zone *time.Location) string {
+// mending one of those does not end an open batch. Settings are all else that shapes items.
+func shapeOf(pages strict.Value, settings string) string {
 	var parts []string
 	for name, rule := range pages.Table().Rest() {
 		for key, value := range rule.Table().Rest() {
@@ -40,7 +41,21 @@ func shapeOf(pages strict.Value, zone *time.Location) string {
 		}
 	}
 	slices.Sort(parts)
-	return strconv.FormatUint(xxh3.HashString(strings.Join(parts, "\n")+zone.String()), 36)
+	return strconv.FormatUint(xxh3.HashString(strings.Join(parts, "\n")+settings), 36)
+}
+
+// includedVars returns the values of the vars that the rules name in `include`.
+func includedVars(pages strict.Value) string {
+	var values []string
+	for _, rule := range pages.Table().Rest() {
+		for _, name := range rule.Table().Get("include").Texts() {
+			if value := pages.Scope().Vars.Get(name); value.Exists() {
+				values = append(values, name+"="+value.Raw)
+			}
+		}
+	}
+	slices.Sort(values)
+	return strings.Join(values, "\n")
 }
 
 // CheckKeys notes each name that is no field, in the spider's key or a rule's.
@@ -96,7 +111,7 @@ func (rule *rule) compileInclude(t *strict.Table) {
 		if slices.Contains(fieldNames(slices.Concat(rule.fields, included)), name) {
 			value.Errorf("%q is a field of this rule already", name)
 		}
-		included = append(included, includedField(name))
+		included = append(included, includedField(name, value.Scope()))
 	}
 	if keys := t.Keys(); slices.Index(keys, "include") < slices.Index(keys, "fields") {
 		rule.fields = append(included, rule.fields...)

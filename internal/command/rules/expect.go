@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/recrawl/recrawl/internal/command/strict"
 	"github.com/recrawl/recrawl/spider"
@@ -30,7 +31,7 @@ func (r *Rules) compileCondition(value strict.Value) *condition {
 
 func scalarText(value strict.Value) string {
 	if value.IsText() {
-		return value.Text("")
+		return value.Filled("")
 	}
 	return string(value.JSON())
 }
@@ -46,7 +47,9 @@ func (c *condition) asFunc(r *Rules) func(*spider.Response) error {
 	if c == nil {
 		return nil
 	}
-	return func(page *spider.Response) error { return c.check(&pageParser{Rules: r, page: page}) }
+	return func(page *spider.Response) error {
+		return c.check(&pageParser{Rules: r, page: page, opened: time.Now()})
+	}
 }
 
 // check returns nil if the page passes.

@@ -41,9 +41,9 @@ func fieldNames(fields []*field) (names []string) {
 	return names
 }
 
-// includedField returns a field that copies the task's field of that name.
-func includedField(name string) *field {
-	return &field{name: name, compare: true, query: &query{value: template.Placeholder(name), text: "include"}}
+// includedField returns a field that copies the task's field of that name, or else the var.
+func includedField(name string, scope template.Scope) *field {
+	return &field{name: name, compare: true, query: &query{value: template.Placeholder(name).Within(scope), text: "include"}}
 }
 
 func (r *Rules) compileFields(value strict.Value) (fields []*field) {
@@ -77,7 +77,7 @@ func (r *Rules) compileField(name string, value strict.Value) *field {
 	f.required = t.Get("required").Bool(false)
 	f.compare = t.Get("compare").Bool(true)
 	if fallback := t.Get("default"); fallback.Exists() {
-		f.fallback = spider.RawJSON(fallback.JSON())
+		f.fallback = spider.RawJSON(fallback.FilledJSON())
 		if f.required {
 			fallback.Errorf("it cannot stand beside required")
 		}

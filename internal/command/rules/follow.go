@@ -85,7 +85,7 @@ func (f *follow) matches(p *pageParser, scope spider.Node, item spider.Fields) s
 	if f.query == nil {
 		return spider.Nodes{scope}
 	}
-	return f.query.all(p, scope, template.In(p.page.URL, p.page.Task.Fields, item))
+	return f.query.all(p, scope, p.lookupIn(p.page.Task.Fields, item))
 }
 
 // links returns the follow's tasks for one scope. Templates may read the fields of its item.
@@ -170,7 +170,7 @@ func (f *follow) link(p *pageParser, scope, match spider.Node, inherited, item s
 		return task, nil
 	}
 	fields := inherited.Merge(carried)
-	others := template.In(p.page.URL, fields, item)
+	others := p.lookupIn(fields, item)
 	lookup := func(name string) gjson.Result {
 		switch {
 		case name == "value" && f.query != nil && match.Tag() == "":

@@ -90,7 +90,7 @@ func compileHeaderTemplates(value strict.Value) headerTemplates {
 	for name, text := range value.Table().Rest() {
 		filled := compileTemplate(text)
 		// A task is stored with its headers, and may go to any host that a page names.
-		if secret.Sensitive(name) && len(filled.Names()) == 0 {
+		if secret.Sensitive(name) && len(filled.Needs()) == 0 {
 			text.Errorf("a credential would be stored with each link; put it in the spider's headers")
 		}
 		headers[headerName(name, text)] = filled

@@ -21,7 +21,6 @@ type Login struct {
 	URL string
 
 	request Request
-	direct  spider.Task // what is sent if there is no form to fill in
 	expect  func(*spider.Response) error
 	allowed fetch.HostPatterns
 }
@@ -34,33 +33,39 @@ func (r *Rules) CompileLogin(value strict.Value, allowed fetch.HostPatterns) *Lo
 	if !l.request.hasBody() {
 		t.Require("form")
 	}
-	var err error
-	if l.direct, err = l.request.Task(template.In(""), ""); err != nil {
-		t.Errorf("%v; write {{ and }} for braces", err)
+	direct, err := l.request.Task(template.In(""), "")
+	if err != nil {
+		t.Errorf("%v; set it in vars, or write {{ and }} for braces", err)
 		return l
 	}
 	address := t.Require("url")
 	if address.Exists() {
-		l.URL, err = spider.NormalizeURL(l.direct.URL)
+		l.URL, err = spider.NormalizeURL(direct.URL)
 		address.Check(err)
 	}
 	return l
 }
 
 // Login implements spider.Authenticator.
-func (l *Login) Login(_ context.Context, get func(spider.Task) (*spider.Response, error)) error {
-	submission := l.direct
+func (l *Login) Login(ctx context.Context, get func(spider.Task) (*spider.Response, error)) error {
+	lookup := template.In("").During(ctx)
+	// This is what is sent if there is no form to fill in.
+	submission, err := l.request.Task(lookup, "")
+	if err != nil {
+		return err
+	}
 	if l.request.form != nil {
-		page, err := get(spider.Task{URL: l.URL})
+		address, _ := spider.NormalizeURL(submission.URL) // CompileLogin has checked it
+		page, err := get(spider.Task{URL: address})
 		// A URL that refuses GET has no form to fill in, and takes the values directly.
 		if err != nil && fetch.StatusOf(err) != http.StatusMethodNotAllowed {
 			return err
 		}
 		if form := l.findForm(page); form != nil {
-			if submission, err = l.fill(page, form); err != nil {
+			if submission, err = l.fill(page, form, lookup); err != nil {
 				return err
 			}
-		} else if l.stillLoggedIn(page) {
+		} else if l.stillLoggedIn(page, address) {
 			return nil
 		}
 	}
@@ -75,8 +80,8 @@ func (l *Login) Login(_ context.Context, get func(spider.Task) (*spider.Response
 }
 
 // stillLoggedIn reports whether the login page redirected to one that passes expect.
-func (l *Login) stillLoggedIn(page *spider.Response) bool {
-	redirected := page != nil && page.URL != l.URL
+func (l *Login) stillLoggedIn(page *spider.Response, address string) bool {
+	redirected := page != nil && page.URL != address
 	return redirected && l.expect != nil && l.expect(page) == nil
 }
 
@@ -103,8 +108,8 @@ func (l *Login) findForm(page *spider.Response) (best *spider.Form) {
 
 // fill returns the request that submits a form, with the configured values in
 // place of its own.
-func (l *Login) fill(page *spider.Response, form *spider.Form) (spider.Task, error) {
-	configured, _ := l.request.fillForm(template.In("")) // CompileLogin has checked the templates
+func (l *Login) fill(page *spider.Response, form *spider.Form, lookup template.Lookup) (spider.Task, error) {
+	configured, _ := l.request.fillForm(lookup) // CompileLogin has checked the templates
 	// A form without a method is most often sent by a script, and never as a GET.
 	how := spider.Submission{Values: configured, DefaultMethod: http.MethodPost, NoButton: l.request.sets(spider.PostbackTarget)}
 	// The script of a form whose action is no URL most often posts to the page.

@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/recrawl/recrawl/internal/base/template"
 	"github.com/recrawl/recrawl/spider"
@@ -19,6 +20,9 @@ type pageParser struct {
 	matched, missed bool
 	// readsHeader says that the result depends on a header, which the page cache does not compare.
 	readsHeader bool
+	// opened is when the batch opened. ReadsDay says that the result depends on that.
+	opened   time.Time
+	readsDay bool
 
 	// forms are found on first use. Submissions describes the tasks that submit them, by requestText.
 	forms       spider.Forms
@@ -26,7 +30,15 @@ type pageParser struct {
 }
 
 // lookup gives templates the task's fields, {url} and {host}.
-func (p *pageParser) lookup() template.Lookup { return template.In(p.page.URL, p.page.Task.Fields) }
+func (p *pageParser) lookup() template.Lookup { return p.lookupIn(p.page.Task.Fields) }
+
+// lookupIn gives templates these fields, {url}, {host} and the batch's days.
+func (p *pageParser) lookupIn(fields ...spider.Fields) template.Lookup {
+	return template.In(p.page.URL, fields...).On(func() time.Time {
+		p.readsDay = true
+		return p.opened
+	})
+}
 
 // note records a problem with a field, once for each page. Only then does it call
 // detail, which may be slow.
@@ -75,7 +87,7 @@ func (p *pageParser) parse() error {
 		}
 	}
 	p.result.Empty = p.isEmpty()
-	p.result.Transient = p.result.Transient || p.readsHeader
+	p.result.Transient = p.result.Transient || p.readsHeader || p.readsDay
 	return nil
 }
 

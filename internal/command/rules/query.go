@@ -93,7 +93,7 @@ func startsAtPage(t *strict.Table) bool { return t.Get("from").Choice("", "page"
 // compileTemplate reads a string as a template, and any other value as a constant.
 func compileTemplate(value strict.Value) *template.Template {
 	if value.IsText() {
-		return template.Parse(value.TemplateText(""))
+		return value.Template()
 	}
 	return template.Constant(string(value.JSON()))
 }

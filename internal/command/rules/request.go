@@ -31,7 +31,7 @@ type Request struct {
 	priority         int
 	priorityTemplate *template.Template // gives the priority instead
 	charset          encoding.Encoding
-	names            []string
+	names, needs     []string
 }
 
 // A formTemplate is one entry of `form`.
@@ -96,10 +96,14 @@ func (r *Request) sets(name string) bool {
 // Names lists the placeholders of all its templates.
 func (r *Request) Names() []string { return r.names }
 
+// Needs lists those of Names that are no var or day.
+func (r *Request) Needs() []string { return r.needs }
+
 // addTemplate compiles a template and adds its placeholders to Names.
 func (r *Request) addTemplate(value strict.Value) *template.Template {
 	t := compileTemplate(value)
 	r.names = append(r.names, t.Names()...)
+	r.needs = append(r.needs, t.Needs()...)
 	return t
 }
 

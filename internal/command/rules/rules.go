@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/text/encoding"
 
+	"github.com/recrawl/recrawl/internal/base/template"
 	"github.com/recrawl/recrawl/internal/command/strict"
 	"github.com/recrawl/recrawl/spider"
 )
@@ -117,7 +118,7 @@ func (rule *rule) isListing(isFirstTask bool) bool {
 func (r *Rules) Shape() string { return r.shape }
 
 // Parse reads a page by the rule that its task names, as spider.Spider asks.
-func (r *Rules) Parse(_ context.Context, page *spider.Response) (spider.Result, error) {
+func (r *Rules) Parse(ctx context.Context, page *spider.Response) (spider.Result, error) {
 	rule := r.pages[page.Task.Page]
 	if rule == nil {
 		return spider.Result{}, fmt.Errorf("there is no page rule %q; %s", page.Task.Page, strict.Suggest(page.Task.Page, r.names))
@@ -125,7 +126,7 @@ func (r *Rules) Parse(_ context.Context, page *spider.Response) (spider.Result, 
 	var p *pageParser
 	var err error
 	rule.skimmer.Read(page, func() {
-		p = &pageParser{Rules: r, rule: rule, page: page}
+		p = &pageParser{Rules: r, rule: rule, page: page, opened: template.Opened(ctx)}
 		err = p.parse()
 	})
 	return p.result, err

@@ -39,17 +39,18 @@ type api struct {
 	// triesPageZero is set if the config does not say whether the pages count from 0 or from 1.
 	triesPageZero bool
 	expect        func(*spider.Response) error
+	opened        time.Time // of the batch that is being read
 }
 
 func (t *Tasks) compileAPI(table *strict.Table) reader {
 	a := &api{
-		url: template.Parse(table.Require("url").TemplateText("")), headers: map[string]string{},
+		url: table.Require("url").Template(), headers: map[string]string{},
 		each: table.Get("each").Text("@this"), next: table.Get("next").Text(""),
 		firstPage: table.Get("first_page").Int(1, 0, math.MaxInt32), expect: rules.CompileExpect(table.Get("expect")),
 	}
 	a.triesPageZero = !table.Get("first_page").Exists() && a.urlReads("page") && !a.urlReads("next")
 	for name, value := range table.Get("headers").Table().Rest() {
-		a.headers[name] = value.Text("")
+		a.headers[name] = value.Filled("")
 	}
 	for key, path := range map[string]string{"each": a.each, "next": a.next} {
 		if _, err := spider.CompileJSON(path); path != "" {
@@ -60,15 +61,20 @@ func (t *Tasks) compileAPI(table *strict.Table) reader {
 		table.Get("url").Check(err)
 	}
 	t.nameHostOf(table.Get("url"), a.url)
-	return a.read
+	return func(ctx context.Context, to *sink) error {
+		current := *a
+		current.opened = to.opened
+		return current.read(ctx, to)
+	}
 }
 
 func (a *api) urlReads(name string) bool { return slices.Contains(a.url.Names(), name) }
 
 func (a *api) pageURL(page int, cursor string) (string, error) {
-	url, err := a.url.URL(template.In("", spider.NewFields("page", page, "next", cursor)), nil)
+	lookup := template.In("", spider.NewFields("page", page, "next", cursor)).On(func() time.Time { return a.opened })
+	url, err := a.url.URL(lookup, nil)
 	if err != nil {
-		return "", fmt.Errorf("%w; it may read {page} and {next}", err)
+		return "", fmt.Errorf("%w; it may read {page}, {next}, vars and days", err)
 	}
 	return spider.NormalizeURL(url)
 }

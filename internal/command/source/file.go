@@ -39,19 +39,19 @@ type file struct {
 	columns   []string
 }
 
-func compileFile(t *strict.Table, dir string) reader {
+func compileFile(t *strict.Table) reader {
+	path := t.Get("file")
 	f := &file{
-		path:      t.Get("file").Text(""),
+		path:      path.Text(""),
 		encoding:  t.Get("encoding").Text(""),
 		delimiter: t.Get("delimiter").Text(""),
-		sheet:     t.Get("sheet").Text(""),
+		sheet:     t.Get("sheet").Filled(""),
 		headerRow: t.Get("header_row").Int(0, 1, math.MaxInt32),
 		columns:   t.Get("columns").Texts(),
 	}
 	t.OneOf("header_row", "columns")
-	if !filepath.IsAbs(f.path) {
-		f.path = filepath.Join(dir, f.path)
-	}
+	scope := path.Scope()
+	dir := path.Dir()
 	if f.encoding != "" {
 		_, err := spider.LookupEncoding(f.encoding)
 		t.Get("encoding").Check(err)
@@ -59,10 +59,15 @@ func compileFile(t *strict.Table, dir string) reader {
 	if f.delimiter != "" && (utf8.RuneCountInString(f.delimiter) != 1 || strings.ContainsAny(f.delimiter, "\"\r\n")) {
 		t.Get("delimiter").Errorf(`it must be one character, such as ";" or "\t"`)
 	}
-	return func(_ context.Context, to *sink) error {
-		err := f.read(to)
+	return func(ctx context.Context, to *sink) error {
+		current := *f
+		current.path = scope.Fill(ctx, f.path)
+		if !filepath.IsAbs(current.path) {
+			current.path = filepath.Join(dir, current.path)
+		}
+		err := current.read(to)
 		if errors.Is(err, spider.ErrFatal) {
-			return fmt.Errorf("%s: %w", f.path, err)
+			return fmt.Errorf("%s: %w", current.path, err)
 		}
 		return err
 	}

@@ -22,6 +22,7 @@ type Hooks struct {
 
 	open             func() (*sqldb.DB, error)
 	onDone, onFailed string
+	vars             spider.Fields
 }
 
 // A binding is {name}, '{name}' or :name, outside other quotes and not in a :: cast.
@@ -53,7 +54,7 @@ var ownBindings = []string{"error", "outcome", "batch", "attempts", "url"}
 // columns lists the bindings that only the query can give.
 func (h *Hooks) columns() []string {
 	names := bind(h.onDone+"\n"+h.onFailed, strconv.Itoa).names
-	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(ownBindings, name) })
+	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(ownBindings, name) || h.vars.Get(name).Exists() })
 }
 
 // MarksDone reports whether there is an on_done, after which the query may no longer give a row.
@@ -90,7 +91,7 @@ func (h *Hooks) Receive(ctx context.Context, delivery *extensions.Delivery) erro
 			continue
 		}
 		// A column of the row takes the place of url, batch or attempts, but not of error or outcome.
-		fields := spider.NewFields("url", s.Task.URL, "batch", s.Batch, "attempts", s.Task.Attempts)
+		fields := h.vars.Merge(spider.NewFields("url", s.Task.URL, "batch", s.Batch, "attempts", s.Task.Attempts))
 		fields = fields.Merge(s.Task.Fields)
 		fields = fields.Merge(spider.NewFields("error", s.Task.Error, "outcome", s.Task.Outcome))
 		var arguments []any

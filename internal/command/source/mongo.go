@@ -27,8 +27,8 @@ type mongoQuery struct {
 
 func compileMongo(table *strict.Table) reader {
 	q := &mongoQuery{
-		uri:        table.Require("uri").Text(""),
-		collection: table.Require("collection").Text(""),
+		uri:        table.Require("uri").Filled(""),
+		collection: table.Require("collection").Filled(""),
 		filter:     readBSON(table.Get("filter")),
 		projection: readBSON(table.Get("projection")),
 	}
@@ -48,7 +48,7 @@ func readBSON(value strict.Value) bson.D {
 	if value.IsText() {
 		text = []byte(value.Text(""))
 	} else {
-		text = value.JSON()
+		text = value.FilledJSON()
 	}
 	err := bson.UnmarshalExtJSON(text, false, &document)
 	value.Check(err)

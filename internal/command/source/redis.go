@@ -31,8 +31,8 @@ type redisList struct {
 
 func compileRedis(table *strict.Table) reader {
 	list := &redisList{
-		url:  table.Require("url").Text(""),
-		key:  table.Require("list").Text(""),
+		url:  table.Require("url").Filled(""),
+		key:  table.Require("list").Filled(""),
 		wait: table.Get("wait").Duration(5*time.Second, 0),
 	}
 	var err error

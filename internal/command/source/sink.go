@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -26,6 +27,7 @@ type row struct {
 type sink struct {
 	*Tasks
 	queue      spider.Queue
+	opened     time.Time         // of the batch
 	needed     []string          // the columns that the request reads
 	incidental []string          // the columns that do not identify a task
 	spelling   map[string]string // the config's names, by columnKey
@@ -109,7 +111,8 @@ func (s *sink) addLine(where, line string) error {
 // add queues the task of a row, unless `match` leaves it out. A bad row becomes
 // an invalid task, which fails alone.
 func (s *sink) add(r row) error {
-	lookup := func(name string) gjson.Result { return s.valueIn(r, name) }
+	inRow := template.Lookup(func(name string) gjson.Result { return s.valueIn(r, name) })
+	lookup := inRow.On(func() time.Time { return s.opened })
 	url := r.url
 	if url == "" || !r.fields.Empty() {
 		url = spider.TextOf(lookup("url"))

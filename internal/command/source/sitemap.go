@@ -19,14 +19,26 @@ import (
 const maxSitemaps = 200_000
 
 func (t *Tasks) compileSitemap(list strict.Value) reader {
-	var starts []string
+	var addresses []address
 	for _, value := range list.List() {
-		url, err := spider.NormalizeURL(value.Text(""))
-		value.Check(err)
-		t.name(value, value.Text(""), true)
-		starts = append(starts, url)
+		a := t.readAddress(value)
+		if text, err := a.fill(context.Background(), a.pattern); err == nil {
+			_, err = spider.NormalizeURL(text)
+			value.Check(err)
+			t.name(value, text, true)
+		} else if numberRange.MatchString(a.pattern) {
+			value.Errorf("only urls can have a range")
+		}
+		addresses = append(addresses, a)
 	}
 	return func(ctx context.Context, to *sink) error {
+		var starts []string
+		for _, a := range addresses {
+			// Only the day can differ from what has been checked.
+			text, _ := a.fill(ctx, a.pattern)
+			url, _ := spider.NormalizeURL(text)
+			starts = append(starts, url)
+		}
 		w := sitemapWalk{to: to, seen: map[string]bool{}}
 		return w.run(ctx, starts)
 	}

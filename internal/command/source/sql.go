@@ -11,17 +11,21 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/recrawl/recrawl/internal/base/sqldb"
+	"github.com/recrawl/recrawl/internal/base/template"
 	"github.com/recrawl/recrawl/internal/command/strict"
 	"github.com/recrawl/recrawl/spider"
 )
 
-func (t *Tasks) compileSQL(tasks *strict.Table, dir string) reader {
+func (t *Tasks) compileSQL(tasks *strict.Table) reader {
 	table := tasks.Get("sql").Table()
-	dsn := table.Require("dsn").Text("")
+	dsn := table.Require("dsn").Filled("")
+	dir := table.Get("dsn").Dir()
+	scope := table.Scope()
 	query := table.Require("query").Text("")
 	open := func() (*sqldb.DB, error) { return sqldb.Open(dsn, dir, false) }
 	if dsn != "" {
@@ -34,7 +38,7 @@ func (t *Tasks) compileSQL(tasks *strict.Table, dir string) reader {
 	}
 	// A hook may stand in the sql table or beside it.
 	readHook := func(key string) string { return cmp.Or(table.Get(key).Text(""), tasks.Get(key).Text("")) }
-	hooks := &Hooks{open: open, onDone: readHook("on_done"), onFailed: readHook("on_failed")}
+	hooks := &Hooks{open: open, vars: scope.Vars, onDone: readHook("on_done"), onFailed: readHook("on_failed")}
 	if hooks.onDone != "" || hooks.onFailed != "" {
 		t.Hooks = hooks
 	}
@@ -47,13 +51,35 @@ func (t *Tasks) compileSQL(tasks *strict.Table, dir string) reader {
 		for _, name := range hooks.columns() {
 			to.spelling[columnKey(name)] = name
 		}
-		return readSQL(ctx, db, query, hooks.columns(), to)
+		bound := bindScope(query, scope, db.Placeholder)
+		var arguments []any
+		for _, name := range bound.names {
+			arguments = append(arguments, db.Argument(scope.Get(ctx, name)))
+		}
+		return readSQL(ctx, db, bound.query, arguments, hooks.columns(), to)
 	}
 }
 
+// scopeBinding is '{name}' or {name}, outside other quotes.
+var scopeBinding = regexp.MustCompile(`'\{([^{}']+)\}'|'(?:[^']|'')*'|\{([^{}']+)\}`)
+
+// bindScope makes a parameter of each var and day in a query, so that no value can become SQL.
+func bindScope(source string, scope template.Scope, placeholder func(n int) string) statement {
+	var names []string
+	query := scopeBinding.ReplaceAllStringFunc(source, func(found string) string {
+		name := strings.Join(scopeBinding.FindStringSubmatch(found)[1:], "")
+		if name == "" || !scope.Has(name) {
+			return found
+		}
+		names = append(names, name)
+		return placeholder(len(names))
+	})
+	return statement{query: query, names: names}
+}
+
 // readSQL adds each row of a query. Bound lists the columns that the hooks need from it.
-func readSQL(ctx context.Context, db *sqldb.DB, query string, bound []string, to *sink) error {
-	rows, err := db.QueryContext(ctx, query)
+func readSQL(ctx context.Context, db *sqldb.DB, query string, arguments []any, bound []string, to *sink) error {
+	rows, err := db.QueryContext(ctx, query, arguments...)
 	if err != nil {
 		return db.Explain(err)
 	}

@@ -27,6 +27,9 @@ type Tasks struct {
 	// that differs from one only in case or spacing takes its spelling.
 	Mentioned []string
 
+	// Columns names the fields of every task. It is nil if only reading the source can tell.
+	Columns []string
+
 	// Upstream names the spider whose items are the rows. See From.
 	Upstream string
 	// IsQueue says that reading a task takes it out of the source.
@@ -37,6 +40,7 @@ type Tasks struct {
 	read    reader
 	local   bool // it needs no server
 	remote  bool // its URLs come from a site, so only those of Named hosts are trusted
+	charset encoding.Encoding
 	request rules.Request
 	stamp   *template.Template
 	match   *regexp.Regexp
@@ -51,19 +55,21 @@ type reader func(ctx context.Context, to *sink) error
 // Compile reads a spider's `tasks` table, but for its page. Charset is that of queries and forms.
 func Compile(value strict.Value, charset encoding.Encoding) *Tasks {
 	table := value.Table()
-	t := &Tasks{request: rules.CompileRequest(table, charset)}
+	t := &Tasks{charset: charset, request: rules.CompileRequest(table, charset)}
 	switch kind := table.OneOf(Kinds...); kind {
 	case "urls":
 		t.read = t.compileURLs(table.Get(kind))
 		t.local = true
+		t.Columns = t.bareColumns()
 	case "file":
-		t.read = compileFile(table, table.Get(kind).Dir())
+		t.read = compileFile(table)
 		t.local = true
 	case "sitemap":
 		t.read = t.compileSitemap(table.Get(kind))
+		t.Columns = []string{"lastmod"}
 		t.remote = true
 	case "sql":
-		t.read = t.compileSQL(table, table.Get(kind).Table().Get("dsn").Dir())
+		t.read = t.compileSQL(table)
 	case "mongo":
 		t.read = compileMongo(table.Get(kind).Table())
 	case "api":
@@ -73,7 +79,7 @@ func Compile(value strict.Value, charset encoding.Encoding) *Tasks {
 		t.read = compileRedis(table.Get(kind).Table())
 		t.IsQueue = true
 	case "spider":
-		t.Upstream = table.Get(kind).Text("")
+		t.Upstream = table.Get(kind).Filled("")
 		t.remote = true
 		if t.Upstream == "" {
 			table.Get(kind).Errorf("it must name a spider")
@@ -85,7 +91,7 @@ func Compile(value strict.Value, charset encoding.Encoding) *Tasks {
 		t.nameHostOf(table.Get("url"), t.request.URL)
 	}
 	if stamp := table.Get("stamp"); stamp.Exists() {
-		t.stamp = template.Parse(stamp.TemplateText(""))
+		t.stamp = stamp.Template()
 		if len(t.stamp.Names()) == 0 {
 			stamp.Errorf(`it must read a column, as "{updated_at}" does`)
 		}
@@ -123,7 +129,11 @@ func (t *Tasks) nameHostOf(at strict.Value, url *template.Template) {
 
 // neededColumns lists the columns without which no request can be made.
 func (t *Tasks) neededColumns() []string {
-	names := slices.Clone(t.request.Names())
+	names := slices.Clone(t.request.Needs())
+	// A request that reads no column would be the same for every row. So its one name is a column, whatever else could give it.
+	if all := slices.Compact(slices.Clone(t.request.Names())); len(names) == 0 && len(all) == 1 && t.request.URL != nil {
+		names = all
+	}
 	if t.request.URL == nil {
 		names = append(names, "url")
 	}
@@ -131,9 +141,18 @@ func (t *Tasks) neededColumns() []string {
 	return slices.Compact(names)
 }
 
+// bareColumns returns the column that a row of one value fills, if any.
+func (t *Tasks) bareColumns() []string {
+	if needed := t.neededColumns(); len(needed) == 1 {
+		return needed
+	}
+	return []string{}
+}
+
 // Start reads the whole source into the queue, as spider.Spider asks.
 func (t *Tasks) Start(ctx context.Context, queue spider.Queue) error {
 	s := &sink{Tasks: t, queue: queue, needed: t.neededColumns(), incidental: []string{"url", "lastmod"}, spelling: map[string]string{}}
+	s.opened = template.Opened(ctx)
 	if t.stamp != nil {
 		s.incidental = append(s.incidental, t.stamp.Names()...)
 	}

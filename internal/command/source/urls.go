@@ -17,28 +17,33 @@ const maxRangeURLs = 1e9
 var numberRange = regexp.MustCompile(`\{(\d{1,18})\.\.(\d{1,18})(?:\.\.([1-9]\d{0,17}))?\}`)
 
 func (t *Tasks) compileURLs(list strict.Value) reader {
-	var patterns []string
+	var addresses []address
 	for _, value := range list.List() {
-		pattern := value.Text("")
+		a := t.readAddress(value)
 		count := 1.0 // a float cannot overflow here
-		for _, match := range numberRange.FindAllStringSubmatch(pattern, -1) {
+		for _, match := range numberRange.FindAllStringSubmatch(a.pattern, -1) {
 			from, to, step := rangeBounds(match)
 			count *= float64((to-from)/step + 1)
 		}
 		if count > maxRangeURLs {
 			value.Errorf("its ranges give %.0f URLs, and the limit is %.0f", count, float64(maxRangeURLs))
 		}
-		start, _, hasRange := strings.Cut(pattern, "{")
-		t.name(value, start, !hasRange)
-		patterns = append(patterns, pattern)
+		addresses = append(addresses, a)
 	}
-	if len(patterns) == 0 {
+	if len(addresses) == 0 {
 		list.Errorf("the list is empty")
 	}
-	return func(_ context.Context, to *sink) error {
-		for i, pattern := range patterns {
+	return func(ctx context.Context, to *sink) error {
+		for i, a := range addresses {
 			where := "urls row " + strconv.Itoa(i+1)
-			if err := expand("", pattern, func(url string) error { return to.addText(where, url) }); err != nil {
+			add := func(text string) error {
+				url, err := a.fill(ctx, text)
+				if err != nil {
+					return to.add(row{where: where, url: text, err: err})
+				}
+				return to.addText(where, url)
+			}
+			if err := expand("", a.pattern, add); err != nil {
 				return err
 			}
 		}

@@ -18,7 +18,7 @@ type Table struct {
 
 // Get returns the value of a key, which may not exist.
 func (t *Table) Get(key string) Value {
-	if !t.read[key] {
+	if !slices.Contains(t.asked, key) {
 		t.asked = append(t.asked, key)
 	}
 	return t.take(key)

@@ -31,4 +31,17 @@ func (v Value) Template() *template.Template {
 
 // Filled is Text for a setting that is fixed when the config is read: it fills in the
 // vars, and leaves all other braces as they are.
-func (v Value) Filled(fallback string) string { return v.Scope().FillVars(v.Text(fallback)) }
+func (v Value) Filled(fallback string) string {
+	text := v.Text(fallback)
+	v.refuseDays(text)
+	return v.Scope().FillVars(text)
+}
+
+// refuseDays notes a day in a setting that is the same for all batches.
+func (v Value) refuseDays(text string) {
+	for _, name := range template.Parse(text).Names() {
+		if template.IsDay(name) && !v.Scope().Vars.Get(name).Exists() {
+			v.Errorf("it is the same for every batch, so it can read vars but not {%s}", name)
+		}
+	}
+}

@@ -272,15 +272,18 @@ func (v Value) json(write func(text Value) []byte) []byte {
 	return spider.AppendJSON(nil, v.raw)
 }
 
-// Digest changes whenever the value does, or a var that it reads. A var counts as if its value
-// stood in its place. Digest does not count as reading the value.
-func (v Value) Digest() string {
+// FilledJSON is JSON with the vars filled into each string. A lone {name} keeps its var's type.
+func (v Value) FilledJSON() []byte {
 	scope := v.Scope()
-	return string(v.Unread().json(func(value Value) []byte {
+	return v.json(func(value Value) []byte {
 		text := value.Text("")
+		value.refuseDays(text)
 		if name, lone := template.Parse(text).Lone(); lone && scope.Vars.Get(name).Exists() {
 			return []byte(scope.Vars.Get(name).Raw)
 		}
 		return spider.AppendJSON(nil, scope.FillVars(text))
-	}))
+	})
 }
+
+// Digest changes whenever the value does, or a var that it reads. It does not count as reading the value.
+func (v Value) Digest() string { return string(v.Unread().FilledJSON()) }

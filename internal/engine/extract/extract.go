@@ -40,6 +40,9 @@ type Options struct {
 	Key         []string
 	Incremental bool
 	Pipeline    []extensions.ItemProcessor
+	// Scope is what Source falls back on. Its days count from Opened.
+	Scope  template.Scope
+	Opened time.Time
 
 	// Secrets are masked in links, and ItemSecrets where a site echoes them into an item.
 	Secrets, ItemSecrets *secret.Set
@@ -63,7 +66,7 @@ type Extractor struct {
 // New returns an extractor.
 func New(options Options) *Extractor {
 	return &Extractor{
-		options: options, source: template.Parse(options.Source),
+		options: options, source: template.Parse(options.Source).Within(options.Scope),
 		settings: hashSettings(&options), parsing: semaphore.NewWeighted(parseBudget),
 	}
 }

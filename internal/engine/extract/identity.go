@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -78,7 +79,7 @@ func keyOf(item *spider.Item, names []string) (key, missing string) {
 // else the spider's name.
 func (e *Extractor) Source(own, url string, fields ...spider.Fields) string {
 	if own == "" {
-		own, _ = e.source.Text(template.In(url, fields...))
+		own, _ = e.source.Text(template.In(url, fields...).On(func() time.Time { return e.options.Opened }))
 	}
 	own = strings.ReplaceAll(own, "\x00", "") // it would break up an item's ID
 	return cmp.Or(state.Clip(own, maxSource), e.options.Name)

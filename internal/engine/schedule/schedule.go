@@ -23,12 +23,13 @@ type Schedule struct {
 	zone  *time.Location
 	every time.Duration
 	cron  *cron.SpecSchedule // nil for @every
+	days  dayTest            // takes the place of cron's day fields, if they have L or #
 }
 
 var cronParser = cron.NewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor)
 
 // Parse reads five cron fields (six with seconds first), a descriptor such as
-// "@weekly", or "@every 7d".
+// "@weekly", or "@every 7d". The day may be L, and a weekday MON#2 or FRIL.
 func Parse(spec string, zone *time.Location) (*Schedule, error) {
 	fields := strings.Fields(spec)
 	s := &Schedule{spec: strings.Join(fields, " "), zone: zone}
@@ -46,15 +47,26 @@ func Parse(spec string, zone *time.Location) (*Schedule, error) {
 	if len(fields) >= 5 {
 		fields[len(fields)-1] = sundayFirst(fields[len(fields)-1])
 	}
-	parsed, err := cronParser.Parse(strings.Join(fields, " "))
-	if err != nil {
+	if err := s.readFields(fields); err != nil {
 		return nil, fmt.Errorf(`%w; a schedule is like "0 3 * * MON", "@weekly" or "@every 7d"`, err)
 	}
-	s.cron = parsed.(*cron.SpecSchedule)
 	if s.Next(time.Time{}, time.Now()).IsZero() {
 		return nil, fmt.Errorf("%q names a day that never comes", spec)
 	}
 	return s, nil
+}
+
+func (s *Schedule) readFields(fields []string) (err error) {
+	s.days, err = cutMonthDays(fields)
+	if err != nil {
+		return err
+	}
+	parsed, err := cronParser.Parse(strings.Join(fields, " "))
+	if err != nil {
+		return err
+	}
+	s.cron = parsed.(*cron.SpecSchedule)
+	return nil
 }
 
 func (s *Schedule) String() string { return s.spec }
@@ -77,13 +89,13 @@ func (s *Schedule) Next(anchor, after time.Time) time.Time {
 		return s.nextMultiple(anchor, after).In(s.zone)
 	case s.cron != nil && s.cron.Hour&allHours == allHours:
 		// What runs every hour also runs in the hour that comes twice.
-		return s.cron.Next(after)
+		return s.nextMatch(after)
 	}
 	// Any other schedule goes by what the clock on the wall shows.
 	wall := wallClock(after)
 	for {
 		if s.cron != nil {
-			wall = s.cron.Next(wall)
+			wall = s.nextMatch(wall)
 		} else {
 			wall = s.nextMultiple(wallClock(anchor.In(s.zone)), wall)
 		}
