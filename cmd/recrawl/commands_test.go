@@ -39,7 +39,7 @@ func TestFromInitToExport(t *testing.T) {
 	testenv.Equal(t, append(p.rows("batches"), p.rows("report")...), nil)
 	testenv.Contains(t, p.run(1, "export site"), "no batch yet")
 	left, _ := os.ReadDir(p.dir)
-	testenv.Equal(t, len(left), 2)
+	testenv.Equal(t, len(left), 3) // the config, its schema and the saved page
 
 	testenv.Contains(t, p.run(0, "run site"), "Batch 1 of site is done", "page.heading: empty in 1 of 1 item", "recrawl export site -o site.csv")
 	p.run(0, "export site -o site.csv")

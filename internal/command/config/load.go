@@ -24,7 +24,7 @@ type loader struct {
 
 	// read holds every spider by name, the faulty ones too.
 	read    map[string]*Spider
-	secrets map[string]string
+	secrets secretNames
 	// fatal faults concern all spiders. Stray ones are told even if they concern none.
 	fatal, stray []fault
 	// observe sees each document once it has been read.
@@ -35,7 +35,7 @@ func newLoader(path string, options []Option) *loader {
 	l := &loader{
 		Config:    &Config{Path: path, byName: map[string]*Spider{}, disk: snapshot{files: map[string]os.FileInfo{}}},
 		overrides: map[string]map[string]string{}, seenFiles: map[string]bool{}, handedDown: map[string]inheritance{},
-		read: map[string]*Spider{}, secrets: map[string]string{}, observe: func(*strict.Document) {},
+		read: map[string]*Spider{}, secrets: newSecretNames(), observe: func(*strict.Document) {},
 	}
 	for _, option := range options {
 		option(l)
@@ -80,7 +80,7 @@ func (l *loader) readDefaults(value strict.Value) {
 func (l *loader) finish(document *strict.Document) []fault {
 	l.observe(document)
 	for _, text := range document.Strings() {
-		secret.Add(l.secrets, secretsIn(text, ""))
+		l.secrets.add(secretsIn(text, ""))
 	}
 	return faultsOf(document)
 }
@@ -136,7 +136,7 @@ func (l *loader) readEntry(e *entry) {
 	l.readSpider(s, settings.Table())
 	l.observe(document)
 	s.findSecrets(slices.Concat(overrides, document.Strings()))
-	secret.Add(l.secrets, s.secrets)
+	l.secrets.add(s.secrets)
 	l.keepPlaceholders(s, document.Placeholders())
 	// Without all of its settings, a spider would seem to have faults that it has not.
 	if len(e.faults) == 0 {
@@ -166,7 +166,7 @@ func (e *entry) addFaults(faults ...fault) { e.faults = slices.Concat(e.faults, 
 
 // sortOut parts the spiders that can run from the faulty ones.
 func (l *loader) sortOut() (*Config, error) {
-	l.Secrets = secret.NewSet(l.secrets)
+	l.Secrets = secret.NewSet(l.secrets.byName)
 	all := slices.Concat(l.fatal, l.stray)
 	warned := map[string]bool{}
 	failedByDefaults := 0

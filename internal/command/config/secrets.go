@@ -6,6 +6,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/recrawl/recrawl/internal/base/secret"
@@ -31,6 +32,34 @@ var (
 	looksRandom     = regexp.MustCompile(`^[A-Za-z0-9_=-]{20,}$`)
 )
 
+// secretNames gives each secret of a config a name of its own. Unlike secret.Add, it stays
+// quick when a thousand spiders each have a token.
+type secretNames struct {
+	byName map[string]string
+	seen   map[[2]string]bool // pairs of a wanted name and a value
+	uses   map[string]int     // of each wanted name
+}
+
+func newSecretNames() secretNames {
+	return secretNames{byName: map[string]string{}, seen: map[[2]string]bool{}, uses: map[string]int{}}
+}
+
+func (n secretNames) add(secrets map[string]string) {
+	for _, wanted := range slices.Sorted(maps.Keys(secrets)) {
+		pair := [2]string{wanted, secrets[wanted]}
+		if n.seen[pair] {
+			continue
+		}
+		n.seen[pair] = true
+		name := wanted
+		for n.byName[name] != "" {
+			n.uses[wanted]++
+			name = wanted + strconv.Itoa(n.uses[wanted]+1)
+		}
+		n.byName[name] = secrets[wanted]
+	}
+}
+
 // findSecrets goes through every string of a spider to gather its secrets. On the way it
 // tells the task source which field names the spider uses.
 func (s *Spider) findSecrets(texts []strict.Expansion) {
@@ -44,7 +73,9 @@ func (s *Spider) findSecrets(texts []strict.Expansion) {
 			variablesByVar[name] = text.Variables
 		}
 	}
-	for _, text := range texts {
+	// A reader may have read one string several times in a row.
+	isRepeat := func(a, b strict.Expansion) bool { return a.Path == b.Path && a.Text == b.Text }
+	for _, text := range slices.CompactFunc(texts, isRepeat) {
 		setting := strings.TrimPrefix(text.Path, prefix)
 		s.addMentionedFields(setting, text.Text)
 		// A setting is judged as if the vars that it reads were written in it.
@@ -126,7 +157,9 @@ func secretsIn(text strict.Expansion, setting string) map[string]string {
 	if inRequest.MatchString(setting) && isSecretParameter(key, text.Text, text.Variables) {
 		found[key] = text.Text
 	}
-	if isSecretSetting(text.Path, setting, key) {
+	// A header of a follow takes its credential from the page.
+	isFromPage := strings.HasPrefix(setting, "pages.") && len(template.Parse(text.Text).Names()) > 0
+	if !isFromPage && isSecretSetting(text.Path, setting, key) {
 		found[key] = strings.TrimPrefix(strings.TrimPrefix(text.Text, "Bearer "), "Basic ")
 	}
 	secret.Add(found, passwordsIn(text.Text, setting))
