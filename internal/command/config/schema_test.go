@@ -47,7 +47,8 @@ func (w *schemaWalk) tableIn(shape schema.Shape, id string) (table schema.Shape,
 		return w.tableIn(w.root.Definitions[name], "#"+name)
 	}
 	for _, option := range shape.AnyOf {
-		if table, tableID, found = w.tableIn(option, id); found {
+		table, tableID, found = w.tableIn(option, id)
+		if found {
 			return table, tableID, true
 		}
 	}
