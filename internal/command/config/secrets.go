@@ -1,9 +1,12 @@
 package config
 
 import (
+	"cmp"
 	"maps"
+	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/recrawl/recrawl/internal/base/secret"
@@ -14,8 +17,8 @@ import (
 var (
 	// inRequest matches the settings of a spider whose text becomes part of a stored task.
 	inRequest = regexp.MustCompile(`^(?:tasks|pages\..+\.follow(?:\[\d+\])?)\.(?:urls|url|sitemap|form|body)\b`)
-	// inHeadersOrLogin matches the settings of a spider that may be credentials as a whole.
-	inHeadersOrLogin = regexp.MustCompile(`^login\.|(?:^|\.)headers\.`)
+	// inCredentials matches the settings of a spider that may be credentials as a whole.
+	inCredentials = regexp.MustCompile(`^login\.|^vars\.|(?:^|\.)headers\.`)
 	// inInclude matches the settings of a spider that list fields to include.
 	inInclude = regexp.MustCompile(`(?:^|\.)include(?:\[\d+\])?$`)
 	// A bot's URL is its credential.
@@ -29,31 +32,86 @@ var (
 	looksRandom     = regexp.MustCompile(`^[A-Za-z0-9_=-]{20,}$`)
 )
 
-// findSecrets goes through every string of the config to gather its secrets. On
-// the way it tells each task source which field names its spider uses.
-func (c *Config) findSecrets(texts []strict.Expansion) {
-	all := map[string]string{}
-	for _, text := range texts {
-		s, setting := c.spiderSetting(text.Path)
-		found := secretsIn(text, setting)
-		secret.Add(all, found)
-		if s != nil {
-			s.addSecrets(setting, found)
-			s.addMentionedFields(setting, text.Text)
-		}
-	}
-	c.Secrets = secret.NewSet(all)
+// secretNames gives each secret of a config a name of its own. Unlike secret.Add, it stays
+// quick when a thousand spiders each have a token.
+type secretNames struct {
+	byName map[string]string
+	seen   map[[2]string]bool // pairs of a wanted name and a value
+	uses   map[string]int     // of each wanted name
 }
 
-// spiderSetting returns the spider that a path lies in, if any, and the rest of the path.
-// Only that rest says what a setting is for, since a spider may have any name.
-func (c *Config) spiderSetting(path string) (*Spider, string) {
-	for _, s := range c.Spiders {
-		if setting, ok := strings.CutPrefix(path, "spiders."+s.Name+"."); ok {
-			return s, setting
+func newSecretNames() secretNames {
+	return secretNames{byName: map[string]string{}, seen: map[[2]string]bool{}, uses: map[string]int{}}
+}
+
+func (n secretNames) add(secrets map[string]string) {
+	for _, wanted := range slices.Sorted(maps.Keys(secrets)) {
+		pair := [2]string{wanted, secrets[wanted]}
+		if n.seen[pair] {
+			continue
+		}
+		n.seen[pair] = true
+		name := wanted
+		for n.byName[name] != "" {
+			n.uses[wanted]++
+			name = wanted + strconv.Itoa(n.uses[wanted]+1)
+		}
+		n.byName[name] = secrets[wanted]
+	}
+}
+
+// findSecrets goes through every string of a spider to gather its secrets. On the way it
+// tells the task source which field names the spider uses.
+func (s *Spider) findSecrets(texts []strict.Expansion) {
+	// Only the path within the spider says what a setting is for, since a spider may have any name.
+	prefix := "spiders." + s.Name + "."
+	byVar := map[string]map[string]string{}
+	variablesByVar := map[string]map[string]string{}
+	for _, text := range texts {
+		if name, isVar := strings.CutPrefix(text.Path, prefix+"vars."); isVar {
+			byVar[name] = secretsIn(text, "vars."+name)
+			variablesByVar[name] = text.Variables
 		}
 	}
-	return nil, ""
+	// A reader may have read one string several times in a row.
+	isRepeat := func(a, b strict.Expansion) bool { return a.Path == b.Path && a.Text == b.Text }
+	for _, text := range slices.CompactFunc(texts, isRepeat) {
+		setting := strings.TrimPrefix(text.Path, prefix)
+		s.addMentionedFields(setting, text.Text)
+		// A setting is judged as if the vars that it reads were written in it.
+		text.Variables = maps.Collect(maps.All(text.Variables))
+		for _, name := range template.Parse(text.Text).Names() {
+			s.addSecrets(setting, byVar[name])
+			maps.Copy(text.Variables, variablesByVar[name])
+		}
+		text.Text = template.Scope{Vars: s.Vars}.FillVars(text.Text)
+		s.addSecrets(setting, secretsIn(text, setting))
+	}
+}
+
+// withDefault captures the name and the default of ${NAME:-default}.
+var withDefault = regexp.MustCompile(`\$\{(\w+):-([^{}]+)\}`)
+
+// mask hides the secrets in one unexpanded string of a spider, even one that is too short
+// to be sought in other text, and the default of a variable that holds one.
+func (c *Config) mask(s *Spider, text string) string {
+	text = withDefault.ReplaceAllStringFunc(text, func(reference string) string {
+		match := withDefault.FindStringSubmatch(reference)
+		value := cmp.Or(os.Getenv(match[1]), match[2])
+		if secret.Sensitive(match[1]) || c.mask(s, strings.ReplaceAll(value, "${", "")) != value {
+			return "${" + match[1] + "}"
+		}
+		return reference
+	})
+	text = c.Secrets.Mask(text)
+	for _, name := range slices.Sorted(maps.Keys(s.secrets)) {
+		value := s.secrets[name]
+		if text == value && value != "" {
+			return "${" + name + "}"
+		}
+		text = strings.ReplaceAll(text, ":"+value+"@", ":${"+name+"}@")
+	}
+	return text
 }
 
 // addSecrets gives the job the secrets of one of its settings. Those that become
@@ -70,6 +128,7 @@ func (s *Spider) addSecrets(setting string, secrets map[string]string) {
 		*kept = map[string]string{}
 	}
 	secret.Add(*kept, secrets)
+	secret.Add(s.secrets, secrets)
 }
 
 // addMentionedFields notes the fields that a string names, as placeholders or in `include`.
@@ -98,7 +157,9 @@ func secretsIn(text strict.Expansion, setting string) map[string]string {
 	if inRequest.MatchString(setting) && isSecretParameter(key, text.Text, text.Variables) {
 		found[key] = text.Text
 	}
-	if isSecretSetting(text.Path, setting, key) {
+	// A header of a follow takes its credential from the page.
+	isFromPage := strings.HasPrefix(setting, "pages.") && len(template.Parse(text.Text).Names()) > 0
+	if !isFromPage && isSecretSetting(text.Path, setting, key) {
 		found[key] = strings.TrimPrefix(strings.TrimPrefix(text.Text, "Bearer "), "Basic ")
 	}
 	secret.Add(found, passwordsIn(text.Text, setting))
@@ -147,7 +208,7 @@ func isSecretSetting(path, setting, key string) bool {
 	if path == "token" || botURL.MatchString(path) {
 		return true
 	}
-	mayHoldOne := strings.HasPrefix(path, "plugins.") || inHeadersOrLogin.MatchString(setting)
+	mayHoldOne := strings.HasPrefix(path, "plugins.") || inCredentials.MatchString(setting)
 	// A setting that is called just "key" names the fields that identify an item.
 	return mayHoldOne && key != "key" && secret.Sensitive(key)
 }

@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/recrawl/recrawl/internal/base/template"
 	"github.com/recrawl/recrawl/spider"
@@ -25,6 +26,9 @@ type pageParser struct {
 	// silent leaves out the notes, and lastMatch is what the latest single field matched.
 	silent    bool
 	lastMatch spider.Node
+	// opened is when the batch opened. ReadsDay says that the result depends on that.
+	opened   time.Time
+	readsDay bool
 
 	// forms are found on first use. Submissions describes the tasks that submit them, by requestText.
 	forms       spider.Forms
@@ -32,8 +36,14 @@ type pageParser struct {
 }
 
 // lookup gives templates the task's fields, {url} and {host}.
-func (p *pageParser) lookup() template.Lookup {
-	return template.In(spider.WithoutSessionID(p.page.URL), p.page.Task.Fields)
+func (p *pageParser) lookup() template.Lookup { return p.lookupIn(p.page.Task.Fields) }
+
+// lookupIn gives templates these fields, {url}, {host} and the batch's days.
+func (p *pageParser) lookupIn(fields ...spider.Fields) template.Lookup {
+	return template.In(spider.WithoutSessionID(p.page.URL), fields...).On(func() time.Time {
+		p.readsDay = true
+		return p.opened
+	})
 }
 
 // maxExplained is how many values of a page get a reason of their own, when the page asks for that.
@@ -93,7 +103,7 @@ func (p *pageParser) parse() error {
 		}
 	}
 	p.result.Empty = p.isEmpty()
-	p.result.Transient = p.result.Transient || p.readsHeader
+	p.result.Transient = p.result.Transient || p.readsHeader || p.readsDay
 	return nil
 }
 

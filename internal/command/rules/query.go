@@ -114,7 +114,7 @@ func startsAtPage(t *strict.Table) bool { return t.Get("from").Choice("", "page"
 // compileTemplate reads a string as a template, and any other value as a constant.
 func compileTemplate(value strict.Value) *template.Template {
 	if value.IsText() {
-		return template.Parse(value.TemplateText(""))
+		return value.Template()
 	}
 	return template.Constant(string(value.JSON()))
 }
@@ -148,7 +148,7 @@ func (r *Rules) compileMarkup(q *query, language string, source strict.Value, co
 	q.markupText = q.text
 	if skipsTbody.MatchString(q.markupText) {
 		q.hint = tbodyHint
-		r.Warnings = append(r.Warnings, fmt.Sprintf("line %d: %s: %s", source.Line(), source.Path, tbodyHint))
+		r.Warnings = append(r.Warnings, fmt.Sprintf("%s: %s: %s", source.Origin(), source.Path, tbodyHint))
 	}
 }
 
