@@ -38,7 +38,7 @@ type job struct {
 var jobs = []job{
 	{"crawl", crawlJob}, {"late", lateJob}, {"json", jsonJob}, {"hosts", hostsJob}, {"shapes", shapesJob}, {"manual", manualJob},
 	{"sources", sourcesJob}, {"signals", signalsJob}, {"plugins", pluginsJob}, {"commands", commandsJob}, {"report", reportJob},
-	{"fleet", fleetJob}, {"scale", scaleJob}, {"order", orderJob},
+	{"fleet", fleetJob}, {"scale", scaleJob}, {"order", orderJob}, {"badhosts", badHostsJob},
 }
 
 func main() {

@@ -170,8 +170,8 @@ func (c *crawl) assemble(ctx context.Context, abort context.CancelCauseFunc, gor
 	buffer := newBuffer()
 	visitor := &visitor{
 		batch: joined, cache: c.cache, downloader: c.downloader, extractor: extractor, outcomes: outcomes, buffer: buffer,
-		slots: make(download.Slots, c.job.Concurrency), goroutines: goroutines, abort: abort,
-		retries: c.job.Retries, log: c.job.Log,
+		slots: download.NewSlots(c.job.Concurrency, c.job.isElastic()), working: make(download.Semaphore, c.job.Concurrency),
+		goroutines: goroutines, abort: abort, retries: c.job.Retries, log: c.job.Log,
 	}
 	poll := queuePoll
 	if _, isShared := c.store.(store.Shared); isShared {
@@ -182,6 +182,7 @@ func (c *crawl) assemble(ctx context.Context, abort context.CancelCauseFunc, gor
 		PollInterval: poll, MaxTasks: state.PagesLeft(joined, c.job.MaxPages),
 		PerHost:    func(host string) int { return c.downloader.Pace(host).AtOnce },
 		HasShare:   c.downloader.HasShare,
+		IsHeldUp:   func(host string) bool { return visitor.slots.IsLate(host) || c.downloader.IsHeldUp(host) },
 		StartLane:  func(lane *frontier.Lane) { visitor.startLane(ctx, lane) },
 		RetryDelay: c.job.RetryDelay, GiveUpAfter: c.job.GiveUpAfter, Log: c.job.Log,
 	})
@@ -191,7 +192,7 @@ func (c *crawl) assemble(ctx context.Context, abort context.CancelCauseFunc, gor
 	}
 	return parts{
 		frontier: visitor.frontier, committer: committer,
-		resolver: &resolver{writer: c.writer, outcomes: outcomes, committer: committer, slots: visitor.slots},
+		resolver: &resolver{writer: c.writer, outcomes: outcomes, committer: committer, working: visitor.working},
 		seeder: &seeder{
 			job: c.job, writer: c.writer, secrets: c.secrets, fetcher: c.downloader,
 			queued: visitor.frontier.Expect, ended: buffer.due.Wake,

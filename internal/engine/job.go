@@ -16,6 +16,8 @@ import (
 	"github.com/recrawl/recrawl/spider"
 )
 
+const defaultConcurrency = 32
+
 // A Job is a spider and how to run it. Start from NewJob, and change nothing
 // while it runs. Most fields are the spider keys of config.toml.
 type Job struct {
@@ -27,7 +29,10 @@ type Job struct {
 	// Key names the fields that identify an item within its source.
 	Key []string
 
-	Concurrency     int
+	Concurrency int
+	// StrictConcurrency keeps requests to slow hosts within the default Concurrency, as they are within any other.
+	StrictConcurrency bool
+
 	download.Limits                 // for each host
 	Hosts           map[string]Host // by host name, with or without a port
 
@@ -98,7 +103,7 @@ type Host struct {
 func NewJob(s spider.Spider) *Job {
 	return &Job{
 		Spider:      s,
-		Concurrency: 32,
+		Concurrency: defaultConcurrency,
 		Limits:      download.Limits{PerHost: 4, Burst: 1},
 		Timeout:     fetch.DefaultTimeout,
 		Retries:     3,

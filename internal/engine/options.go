@@ -78,6 +78,9 @@ func (j *Job) hostLimits() map[string]download.Limits {
 	return limits
 }
 
+// isElastic reports whether requests to bad hosts may run beyond Concurrency. A number that the user chose is never passed.
+func (j *Job) isElastic() bool { return j.Concurrency == defaultConcurrency && !j.StrictConcurrency }
+
 // downloadOptions takes the spider's name and the batch's number, which is 0 for a trial.
 func (j *Job) downloadOptions(name string, batch int) download.Options {
 	authenticator, _ := j.Spider.(spider.Authenticator)
@@ -88,7 +91,7 @@ func (j *Job) downloadOptions(name string, batch int) download.Options {
 			Named: slices.Concat(j.NamedHosts, j.AllowHosts, slices.Collect(maps.Keys(j.Hosts))),
 		},
 		Encoding: j.Encoding, Limits: j.Limits, HostLimits: j.hostLimits(),
-		IgnoreRobots: j.IgnoreRobots, RobotsAtOnce: j.Concurrency,
+		IgnoreRobots: j.IgnoreRobots, RobotsAtOnce: j.Concurrency, Elastic: j.isElastic(),
 		Retries: j.Retries, RetryDelay: j.RetryDelay, GiveUpAfter: j.GiveUpAfter,
 		Spider: name, Batch: batch, Middleware: j.Middleware, Browser: j.Browser, Authenticator: authenticator,
 	}

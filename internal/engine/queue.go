@@ -23,6 +23,8 @@ type claimedTask struct {
 	attempts int
 	// excused counts the further attempts, which were not the task's fault.
 	excused int
+	// cuts counts its requests that were cut off, which are no attempts.
+	cuts int
 	// unexpectedIn is the session in which its page was last not as expected, or 0.
 	unexpectedIn int64
 }

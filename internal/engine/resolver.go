@@ -13,8 +13,8 @@ type resolver struct {
 	writer    *state.Writer
 	outcomes  *outcomeBuilder
 	committer *committer
-	// slots are those of the tasks, since partial items go through the pipeline here too.
-	slots download.Slots
+	// working is the visitor's, since partial items go through the pipeline here too.
+	working download.Semaphore
 }
 
 // run goes to work each time that the committer sees some due, until ctx ends.
@@ -44,10 +44,10 @@ func (r *resolver) run(ctx context.Context) error {
 
 // resolve commits by itself, so that the next DueLinks gives others.
 func (r *resolver) resolve(ctx context.Context, due []*state.DeferredLinks) (err error) {
-	if err := r.slots.Acquire(ctx); err != nil {
+	if err := r.working.Acquire(ctx); err != nil {
 		return err
 	}
-	defer r.slots.Release()
+	defer r.working.Release()
 	outcomes := make([]*state.Outcome, len(due))
 	for i, links := range due {
 		v := &visit{task: &claimedTask{Task: links.Task()}}

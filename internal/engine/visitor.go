@@ -28,8 +28,9 @@ type visitor struct {
 	outcomes   *outcomeBuilder
 	buffer     *buffer
 
-	// slots bound the tasks that are under way.
-	slots      download.Slots
+	// slots bound the visits that make a request, and working those that run the user's code.
+	slots      *download.Slots
+	working    download.Semaphore
 	goroutines *pool
 	abort      context.CancelCauseFunc
 
@@ -61,27 +62,26 @@ func (v *visitor) driveLane(ctx context.Context, lane *frontier.Lane) {
 	}
 }
 
-// start waits until a task may go, and does the rest on another goroutine that holds a slot.
+// start waits until a task may go, and does the rest on another goroutine.
 func (v *visitor) start(ctx context.Context, turn *frontier.Task, givenUp error) {
 	task := turn.Value.(*claimedTask)
 	page := &visit{task: task, url: task.URL}
 	permit, err := v.admit(ctx, page, givenUp)
-	if permit == nil {
-		// A task needs a slot even without a request, since its end calls the user's code.
-		if v.slots.Acquire(ctx) != nil {
-			return
-		}
+	if permit != nil {
+		v.goroutines.run(func() { v.fetch(ctx, turn, page, permit) })
+		return
+	}
+	// Even without a request, a task's end calls the user's code.
+	if v.working.Acquire(ctx) != nil {
+		return
 	}
 	v.goroutines.run(func() {
-		defer v.slots.Release()
-		if permit != nil {
-			err = v.fetch(ctx, turn, page, permit)
-		}
+		defer v.working.Release()
 		v.conclude(ctx, turn, page, err)
 	})
 }
 
-// admit returns a permit, holding a slot for it. Without one, the visit has its
+// admit returns a permit, which has a slot. Without one, the visit has its
 // result already, or else the error says why it has ended.
 func (v *visitor) admit(ctx context.Context, page *visit, givenUp error) (permit *download.Permit, err error) {
 	task := page.task
@@ -104,16 +104,29 @@ func (v *visitor) admit(ctx context.Context, page *visit, givenUp error) (permit
 	return v.downloader.Admit(ctx, page.request, download.Crawling, v.slots)
 }
 
-func (v *visitor) fetch(ctx context.Context, turn *frontier.Task, page *visit, permit *download.Permit) error {
+// fetch makes a visit's request and concludes the visit. It keeps the slot until then, which bounds the pages in memory.
+func (v *visitor) fetch(ctx context.Context, turn *frontier.Task, page *visit, permit *download.Permit) {
+	defer permit.Slot.Release()
+	task := page.task
 	page.session = v.downloader.Session()
-	isRetry := page.task.attempts+page.task.excused > 0
+	permit.MayCut = task.cuts < download.MaxCuts
+	isRetry := task.attempts+task.excused > 0
 	response, err := permit.Send(ctx, isRetry)
-	if err != nil {
-		return err
+	if errors.Is(err, download.ErrCutOff) {
+		task.cuts++
+		v.frontier.Redirect(turn, spider.Host(page.request.URL))
+		return
 	}
-	defer response.Release()
-	v.noteAnswer(turn, page.request, response)
-	return page.read(ctx, v.downloader, v.extractor, response)
+	if v.working.Acquire(ctx) != nil {
+		return
+	}
+	defer v.working.Release()
+	if err == nil {
+		v.noteAnswer(turn, page.request, response)
+		err = page.read(ctx, v.downloader, v.extractor, response)
+		response.Release()
+	}
+	v.conclude(ctx, turn, page, err)
 }
 
 // noteAnswer tells the frontier of an answer that shows the host to be up.
@@ -146,7 +159,7 @@ func (v *visitor) probe(ctx context.Context, turn *frontier.Task) {
 		v.noteFailure(turn, err, true)
 		return
 	}
-	defer v.slots.Release()
+	defer permit.Slot.Release()
 	response, err := permit.Send(ctx, false)
 	if err == nil {
 		defer response.Release()

@@ -180,6 +180,13 @@ func (g *Gate) PausedUntil() time.Time {
 	return g.pausedUntil
 }
 
+// OpensAt returns when the host's pause, rate and penalty let another request start, leaving bursts aside.
+func (g *Gate) OpensAt() time.Time {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return slices.MaxFunc([]time.Time{g.pausedUntil, g.due, g.lastStart.Add(g.penalty)}, time.Time.Compare)
+}
+
 // Answered adapts the host's speed to the status of a request. A 503 to a
 // request that has failed before speaks of its page, not of the speed, unless
 // other such requests are getting through.

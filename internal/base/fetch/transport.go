@@ -73,7 +73,7 @@ func (t *transports) build(via *proxy, key route) *http.Transport {
 			// The transport lets a dial outlive its request.
 			ctx, cancel := context.WithTimeout(ctx, t.timeout)
 			defer cancel()
-			conn, err := t.dial(ctx, network, address, check)
+			conn, err := t.dial.dialUntilCut(ctx, network, address, check)
 			if err != nil && via != nil {
 				err = fmt.Errorf("%w: %w", errProxy, err)
 			}

@@ -131,6 +131,7 @@ func (c *Config) readCalendar(job *batch.Job, t *strict.Table) {
 // readFetching reads the settings that say how requests are made.
 func (c *Config) readFetching(job *batch.Job, t *strict.Table) {
 	job.Concurrency = t.Get("concurrency").Int(job.Concurrency, 1, maxConcurrency)
+	job.StrictConcurrency = t.Get("concurrency").Exists()
 	readLimits(&job.Limits, t)
 	job.Timeout = t.Get("timeout").Duration(job.Timeout, time.Millisecond)
 	job.Retries = t.Get("retries").Int(job.Retries, 0, maxRetries)

@@ -28,8 +28,9 @@ type Options struct {
 	Limits       Limits
 	HostLimits   map[string]Limits // by host name, with or without a port
 	IgnoreRobots bool
-	// RobotsAtOnce bounds the robots.txt files that are fetched at once.
+	// RobotsAtOnce bounds the robots.txt files that are fetched at once. Elastic is as for NewSlots.
 	RobotsAtOnce int
+	Elastic      bool
 
 	Retries    int
 	RetryDelay time.Duration
@@ -59,9 +60,9 @@ type Downloader struct {
 	robots  robotsCache
 	session session
 	// robotsSlots are not the tasks' slots: a task that renders may be waiting for the very file.
-	robotsSlots Slots
+	robotsSlots *Slots
 	// decompressing keeps more pages from being inflated at once than can be parsed.
-	decompressing Slots
+	decompressing Semaphore
 }
 
 // New returns a downloader, or an error that names a bad proxy or CA file.
@@ -72,8 +73,8 @@ func New(options Options) (*Downloader, error) {
 	}
 	return &Downloader{
 		options: options, client: client,
-		robotsSlots:   make(Slots, max(options.RobotsAtOnce, 1)),
-		decompressing: make(Slots, runtime.GOMAXPROCS(0)),
+		robotsSlots:   NewSlots(options.RobotsAtOnce, options.Elastic),
+		decompressing: make(Semaphore, runtime.GOMAXPROCS(0)),
 	}, nil
 }
 

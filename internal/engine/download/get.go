@@ -40,11 +40,22 @@ func (e goneError) Unwrap() []error { return []error{e.error, spider.ErrGone} }
 
 // send makes one request outside the queue.
 func (d *Downloader) send(ctx context.Context, request *fetch.Request, purpose Purpose) (*fetch.Response, error) {
-	permit, err := d.Admit(ctx, request, purpose, nil)
-	if err != nil {
-		return nil, err
+	var slots *Slots
+	if purpose == readingRobots {
+		slots = d.robotsSlots
 	}
-	return permit.Send(ctx, false)
+	for cuts := 0; ; cuts++ {
+		permit, err := d.Admit(ctx, request, purpose, slots)
+		if err != nil {
+			return nil, err
+		}
+		permit.MayCut = cuts < MaxCuts
+		response, err := permit.Send(ctx, false)
+		permit.Slot.Release()
+		if !errors.Is(err, ErrCutOff) {
+			return response, err
+		}
+	}
 }
 
 // Follow makes a request and follows its redirects and refreshes. It returns the last answer, whatever its status.

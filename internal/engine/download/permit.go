@@ -1,8 +1,10 @@
 package download
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/recrawl/recrawl/internal/base/duration"
@@ -16,77 +18,86 @@ type Purpose int
 const (
 	// Crawling needs robots.txt to allow the request.
 	Crawling Purpose = iota
-	// Setup is for what the user named outright, such as a login or a sitemap, and for
-	// robots.txt itself. It keeps only to a Crawl-delay that is known already.
+	// Setup is for what the user named outright, such as a login or a sitemap. It keeps
+	// only to a Crawl-delay that is known already.
 	Setup
+	// readingRobots is as Setup, for robots.txt itself.
+	readingRobots
 )
 
 // A Permit lets one request start now. Send must be called on it.
 type Permit struct {
+	// Slot is the caller's to release, once it is done with the answer.
+	Slot *Slot
+	// MayCut lets Send end with ErrCutOff, if the request is safe to repeat.
+	MayCut bool
+
 	downloader *Downloader
 	request    *fetch.Request
 	gate       *fetch.Gate
 	release    func()
 }
 
-// Admit waits until a request may start. With a permit it also returns holding one of
-// slots, which the caller releases.
-func (d *Downloader) Admit(ctx context.Context, request *fetch.Request, purpose Purpose, slots Slots) (*Permit, error) {
+// Admit waits until a request may start, in one of slots.
+func (d *Downloader) Admit(ctx context.Context, request *fetch.Request, purpose Purpose, slots *Slots) (*Permit, error) {
 	crawlDelay, err := d.crawlDelay(ctx, request, purpose)
 	if err != nil {
 		return nil, err
 	}
 	host := spider.Host(request.URL)
 	gate, release := gates.Hold(host)
-	if err := d.enter(ctx, gate, host, d.Pace(host).withCrawlDelay(crawlDelay), slots); err != nil {
+	slot, err := d.enter(ctx, gate, host, d.Pace(host).withCrawlDelay(crawlDelay), slots)
+	if err != nil {
 		release()
 		return nil, err
 	}
-	return &Permit{downloader: d, request: request, gate: gate, release: release}, nil
+	return &Permit{Slot: slot, downloader: d, request: request, gate: gate, release: release}, nil
 }
 
 // enter returns inside the gate and holding a slot, at a moment when the host's rate
 // lets a request start.
-func (d *Downloader) enter(ctx context.Context, gate *fetch.Gate, host string, whole Pace, slots Slots) error {
+func (d *Downloader) enter(ctx context.Context, gate *fetch.Gate, host string, whole Pace, slots *Slots) (*Slot, error) {
 	for {
 		pace := d.Shares.Of(host, whole)
 		// A redirect may lead to a host in which this worker has no share.
-		if err := takeBoth(ctx, gate, max(pace.AtOnce, 1), slots); err != nil {
-			return err
+		slot, err := takeBoth(ctx, gate, host, max(pace.AtOnce, 1), slots)
+		if err != nil {
+			return nil, err
 		}
 		wait := gate.Start(time.Now(), pace.Interval, pace.Burst)
 		if wait == 0 {
-			return nil
+			return slot, nil
 		}
-		slots.Release()
+		slot.Release()
 		gate.Leave()
 		if until := gate.PausedUntil(); time.Until(until) > d.options.GiveUpAfter {
-			return fetch.Permanent(fmt.Errorf("the host asks to wait until %s, longer than give_up_after", until.Format(time.RFC3339)))
+			return nil, fetch.Permanent(fmt.Errorf("the host asks to wait until %s, longer than give_up_after", until.Format(time.RFC3339)))
 		}
 		if err := duration.Sleep(ctx, wait); err != nil {
-			return err
+			return nil, err
 		}
 	}
 }
 
 // takeBoth enters the gate and takes a slot. It never waits for one while it holds the
 // other, because a task that has a slot may need the gate again, to log in or to render.
-func takeBoth(ctx context.Context, gate *fetch.Gate, atOnce int, slots Slots) error {
+func takeBoth(ctx context.Context, gate *fetch.Gate, host string, atOnce int, slots *Slots) (*Slot, error) {
 	for {
 		if err := gate.Enter(ctx, atOnce); err != nil {
-			return err
+			return nil, err
 		}
-		if slots.tryAcquire() {
-			return nil
+		if slot, ok := slots.tryAcquire(host); ok {
+			return slot, nil
 		}
 		gate.Leave()
-		if err := slots.Acquire(ctx); err != nil {
-			return err
+		slot, err := slots.acquire(ctx, host)
+		if err != nil {
+			return nil, err
 		}
 		if gate.TryEnter(atOnce) {
-			return nil
+			return slot, nil
 		}
-		slots.Release()
+		slot.Release()
 	}
 }
 
@@ -95,7 +106,7 @@ func takeBoth(ctx context.Context, gate *fetch.Gate, atOnce int, slots Slots) er
 func (p *Permit) Send(ctx context.Context, isRetry bool) (*fetch.Response, error) {
 	defer p.release()
 	defer p.gate.Leave()
-	response, err := p.downloader.client.Do(ctx, p.request)
+	response, err := p.do(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -113,6 +124,25 @@ func (p *Permit) Send(ctx context.Context, isRetry bool) (*fetch.Response, error
 	return response, nil
 }
 
+// do makes the request, while its slot keeps the time.
+func (p *Permit) do(ctx context.Context) (*fetch.Response, error) {
+	if p.Slot == nil {
+		return p.downloader.client.Do(ctx, p.request)
+	}
+	var cut func()
+	if method := cmp.Or(p.request.Method, http.MethodGet); p.MayCut && (method == http.MethodGet || method == http.MethodHead) {
+		ctx, cut = fetch.WithCut(ctx)
+		defer cut()
+	}
+	p.Slot.begin(cut)
+	response, err := p.downloader.client.Do(ctx, p.request)
+	wasCut := p.Slot.end(err == nil)
+	if wasCut {
+		return nil, ErrCutOff
+	}
+	return response, err
+}
+
 // HoldHost keeps what has been learnt of a host's speed, also between requests, until release.
 func HoldHost(host string) (release func()) {
 	_, release = gates.Hold(host)
@@ -126,34 +156,9 @@ func PauseHost(host string, until time.Time) {
 	gate.Pause(until)
 }
 
-// Slots bound how many things are under way at once. Nil bounds nothing.
-type Slots chan struct{}
-
-// Acquire waits for a free slot.
-func (s Slots) Acquire(ctx context.Context) error {
-	if s.tryAcquire() {
-		return nil
-	}
-	select {
-	case s <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (s Slots) tryAcquire() bool {
-	select {
-	case s <- struct{}{}:
-		return true
-	default:
-		return s == nil
-	}
-}
-
-// Release frees a slot.
-func (s Slots) Release() {
-	if s != nil {
-		<-s
-	}
+// IsHeldUp reports whether a host keeps its requests waiting, by its robots.txt, its pace or a pause.
+func (d *Downloader) IsHeldUp(host string) bool {
+	gate, release := gates.Hold(host)
+	defer release()
+	return time.Until(gate.OpensAt()) > promptWithin || d.robotsSlots.IsLate(host)
 }

@@ -21,8 +21,8 @@ const (
 	// staleRobotsLifetime is how long an old copy stands while the file cannot be had,
 	// as RFC 9309 allows.
 	staleRobotsLifetime = time.Hour
-	// maxRobotsOrigins bounds the cache. An evicted file is fetched again.
-	maxRobotsOrigins = 8192
+	// maxRobotsOrigins bounds the cache, at twice the lanes that a frontier may have. An evicted file is fetched again.
+	maxRobotsOrigins = 1 << 15
 )
 
 type robotsCache struct {
@@ -67,7 +67,7 @@ func (d *Downloader) crawlDelay(ctx context.Context, request *fetch.Request, pur
 	}
 	origin := originOf(request.URL)
 	entry := d.robots.entry(origin)
-	if purpose == Setup {
+	if purpose != Crawling {
 		return time.Duration(entry.crawlDelay.Load()), nil
 	}
 	rules, err := d.robotsRules(ctx, entry, request)
@@ -111,12 +111,8 @@ func (d *Downloader) robotsRules(ctx context.Context, entry *robotsEntry, page *
 }
 
 func (d *Downloader) fetchRobots(ctx context.Context, page *fetch.Request) (*robots.Rules, error) {
-	if err := d.robotsSlots.Acquire(ctx); err != nil {
-		return nil, err
-	}
-	defer d.robotsSlots.Release()
 	request := &fetch.Request{URL: originOf(page.URL) + "/robots.txt", Trust: page.Trust, Edit: page.Edit, MaxBody: fetch.DefaultMaxBody}
-	response, err := d.follow(ctx, request, Setup, (*fetch.Response).Redirect)
+	response, err := d.follow(ctx, request, readingRobots, (*fetch.Response).Redirect)
 	if _, skipped := errors.AsType[SkipError](err); skipped || errors.Is(err, fetch.ErrRedirectLoop) {
 		return &robots.Rules{}, nil
 	}

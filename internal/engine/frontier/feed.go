@@ -3,16 +3,24 @@ package frontier
 import (
 	"context"
 	"math"
+	"slices"
 	"time"
 )
 
-// scanShare keeps the polling of a slow queue to a tenth of the time.
-const scanShare = 10
+const (
+	// scanShare keeps the polling of a slow queue to a tenth of the time.
+	scanShare = 10
+	// laterPerRound is how many new or failing lanes get a claim before the answering ones are served again.
+	laterPerRound = 4
+)
 
 // Feed claims tasks for the lanes, until ctx ends or the queue fails.
 func (f *Frontier) Feed(ctx context.Context) error {
-	var poll <-chan time.Time
+	var poll, recount <-chan time.Time
 	for {
+		if recount == nil && f.recount() {
+			recount = time.After(recountInterval)
+		}
 		started := time.Now()
 		if err := f.scanHosts(ctx); err != nil {
 			return err
@@ -27,6 +35,8 @@ func (f *Frontier) Feed(ctx context.Context) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-f.feeder:
+		case <-recount:
+			recount = nil
 		case <-poll:
 			poll = nil
 			f.mu.Lock()
@@ -50,9 +60,12 @@ func (f *Frontier) scanHosts(ctx context.Context) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, host := range hosts {
-		if l := f.lanes[host]; l != nil && l.hasQueued {
+		switch l := f.lanes[host]; {
+		case l != nil && l.hasQueued:
 			f.askForRefill(l)
-		} else {
+		case l != nil && !l.answering && l.held > 0:
+			// The queue may be listing only what the lane holds. A later scan asks, once the host answers or the lane is gone.
+		default:
 			f.expect(host, math.MinInt)
 		}
 	}
@@ -69,18 +82,22 @@ func (f *Frontier) scanHosts(ctx context.Context) error {
 func (f *Frontier) startScan() (after string, limit int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	free := maxLanes - len(f.lanes)
-	if !f.rescan || free < maxLanes/8 {
+	if !f.rescan || f.isCrowded() {
 		return "", 0
 	}
 	f.rescan = false
-	return f.scannedTo, free
+	return f.scannedTo, f.freeLanes()
 }
 
 // serveLanes does what the lanes have asked for since the last call.
 func (f *Frontier) serveLanes(ctx context.Context) error {
 	f.mu.Lock()
-	toRefill := f.toRefill
+	later := min(len(f.toRefillLater), laterPerRound)
+	toRefill := slices.Concat(f.toRefill, f.toRefillLater[:later])
+	f.toRefillLater = f.toRefillLater[later:]
+	if len(f.toRefillLater) > 0 {
+		f.feeder.Wake()
+	}
 	toGiveBack := f.toGiveBack
 	f.toRefill = nil
 	f.toGiveBack = nil

@@ -16,11 +16,15 @@ import (
 
 // These bound what is in memory, however long the queue is.
 const (
-	maxLanes  = 2048
-	maxWindow = 1024
+	// maxLanes leaves out the lanes that their own host holds up, and maxLanesInAll does not.
+	maxLanes      = 2048
+	maxLanesInAll = 16_384
+	maxWindow     = 1024
 	// maxHeldPerHost includes the tasks that wait for a retry or in another host's lane.
 	maxHeldPerHost = 10_000
 	maxHeld        = 100_000
+	// Lanes that are failing claim no more once maxHeldIfFailing tasks are held, which leaves room for the others.
+	maxHeldIfFailing = maxHeld / 4
 )
 
 // A Queue is where the tasks are stored.
@@ -63,6 +67,8 @@ type Options struct {
 	// HasShare reports whether this worker may ask a host at all. Where it may not,
 	// the host's tasks are left to the other workers.
 	HasShare func(host string) bool
+	// IsHeldUp reports whether a host is slow to answer, or makes its requests wait long.
+	IsHeldUp func(host string) bool
 	// StartLane must start a goroutine that calls Next until that returns nil. It is
 	// called with the frontier locked.
 	StartLane func(*Lane)
@@ -81,8 +87,11 @@ type Frontier struct {
 
 	mu    sync.Mutex // guards the rest, and every Lane
 	lanes map[string]*Lane
-	// toRefill lists the lanes that wait for a claim, and toGiveBack the tasks of hosts without a share.
-	toRefill   []*Lane
+	// heldUp counts the lanes that are marked so.
+	heldUp int
+	// toRefill lists the lanes that wait for a claim, and toRefillLater those of them whose host is new or failing.
+	toRefill, toRefillLater []*Lane
+	// toGiveBack lists the tasks of hosts without a share.
 	toGiveBack []*Task
 	// unhealthy keeps the health of hosts that are down, while they have no lane.
 	unhealthy map[string]*health
@@ -113,7 +122,10 @@ func (f *Frontier) Expect(rows []store.TaskRow) {
 }
 
 func (f *Frontier) expect(host string, priority int) {
-	if f.lanes[host] == nil && len(f.lanes) >= maxLanes {
+	if f.lanes[host] == nil && f.freeLanes() <= 0 {
+		if !f.rescan {
+			f.feeder.Wake()
+		}
 		f.rescan = true
 		return
 	}
@@ -146,7 +158,11 @@ func (f *Frontier) laneOf(host string) *Lane {
 func (f *Frontier) askForRefill(l *Lane) {
 	if !l.refilling && f.claimable(l) > 0 && (l.isLow() || l.isOutranked()) {
 		l.refilling = true
-		f.toRefill = append(f.toRefill, l)
+		if l.answering {
+			f.toRefill = append(f.toRefill, l)
+		} else {
+			f.toRefillLater = append(f.toRefillLater, l)
+		}
 		f.feeder.Wake()
 	}
 }
@@ -155,6 +171,8 @@ func (f *Frontier) askForRefill(l *Lane) {
 func (f *Frontier) claimable(l *Lane) int {
 	// A lane that holds nothing may pass maxHeld, or full lanes would starve it.
 	full := f.held >= maxHeld && l.held > 0
+	// A failing lane still gets the tasks that can show its host to be down.
+	full = full || l.isFailing() && f.held >= maxHeldIfFailing && l.held >= downAfter
 	if !l.hasQueued || full || !f.options.HasShare(l.host) {
 		return 0
 	}
@@ -235,6 +253,7 @@ func (f *Frontier) giveBack(l *Lane) {
 
 func (f *Frontier) retire(l *Lane) {
 	delete(f.lanes, l.host)
+	f.setHeldUp(l, false)
 	if !l.health.isGood() {
 		f.unhealthy[l.host] = l.health
 	}
@@ -257,6 +276,7 @@ func (f *Frontier) Retry(t *Task, due time.Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	t.home.postpone(t, due)
+	t.home.answering = false
 	t.moveTo(t.home)
 }
 
@@ -294,5 +314,5 @@ func (f *Frontier) Finish(t *Task) (hostIdle, allIdle bool) {
 	if home != l {
 		home.changed.Wake()
 	}
-	return len(home.ready) == 0 && !home.refilling, f.held == 0 && len(f.toRefill) == 0
+	return len(home.ready) == 0 && !home.refilling, f.held == 0 && len(f.toRefill)+len(f.toRefillLater) == 0
 }

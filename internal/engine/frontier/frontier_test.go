@@ -100,6 +100,7 @@ func startRig(t *testing.T, maxTasks int64, visit visitFunc) *rig {
 		Queue: r.queue, PollInterval: time.Second, MaxTasks: maxTasks, RetryDelay: time.Second, GiveUpAfter: time.Hour, Log: zerolog.Nop(),
 		PerHost:   func(string) int { return 1 },
 		HasShare:  func(string) bool { return !r.noShare.Load() },
+		IsHeldUp:  func(host string) bool { return strings.HasPrefix(host, "late") },
 		StartLane: func(l *Lane) { running.Go(func() { drive(l) }) },
 	})
 	running.Go(func() { _ = r.Feed(t.Context()) })

@@ -127,6 +127,7 @@ func (f *Frontier) Answered(t *Task, answer Answer) {
 		l.changed.Wake()
 	}
 	l.health.answered(&t.past, answer)
+	l.answering = true
 }
 
 // Failed records that a task's request did not get through. It reports whether that
@@ -141,8 +142,8 @@ func (f *Frontier) Failed(t *Task, failure Failure) (hostsFault bool) {
 	case isDown && !wasDown:
 		f.options.Log.Warn().Str("host", l.host).Err(failure.Cause).Stringer("give_up_after", f.options.GiveUpAfter).
 			Msg("the host is down; its tasks wait while it is probed")
-		// Tasks from further on in the queue make better probes.
-		l.window = maxWindow
+		// Tasks from further on in the queue make better probes, but thousands of hosts cannot each have so many.
+		l.window = max(l.minWindow, min(maxWindow, maxHeldIfFailing/len(f.lanes)))
 		f.askForRefill(l)
 	case wasDown && !isDown:
 		f.options.Log.Error().Str("host", l.host).Err(failure.Cause).Msg("the host stayed down; its remaining tasks fail")

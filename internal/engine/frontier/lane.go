@@ -35,6 +35,11 @@ type Lane struct {
 	// refilling is set from asking for a claim until it has ended.
 	refilling bool
 
+	// answering says that the host has answered since the lane opened, and since its last retry was set.
+	answering bool
+	// heldUp says that the lane did not count against maxLanes when they were last counted.
+	heldUp bool
+
 	window, minWindow int
 	claimedAt         time.Time
 	claimWasFull      bool
@@ -49,6 +54,9 @@ func newLane(host string, perHost int, h *health) *Lane {
 func (l *Lane) Host() string { return l.host }
 
 func (l *Lane) isLow() bool { return len(l.ready) <= l.window/2 }
+
+// isFailing reports whether the host is down, or the last that was heard of it called for a retry.
+func (l *Lane) isFailing() bool { return l.health.isDown() || !l.answering && len(l.postponed) > 0 }
 
 // isOutranked reports whether the queue may hold a higher priority than any that is ready.
 func (l *Lane) isOutranked() bool {
