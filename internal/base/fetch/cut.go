@@ -11,8 +11,8 @@ type cutKey struct{}
 
 // A cutter lets a dial find the request that it was started for.
 type cutter struct {
-	request context.Context
-	trace   httptrace.ClientTrace
+	parent, request context.Context
+	trace           httptrace.ClientTrace
 	// connected says that the request has a connection, so that its dial may now serve another.
 	connected atomic.Bool
 }
@@ -21,10 +21,18 @@ type cutter struct {
 // it is still opening, which net/http would keep until the timeout. Call cut in any case.
 func WithCut(parent context.Context) (ctx context.Context, cut func()) {
 	ctx, cancel := context.WithCancel(parent)
-	c := &cutter{request: ctx}
+	c := &cutter{parent: parent, request: ctx}
 	c.trace.GetConn = func(string) { c.connected.Store(false) }
 	c.trace.GotConn = func(httptrace.GotConnInfo) { c.connected.Store(true) }
 	return httptrace.WithClientTrace(context.WithValue(ctx, cutKey{}, c), &c.trace), cancel
+}
+
+// withoutCut returns a context for work that other requests share, which one request's cut must not end.
+func withoutCut(ctx context.Context) context.Context {
+	if c, ok := ctx.Value(cutKey{}).(*cutter); ok {
+		return c.parent
+	}
+	return ctx
 }
 
 // dialUntilCut dials, and gives up the dial or the handshakes after it if the request ends without a connection.

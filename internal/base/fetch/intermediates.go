@@ -119,7 +119,7 @@ func (c *Client) issuer(ctx context.Context, address string, trust Trust, proxy 
 		if known {
 			return fetched, nil
 		}
-		fetched.certificate, fetched.err = c.fetchCertificate(ctx, &Request{URL: address, Trust: trust}, proxy)
+		fetched.certificate, fetched.err = c.fetchCertificate(withoutCut(ctx), &Request{URL: address, Trust: trust}, proxy)
 		if fetched.err == nil || IsPermanent(fetched.err) {
 			c.issuers.store(key, fetched)
 		}
