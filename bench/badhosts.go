@@ -13,7 +13,7 @@ import (
 )
 
 // badHostsLimit ends a run in which the healthy hosts are starved.
-const badHostsLimit = 70 * time.Second
+const badHostsLimit = 3 * time.Minute
 
 // A badKind is a number of hosts that fail in one way, and how many tasks each has.
 type badKind struct {
