@@ -55,7 +55,7 @@ func (l *loader) inheritFrom(extends strict.Value, chain []string) inheritance {
 }
 
 var (
-	selectorKinds = []string{"css", "xpath", "value", "header"}
+	selectorKinds = []string{"css", "xpath", "value", "header", "label", "pairs"}
 	bodyKinds     = []string{"form", "body"}
 )
 

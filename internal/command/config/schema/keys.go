@@ -190,6 +190,8 @@ func selectorKeys() Keys {
 		"json":   text.says("A path into JSON: the page's, or that which the match holds."),
 		"re":     text.says("A regular expression. Its first group is the value."),
 		"value":  anything.says("A template or a constant, in place of a selector."),
+		"label":  text.says("The value that stands with this label: the next cell, the dd, or the rest of the line."),
+		"pairs":  text.says("A CSS selector. It gives an object of that element's labels and values."),
 		"header": text.says("A header of the response."),
 		"rel":    text.says(`With header = "Link", the relation whose URL is wanted.`),
 		"from":   choice("page").says("Start at the page, not at the match of each."),
