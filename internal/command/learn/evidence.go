@@ -42,6 +42,13 @@ func (e Evidence) Convinces() bool {
 	return isBorneOut && 3*(e.Empty+e.Stale) <= compared
 }
 
+// Beats reports whether a field does so much better than the one in use that it should replace it.
+func (e Evidence) Beats(current Evidence) bool {
+	gain := e.Confirmed() - current.Confirmed()
+	filled := current.Empty + current.Stale - e.Empty - e.Stale
+	return (gain >= 0 && filled > 0 && gain+current.Stale > 0) || 3*gain > e.Compared()
+}
+
 // Check returns how a field does on one sample. Field is what was compiled.
 func (g *Goal) Check(field *Field, compiled *rules.Field, sample Sample) Evidence {
 	value, match := compiled.Read(sample.Scope.Page, sample.Scope.Node)
@@ -52,11 +59,11 @@ func (g *Goal) judge(field *Field, sample Sample, value gjson.Result, match spid
 	element := match.Owner().Element()
 	minds := g.Stored && !g.Struck && element != nil && looksLikePrice(sample.Value)
 	switch {
-	case spider.Blank(sample.Value) && spider.Blank(value):
+	case spider.Blank(sample.Value) && spider.Blank(value), field.Type == "bool" && !sample.Value.Bool() && !value.Bool():
 		return Evidence{}
 	case spider.Blank(sample.Value):
 		return Evidence{New: 1}
-	case spider.Blank(value):
+	case spider.Blank(value), field.Type == "bool" && sample.Value.Bool() && !value.Bool():
 		return Evidence{Empty: 1}
 	case minds && sample.Scope.isStruck(element) && len(sample.Scope.pricesBeside(element)) > 0:
 		return Evidence{Stale: 1}

@@ -16,15 +16,16 @@ import (
 
 // A Field is a selector and how its match is read, in the config's own keys.
 type Field struct {
-	CSS, XPath, Label, JSON, Value, Re string
-	Type, Decimal, Layout              string
-	All, FromPage                      bool
+	CSS, XPath, Label, Pairs, JSON, Value, Re string
+	Type, Decimal, Layout                     string
+	All, FromPage                             bool
 }
 
 // Keys returns the keys that are set, each with its value as TOML.
 func (f Field) Keys() (keys []Key) {
 	for _, key := range []Key{
-		{"css", f.CSS}, {"xpath", f.XPath}, {"label", f.Label}, {"json", f.JSON}, {"value", f.Value}, {"re", f.Re},
+		{"css", f.CSS}, {"xpath", f.XPath}, {"label", f.Label}, {"pairs", f.Pairs},
+		{"json", f.JSON}, {"value", f.Value}, {"re", f.Re},
 		{"type", f.Type}, {"decimal", f.Decimal}, {"layout", f.Layout},
 	} {
 		if key.Value != "" {
@@ -60,6 +61,13 @@ func Inline(keys []Key) string {
 
 // Quote writes a text from a page as a TOML string in which the config expands no variable.
 func Quote(text string) string { return strict.Quote(strings.ReplaceAll(text, "${", "$${")) }
+
+// Selector returns the field without the keys that say how its match is read.
+func (f Field) Selector() Field {
+	f = f.reading(Field{})
+	f.All = false
+	return f
+}
 
 // reading returns the field with the keys of another that say how a match is read.
 func (f Field) reading(other Field) Field {

@@ -75,27 +75,36 @@ func (g *LinkGoal) Find(scopes []*Scope) (field Field, known int) {
 	return field, known
 }
 
+// A Link is a match that makes a request.
+type Link struct {
+	// Scope is the match, where the fields that it carries start.
+	Scope   *Scope
+	Request string
+	IsKnown bool
+}
+
+// Links returns those that a selector gives in a scope, each request once.
+func (g *LinkGoal) Links(selector *rules.Field, scope *Scope) (links []Link) {
+	seen := map[string]bool{"": true}
+	for _, match := range selector.Matches(scope.Page, scope.Node) {
+		if request, isKnown := g.Leads(scope, strings.TrimSpace(match.Href())); !seen[request] {
+			seen[request] = true
+			links = append(links, Link{Scope: scope.part(match.Owner()), Request: request, IsKnown: isKnown})
+		}
+	}
+	return links
+}
+
 // CountKnown counts the known requests that a selector gives in the scopes.
 func (g *LinkGoal) CountKnown(selector *rules.Field, scopes []*Scope) (count int) {
 	for _, scope := range scopes {
-		for _, isKnown := range g.requests(selector, scope) {
-			if isKnown {
+		for _, link := range g.Links(selector, scope) {
+			if link.IsKnown {
 				count++
 			}
 		}
 	}
 	return count
-}
-
-// requests returns those that a selector makes in a scope, and whether each is known.
-func (g *LinkGoal) requests(selector *rules.Field, scope *Scope) map[string]bool {
-	made := map[string]bool{}
-	for _, match := range selector.Matches(scope.Page, scope.Node) {
-		if request, isKnown := g.Leads(scope, strings.TrimSpace(match.Href())); request != "" {
-			made[request] = isKnown
-		}
-	}
-	return made
 }
 
 func (g *LinkGoal) linksOf(scope *Scope) linkSet {
@@ -149,7 +158,7 @@ func (g *LinkGoal) mainGroup(scope *Scope, known []spot) (group []spot) {
 			if isKnown {
 				requests[request] = true
 			}
-			if isKnown || (request != "" && urlShape(at.text) == urlShape(first.text)) {
+			if isKnown || (request != "" && URLShape(at.text) == URLShape(first.text)) {
 				peers = append(peers, at)
 			}
 		}
@@ -166,8 +175,8 @@ var (
 	urlValue = regexp.MustCompile(`=[^&]*|\d+`)
 )
 
-// urlShape leaves of a link what it shares with links to the same kind of page.
-func urlShape(link string) string {
+// URLShape leaves of a link what it shares with links to the same kind of page.
+func URLShape(link string) string {
 	link, _, _ = strings.Cut(link, "#")
 	return urlName.ReplaceAllString(urlValue.ReplaceAllString(strings.TrimSuffix(link, "/"), ""), "$1$2")
 }
@@ -192,7 +201,10 @@ func (g *LinkGoal) suggest(set *linkSet) (candidates []candidate) {
 
 // misfit is the cost of a selector's missing links and of its surplus ones in one scope.
 func (g *LinkGoal) misfit(selector *rules.Field, set *linkSet) float64 {
-	made := g.requests(selector, set.scope)
+	made := map[string]bool{}
+	for _, link := range g.Links(selector, set.scope) {
+		made[link.Request] = link.IsKnown
+	}
 	missing := 0.0
 	for request := range set.known {
 		if _, isMade := made[request]; !isMade && !set.wanted[request] && !g.Paging {

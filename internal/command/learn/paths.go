@@ -15,6 +15,8 @@ type candidate struct {
 	Field
 	cost   float64
 	family family
+	// seed is the index of the sample that suggested it.
+	seed int
 }
 
 // A family is a way to find a value. Candidates of one family tend to fail together.

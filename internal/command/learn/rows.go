@@ -109,7 +109,7 @@ func better(best, other *rowGuess) *rowGuess {
 
 func countValues(goals Goals, item spider.Fields) (count int) {
 	for _, goal := range goals {
-		if !spider.Blank(item.Get(goal.Name)) {
+		if value := item.Get(goal.Name); !spider.Blank(value) && !value.IsObject() && goal.Reading.Type != "bool" {
 			count++
 		}
 	}
@@ -189,6 +189,9 @@ func (r *rowGuess) selector(page *Scope, zone *time.Location) []Field {
 	}
 	wanted := map[*html.Node]bool{}
 	for _, peer := range peersOf(r.model) {
+		if !contains(page.root(), peer) {
+			continue
+		}
 		// A header row has no link where the others have, and a spacer has no text.
 		lacksLink := hasLink(r.model) && !hasLink(peer) && elementBefore(peer) == nil && peer.DataAtom == atom.Tr
 		isSpacer := countTexts(r.model) > 0 && countTexts(peer) == 0
@@ -198,7 +201,7 @@ func (r *rowGuess) selector(page *Scope, zone *time.Location) []Field {
 	}
 	var best []Field
 	lowest := math.Inf(1)
-	for _, c := range cheapest(rowCandidates(r.model), 400) {
+	for _, c := range cheapest(rowCandidates(r.model, page.root()), 400) {
 		compiled, err := rules.CompileField(c.TOML(), zone)
 		if err != nil || c.cost >= lowest {
 			continue
@@ -236,7 +239,7 @@ func misfit(matches spider.Nodes, wanted map[*html.Node]bool) float64 {
 }
 
 // rowCandidates suggests selectors for a row by its names, and by what it holds.
-func rowCandidates(row *html.Node) (candidates []candidate) {
+func rowCandidates(row, root *html.Node) (candidates []candidate) {
 	var inner []step
 	for n := range row.Descendants() {
 		if isElement(n) && len(inner) < 40 {
@@ -245,7 +248,7 @@ func rowCandidates(row *html.Node) (candidates []candidate) {
 	}
 	slices.SortStableFunc(inner, func(a, b step) int { return cmp.Compare(a.cost, b.cost) })
 	inner = slices.Compact(inner)
-	for _, c := range cssCandidates(row, nil, "") {
+	for _, c := range cssCandidates(row, root, "") {
 		if c.family != byName {
 			continue
 		}
@@ -257,7 +260,7 @@ func rowCandidates(row *html.Node) (candidates []candidate) {
 	}
 	// Where nothing has a name, the list is found by its position.
 	if list := row.Parent; isElement(list) {
-		for _, c := range slices.Concat(cheapest(cssCandidates(list, nil, ""), 30), chains(list, nil, "")) {
+		for _, c := range slices.Concat(cheapest(cssCandidates(list, root, ""), 30), chains(list, root, "")) {
 			candidates = append(candidates, candidate{Field: Field{CSS: c.CSS + " > " + stepsFor(row, "")[0].css}, cost: c.cost + 1})
 		}
 	}

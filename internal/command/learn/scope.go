@@ -33,6 +33,16 @@ func (s *Scope) Select(selector *rules.Field) (scopes []*Scope) {
 	return scopes
 }
 
+// Texts lists the scope's texts, attributes and JSON values.
+func (s *Scope) Texts() (texts []string) {
+	for _, at := range s.allSpots() {
+		if at.kind != inURL {
+			texts = append(texts, at.text)
+		}
+	}
+	return texts
+}
+
 func (s *Scope) part(node spider.Node) *Scope {
 	return &Scope{Page: s.Page, Node: node, whole: s.page()}
 }

@@ -76,6 +76,10 @@ func (g *Goal) try(c candidate, samples []Sample) (t *trial, fits bool) {
 	if err != nil {
 		return nil, false
 	}
+	// Most candidates match something else first, which their own sample shows at once.
+	if g.Check(&c.Field, compiled, samples[c.seed]).Confirmed() == 0 && c.Type != "bool" {
+		return nil, false
+	}
 	t = &trial{candidate: c, compiled: compiled}
 	var tally Evidence
 	for _, sample := range samples {

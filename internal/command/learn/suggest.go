@@ -19,19 +19,28 @@ const (
 
 // suggest returns candidates from the spots at which the samples' values stand.
 func (g *Goal) suggest(samples []Sample) (candidates []candidate) {
+	if g.Reading.Type == "bool" {
+		return g.suggestFlags(samples)
+	}
 	seeds := 0
-	for _, sample := range samples {
+	for i, sample := range samples {
 		if seeds == maxSeeds {
 			break
 		}
 		own := g.suggestInside(sample.Scope, sample.Value)
+		if sample.Value.IsObject() && sample.Scope.root() != nil {
+			own = g.suggestPairs(sample)
+		}
 		if len(own) == 0 && !sample.Scope.isPage() {
 			own = g.suggestOutside(sample.Scope, sample.Value)
 		}
 		if len(own) > 0 {
 			seeds++
 		}
-		candidates = append(candidates, own...)
+		for _, c := range own {
+			c.seed = i
+			candidates = append(candidates, c)
+		}
 	}
 	return candidates
 }
@@ -40,6 +49,9 @@ func (g *Goal) suggest(samples []Sample) (candidates []candidate) {
 func (g *Goal) findFirst(scope *Scope, value gjson.Result) []finding {
 	if value.IsArray() {
 		value = value.Get("0")
+	}
+	if value.IsObject() || g.Reading.Type == "bool" {
+		return nil
 	}
 	findings := g.find(scope, value)
 	return findings[:min(len(findings), maxFindings)]

@@ -257,6 +257,9 @@ func (g *Goal) isSame(field *Field, got, want gjson.Result) bool {
 	if want.IsArray() {
 		return got.IsArray() && slices.EqualFunc(got.Array(), want.Array(), func(a, b gjson.Result) bool { return g.isSame(field, a, b) })
 	}
+	if want.IsObject() && field.Pairs != "" {
+		return isSamePairs(got, want)
+	}
 	wanted := spider.TextOf(want)
 	switch {
 	case spider.Blank(got), g.Stored && got.Type != want.Type:

@@ -91,6 +91,7 @@ func (r *Rules) compileRule(name string, t *strict.Table) *rule {
 			rule.follows = append(rule.follows, f)
 		case rule.merge == nil:
 			rule.merge = f
+			rule.mergeIndex = len(rule.follows)
 		default:
 			value.Errorf("an item can go on to one page only; put the next merge in that page's rule")
 		}

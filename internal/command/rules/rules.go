@@ -35,6 +35,8 @@ type rule struct {
 	fields  []*field // with those of include
 	follows []*follow
 	merge   *follow // leads to the page that completes each item
+	// mergeIndex is the place of merge among the follows in the config.
+	mergeIndex int
 
 	expect, gone *condition
 	paginate     *paginator

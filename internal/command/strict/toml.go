@@ -28,17 +28,17 @@ func (v Value) TOML(header ...string) string { return Style{}.TOML(v, header...)
 func (s Style) TOML(table Value, header ...string) string {
 	var names []string
 	for _, name := range header {
-		names = append(names, quoteKey(name))
+		names = append(names, QuoteKey(name))
 	}
 	var text strings.Builder
 	text.WriteString("[" + strings.Join(names, ".") + "]\n")
 	for key, value := range table.Unread().Table().Rest() {
 		if !value.IsTable() || len(value.Table().Keys()) == 0 {
-			text.WriteString(s.line(quoteKey(key), value))
+			text.WriteString(s.line(QuoteKey(key), value))
 			continue
 		}
 		for inner, value := range value.Table().Rest() {
-			text.WriteString(s.line(quoteKey(key)+"."+quoteKey(inner), value))
+			text.WriteString(s.line(QuoteKey(key)+"."+QuoteKey(inner), value))
 		}
 	}
 	return text.String()
@@ -52,8 +52,8 @@ func (s Style) line(key string, value Value) string {
 	return line + "\n"
 }
 
-// quoteKey puts a key in quotes if TOML needs them.
-func quoteKey(key string) string {
+// QuoteKey puts a key in quotes if TOML needs them.
+func QuoteKey(key string) string {
 	if bareKey.MatchString(key) {
 		return key
 	}
@@ -71,7 +71,7 @@ func (s Style) inline(v Value) string {
 		return Quote(raw)
 	case *object:
 		for key, value := range v.Table().Rest() {
-			parts = append(parts, quoteKey(key)+" = "+s.inline(value))
+			parts = append(parts, QuoteKey(key)+" = "+s.inline(value))
 		}
 		return "{ " + strings.Join(parts, ", ") + " }"
 	case []*node:
