@@ -43,7 +43,8 @@ type Cluster struct {
 	claims                            *mongo.Collection
 	workers, leaders, pauses, formats *mongo.Collection
 
-	lease *lease
+	lease    *lease
+	sessions sessionPool
 }
 
 // Connect checks the server, and makes or migrates the collections if need be. It
@@ -95,6 +96,7 @@ func newCluster(uri string, migrations migrationList) (*Cluster, error) {
 	}
 	c.claims = c.tasks.Clone(options.Collection().SetReadConcern(readconcern.Local()).SetWriteConcern(writeconcern.W1()))
 	c.lease = newLease(c)
+	c.sessions.cluster = c
 	return c, nil
 }
 
@@ -133,6 +135,7 @@ func (c *Cluster) checkServer(ctx context.Context) error {
 
 // Close ends the lease, which frees this worker's tasks at once. Close the stores first.
 func (c *Cluster) Close() error {
+	c.sessions.close()
 	c.lease.end()
 	mongodb.Close(context.Background(), c.db)
 	return nil

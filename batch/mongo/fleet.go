@@ -3,6 +3,7 @@ package mongo
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -13,7 +14,7 @@ import (
 )
 
 // Now implements store.Shared.
-func (s *Store) Now() time.Time { return time.Now().Add(time.Duration(s.lease.skew.Load())) }
+func (s *Store) Now() time.Time { return s.lease.now() }
 
 // Join implements store.Shared. It writes its own rules before it reads those of others,
 // so of two workers that differ at least one sees the other.
@@ -21,16 +22,16 @@ func (s *Store) Join(ctx context.Context, rules string) (leave func(), err error
 	if err := s.checkOpen(); err != nil {
 		return nil, err
 	}
-	duty := Duty{Spider: s.stream.Spider, Rules: rules}
+	member := membership{Spider: s.stream.Spider, Rules: rules}
 	leave = func() {
 		ctx, cancel := context.WithTimeout(context.Background(), renewInterval)
 		defer cancel()
 		// If this write fails, the next renewal carries the change.
-		_ = s.lease.change(ctx, func(w *Worker) { w.removeDuty(duty) })
+		_ = s.lease.leave(ctx, member)
 	}
-	err = s.lease.change(ctx, func(w *Worker) { w.Duties = append(w.Duties, duty) })
+	err = s.lease.join(ctx, member)
 	if err == nil {
-		err = s.refuseOtherRules(ctx, duty)
+		err = s.refuseOtherRules(ctx, member)
 	}
 	if err != nil {
 		leave()
@@ -40,13 +41,13 @@ func (s *Store) Join(ctx context.Context, rules string) (leave func(), err error
 }
 
 // refuseOtherRules returns a *store.MismatchError if a running worker has other rules for the spider.
-func (s *Store) refuseOtherRules(ctx context.Context, duty Duty) error {
-	otherRules := bson.M{"spider": duty.Spider, "rules": bson.M{"$ne": duty.Rules}}
-	other, err := s.findRenewingWorker(ctx, bson.M{"duties": bson.M{"$elemMatch": otherRules}})
+func (s *Store) refuseOtherRules(ctx context.Context, member membership) error {
+	otherRules := bson.M{"spider": member.Spider, "rules": bson.M{"$ne": member.Rules}}
+	other, err := s.findRenewingWorker(ctx, bson.M{"memberships": bson.M{"$elemMatch": otherRules}})
 	if err != nil || other == nil {
 		return err
 	}
-	return &store.MismatchError{Spider: duty.Spider, Other: other.String()}
+	return &store.MismatchError{Spider: member.Spider, Other: other.String()}
 }
 
 // Crawling implements store.Shared.
@@ -55,8 +56,9 @@ func (s *Store) Crawling(ctx context.Context, number int) error {
 		return err
 	}
 	return s.lease.change(ctx, func(w *Worker) {
-		if duty := w.duty(s.stream.Spider); duty != nil {
-			duty.Batch = number
+		w.Duties = slices.DeleteFunc(w.Duties, func(d Duty) bool { return d.Spider == s.stream.Spider })
+		if number != 0 {
+			w.Duties = append(w.Duties, Duty{Spider: s.stream.Spider, Batch: number})
 		}
 	})
 }
@@ -87,7 +89,7 @@ func (s *Store) readFleet(ctx context.Context, current *term) (store.Fleet, erro
 		return fleet, err
 	}
 	// A worker whose lease has expired counts until it is reaped, since it may only be slow.
-	find := options.Find().SetSort(ascending("_id")).SetProjection(bson.M{"sessions": 0})
+	find := options.Find().SetSort(ascending("_id")).SetProjection(bson.M{"sessions": 0, "memberships": 0})
 	workers, err := findAll[Worker](ctx, s.workers, bson.M{}, find)
 	if err != nil {
 		return fleet, err

@@ -35,10 +35,13 @@ type lease struct {
 	// writing is held for a renewal, which may last as long as an outage.
 	writing chan struct{}
 
-	mu            sync.Mutex // guards self and stopHeartbeat
-	self          Worker
-	stopHeartbeat context.CancelFunc
-	heartbeats    sync.WaitGroup
+	mu          sync.Mutex // guards all below but heartbeats
+	self        Worker
+	memberships memberships
+	// edits counts the changes to the document, and editsWritten those that the server has.
+	edits, editsWritten int
+	stopHeartbeat       context.CancelFunc
+	heartbeats          sync.WaitGroup
 }
 
 // A term is the time from taking the lease to losing it. A worker that finds its lease
@@ -70,6 +73,9 @@ func newLease(c *Cluster) *lease {
 
 func (l *lease) setClock(server time.Time) { l.skew.Store(int64(time.Until(server))) }
 
+// now is the server's clock, as near as this worker knows it.
+func (l *lease) now() time.Time { return time.Now().Add(time.Duration(l.skew.Load())) }
+
 // term returns the current term, and starts one if there is none.
 func (l *lease) term(ctx context.Context) (*term, error) {
 	if current := l.current.Load(); current != nil {
@@ -80,29 +86,44 @@ func (l *lease) term(ctx context.Context) (*term, error) {
 }
 
 // edit changes the worker's document in memory. The next renewal writes it.
-func (l *lease) edit(edit func(*Worker)) {
+// It returns the number of the edit.
+func (l *lease) edit(edit func(*Worker)) int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	edit(&l.self)
+	l.edits++
+	return l.edits
 }
 
-// change edits the worker's document and writes it now. If that fails, the edit goes
-// with the next renewal.
+// change edits the worker's document and writes it now. Edits that wait together share one
+// write. If that fails, the edit goes with the next renewal.
 func (l *lease) change(ctx context.Context, edit func(*Worker)) error {
-	l.edit(edit)
-	return l.renew(ctx)
+	number := l.edit(edit)
+	return l.renewUnless(ctx, func() bool {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		return l.editsWritten >= number && l.current.Load() != nil
+	})
 }
 
 // renew writes the worker's document now, and from then on every renewInterval.
 func (l *lease) renew(ctx context.Context) error {
+	return l.renewUnless(ctx, func() bool { return false })
+}
+
+// renewUnless asks isWritten once no other write is under way.
+func (l *lease) renewUnless(ctx context.Context, isWritten func() bool) error {
 	l.startHeartbeat()
 	select {
 	case l.writing <- struct{}{}:
 		defer func() { <-l.writing }()
-		return l.cluster.retry(ctx, func() error { return l.extendOrStartTerm(ctx) })
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	if isWritten() {
+		return nil
+	}
+	return l.cluster.retry(ctx, func() error { return l.extendOrStartTerm(ctx) })
 }
 
 func (l *lease) extendOrStartTerm(ctx context.Context) error {
@@ -129,23 +150,33 @@ func (l *lease) extendOrStartTerm(ctx context.Context) error {
 	return nil
 }
 
-// write replaces the worker's document, and stamps it with the server's time.
+// write updates the worker's document, and stamps it with the server's time.
 func (l *lease) write(ctx context.Context, id string, how *options.FindOneAndUpdateOptionsBuilder) error {
 	l.mu.Lock()
 	self := l.self
 	self.Duties = slices.Clone(self.Duties)
 	self.Sessions = slices.Clone(self.Sessions)
+	edits := l.edits
+	version := l.memberships.version(id)
+	fields := bson.M{"renewed": "$$NOW"}
+	if version != l.memberships.written {
+		fields["memberships"] = bson.M{"$literal": append([]membership{}, l.memberships.list...)}
+	}
 	l.mu.Unlock()
 	self.ID = id
 
-	stamped := bson.M{"$mergeObjects": bson.A{bson.M{"$literal": self}, bson.M{"renewed": "$$NOW"}}}
-	how.SetReturnDocument(options.After)
+	stamped := bson.M{"$mergeObjects": bson.A{"$$ROOT", bson.M{"$literal": self}, fields}}
+	how.SetReturnDocument(options.After).SetProjection(bson.M{"renewed": 1})
 	var written Worker
 	err := l.cluster.workers.FindOneAndUpdate(ctx, bson.M{"_id": id}, bson.A{bson.M{"$replaceWith": stamped}}, how).Decode(&written)
 	if err != nil {
 		return err
 	}
 	l.setClock(written.Renewed)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.editsWritten = edits
+	l.memberships.written = version
 	return nil
 }
 

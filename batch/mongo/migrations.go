@@ -19,7 +19,7 @@ var migrations = migrationList{
 	// Format 1.
 	{createCollections, createIndexes},
 	// Format 2. The fence must stay its first step.
-	{fenceFormat1},
+	{fenceFormat1, indexAnnouncements},
 }
 
 // These indexes of tasks are sparse. One holds only the queued tasks, and the other only

@@ -3,7 +3,6 @@ package mongo
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -29,7 +28,7 @@ type Store struct {
 	// claimTerm is the term that holds the tasks claimed since the last Release.
 	claimTerm atomic.Pointer[term]
 
-	// writing is held for a transaction, and guards session.
+	// writing is held for a transaction, and guards session, which is nil after one that succeeded.
 	writing chan struct{}
 	session *mongo.Session
 }
@@ -52,10 +51,7 @@ func (s *Store) Close() error {
 	if s.session == nil {
 		return nil
 	}
-	s.lease.edit(func(w *Worker) {
-		w.Sessions = slices.DeleteFunc(w.Sessions, func(id bson.Raw) bool { return slices.Equal(id, s.session.ID()) })
-	})
-	s.session.EndSession(context.Background())
+	s.sessions.end(s.session)
 	s.session = nil
 	return nil
 }
@@ -100,22 +96,20 @@ func (s *Store) Update(ctx context.Context, write func(store.Tx) error) error {
 		return err
 	}
 	if s.session == nil {
-		if err := s.startSession(ctx); err != nil {
+		session, err := s.sessions.take(ctx)
+		if err != nil {
 			return err
 		}
+		s.session = session
 	}
 	inSession := mongo.NewSessionContext(ctx, s.session)
-	return s.retry(ctx, func() error { return s.transact(inSession, write) })
-}
-
-// startSession lists the new session in the lease, so that it is killed if this worker dies.
-func (s *Store) startSession(ctx context.Context) error {
-	session, err := s.db.Client().StartSession()
-	if err != nil {
+	if err := s.retry(ctx, func() error { return s.transact(inSession, write) }); err != nil {
+		// The store keeps the session, whose next transaction aborts this one if that is still open.
 		return err
 	}
-	s.session = session
-	return s.lease.change(ctx, func(w *Worker) { w.Sessions = append(w.Sessions, session.ID()) })
+	s.sessions.giveBack(s.session)
+	s.session = nil
+	return nil
 }
 
 var (

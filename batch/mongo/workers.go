@@ -33,10 +33,9 @@ type Worker struct {
 
 func (w *Worker) String() string { return fmt.Sprintf("process %d on %s", w.PID, w.Host) }
 
-// A Duty is what a worker does for one spider.
+// A Duty is what a worker is doing for one spider. An idle spider gives none.
 type Duty struct {
 	Spider string `bson:"spider"`
-	Rules  string `bson:"rules"`
 	// Batch is the number of the batch that the worker is fetching pages for, or 0.
 	Batch int  `bson:"batch"`
 	Leads bool `bson:"-"`
@@ -50,15 +49,7 @@ func (w *Worker) duty(spider string) *Duty {
 	return nil
 }
 
-// removeDuty removes one duty that has the same spider and rules.
-func (w *Worker) removeDuty(duty Duty) {
-	at := slices.IndexFunc(w.Duties, func(d Duty) bool { return d.Spider == duty.Spider && d.Rules == duty.Rules })
-	if at >= 0 {
-		w.Duties = slices.Delete(w.Duties, at, at+1)
-	}
-}
-
-// markLeader notes that the worker leads a spider, which it may do without having joined it.
+// markLeader notes that the worker leads a spider, which it may do without fetching pages for it.
 func (w *Worker) markLeader(spider string) {
 	if w.duty(spider) == nil {
 		w.Duties = append(w.Duties, Duty{Spider: spider})
@@ -81,7 +72,7 @@ func (c *Cluster) Workers(ctx context.Context) (workers []Worker, err error) {
 		if err != nil {
 			return err
 		}
-		workers, err = findAll[Worker](ctx, c.workers, leaseIsLive, options.Find().SetSort(ascending("started", "_id")))
+		workers, err = findAll[Worker](ctx, c.workers, leaseIsLive, options.Find().SetSort(ascending("started", "_id")).SetProjection(noMemberships))
 		return err
 	})
 	workers = slices.DeleteFunc(workers, func(w Worker) bool { return w.LockOnly })
@@ -102,7 +93,7 @@ func (c *Cluster) findRenewingWorker(ctx context.Context, filter bson.M) (*Worke
 	for {
 		var workers []Worker
 		err := c.retry(ctx, func() (err error) {
-			workers, err = findAll[Worker](ctx, c.workers, bson.M{"$and": bson.A{leaseIsLive, filter}})
+			workers, err = findAll[Worker](ctx, c.workers, bson.M{"$and": bson.A{leaseIsLive, filter}}, options.Find().SetProjection(noMemberships))
 			return err
 		})
 		if err != nil || len(workers) == 0 {

@@ -71,7 +71,7 @@ func (s *Store) ledError(ctx context.Context) error {
 	return &store.LedError{Spider: s.stream.Spider, Leader: cmp.Or(leader, "another process")}
 }
 
-// freeCache gives back the writer's memory, since `serve` keeps every spider's store
+// freeCache gives back the writer's memory, since a program may keep the store
 // open between batches. Nothing is lost if it fails.
 func (s *Store) freeCache() {
 	_ = s.withConn(context.Background(), s.writer, func(c *conn) error {

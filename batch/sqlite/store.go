@@ -137,6 +137,9 @@ func (s *Store) Update(ctx context.Context, write func(store.Tx) error) error {
 			return err
 		}
 		s.claims.finish(t.finished)
+		if t.announces {
+			s.announce()
+		}
 		return nil
 	})
 }

@@ -11,7 +11,8 @@ type tx struct {
 	reader
 	claims *claims
 	// finished has the tickets to take out of claims once the transaction has committed.
-	finished []int64
+	finished  []int64
+	announces bool
 }
 
 // each runs write for every row, until one fails.

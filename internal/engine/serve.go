@@ -3,166 +3,179 @@ package engine
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	"github.com/rs/zerolog"
 
 	"github.com/recrawl/recrawl/batch/store"
 	"github.com/recrawl/recrawl/extensions"
+	"github.com/recrawl/recrawl/internal/base/backoff"
 	"github.com/recrawl/recrawl/internal/base/wake"
 	"github.com/recrawl/recrawl/internal/engine/schedule"
 	"github.com/recrawl/recrawl/internal/engine/state"
 )
 
-const (
-	// servePoll is how soon Serve notices what other processes did.
-	servePoll = 500 * time.Millisecond
-	// deliveryPoll is how soon a leader that only waits for subscribers notices that they are up to date.
-	deliveryPoll = 100 * time.Millisecond
-	// waitAfterFailure is the wait after a failure of the store.
-	waitAfterFailure = 5 * time.Second
-)
+// servePoll is how soon Serve notices what other processes did.
+const servePoll = 500 * time.Millisecond
+
+// RetryBackoff spaces out the tries of a spider that cannot be served.
+var RetryBackoff = backoff.Policy{First: time.Second, Limit: 8 * time.Second}
 
 // Serve opens batches on the job's schedule and runs every batch that is open,
 // until ctx ends. It logs failures and tries again.
 func Serve(ctx context.Context, s store.Store, job *Job) error {
-	leave, err := joinFleet(ctx, s, job)
+	// A store alone has no watcher, so it is polled.
+	alone := NewSupervisor(1)
+	alone.idleWait = func() time.Duration { return servePoll }
+	logFailure := func(err error) {
+		if err != nil {
+			job.Log.Error().Err(err).Msg("trying again shortly")
+		}
+	}
+	return alone.Add(s.Stream().Spider, "", logFailure).Serve(ctx, job, func() (store.Store, error) { return s, nil })
+}
+
+// Serve is like the function Serve, and calls open for the store when its turn has come.
+// It returns an error only if it cannot begin, and may then be called again.
+func (s *Supervised) Serve(ctx context.Context, job *Job, open func() (store.Store, error)) error {
+	calledAt := time.Now()
+	var spiderStore store.Store
+	var leave func()
+	err := inTurn(ctx, s.supervisor.joins, func() (err error) {
+		spiderStore, err = open()
+		if err != nil {
+			return err
+		}
+		leave, err = joinFleet(ctx, spiderStore, job)
+		return err
+	})
 	if err != nil {
 		return err
 	}
 	defer leave()
-	// A new subscriber starts from now, which must be before the first slot.
-	for name := range job.Subscribers {
-		if _, err := state.NewJournal(s).OpenCursor(ctx, name); err != nil {
-			return err
-		}
+	// A slot that comes while the spider waits to begin is on time.
+	since := store.Now(spiderStore).Add(-time.Since(calledAt))
+	srv := &server{Supervised: s, store: spiderStore, job: job, keeper: NewKeeper(spiderStore, job, since), hasWork: wake.New()}
+	if err := srv.begin(ctx); err != nil {
+		return err
 	}
-	srv := &server{store: s, job: job, keeper: NewKeeper(s, job, store.Now(s)), opened: wake.New(), closed: wake.New()}
 	var running sync.WaitGroup
 	defer running.Wait()
-	running.Go(func() { srv.repeat(ctx, srv.closed, srv.keepCalendar) })
-	srv.repeat(ctx, srv.opened, srv.takeRole)
+	running.Go(func() { srv.keepCalendar(ctx) })
+	srv.takeRoles(ctx)
 	return nil
 }
 
-// A server has two loops. One keeps the calendar, and the other runs the batches.
+// A server has two loops. One keeps the calendar and looks for work, and the other does that work.
 type server struct {
+	*Supervised
 	store  store.Store
 	job    *Job
 	keeper *schedule.Keeper
-	// Each loop wakes the other when it has opened or closed a batch.
-	opened, closed wake.Signal
-	hasTakenRole   bool
+	// hasWork wakes the loop that takes roles.
+	hasWork wake.Signal
+	// hasDelivered is set once a relay has run. Until then, subscribers that keep their own position may turn out to lag.
+	hasDelivered atomic.Bool
 }
 
-// repeat calls pass again after the wait that it returns, or when woken.
-func (s *server) repeat(ctx context.Context, woken wake.Signal, pass func(context.Context) (time.Duration, error)) {
-	for ctx.Err() == nil {
-		wait, err := pass(ctx)
-		if err != nil && ctx.Err() == nil {
-			s.job.Log.Error().Err(err).Msg("trying again shortly")
-			wait = waitAfterFailure
+// An outlook is the work that a spider's store holds.
+type outlook struct {
+	newest      state.Record
+	slotWaits   bool
+	hasLaggards bool
+	nextSlot    time.Time // zero if there is none
+}
+
+func (o *outlook) isRunning() bool { return o.newest.State == extensions.Running }
+
+func (o *outlook) hasBatch() bool { return o.isRunning() || o.slotWaits }
+
+// begin places the subscribers and takes the first look.
+func (s *server) begin(ctx context.Context) error {
+	return inTurn(ctx, s.supervisor.looks, func() error {
+		// A new subscriber starts from now, which must be before the first slot.
+		for name := range s.job.Subscribers {
+			if _, err := state.NewJournal(s.store).OpenCursor(ctx, name); err != nil {
+				return err
+			}
 		}
+		return s.look(ctx, s.keeper.ServingSince)
+	})
+}
+
+// keepCalendar looks at the store at each slot and after each change, until ctx ends.
+func (s *server) keepCalendar(ctx context.Context) {
+	wait := s.untilNextLook()
+	failures := 0
+	for {
 		select {
 		case <-ctx.Done():
-		case <-woken:
+			return
+		case <-s.changed:
 		case <-time.After(wait):
 		}
-	}
-}
-
-func (s *server) keepCalendar(ctx context.Context) (time.Duration, error) {
-	next, opened, err := s.keeper.Tick(ctx, store.Now(s.store))
-	if opened {
-		s.opened.Wake()
-	}
-	if next.IsZero() {
-		return servePoll, err
-	}
-	return min(servePoll, next.Sub(store.Now(s.store))), err
-}
-
-// takeRole leads or follows while there is work, so that Run may be called at other times.
-func (s *server) takeRole(ctx context.Context) (time.Duration, error) {
-	newest, lagging, err := s.pending(ctx)
-	// The first time, subscribers that keep their own position may turn out to lag.
-	hasWork := newest.State == extensions.Running || lagging || !s.hasTakenRole
-	if err != nil || !hasWork {
-		return servePoll, err
-	}
-	s.hasTakenRole = true
-	_, err = lead(ctx, s.store, s.job, s.leadBatches)
-	if isLedByAnother(err) {
-		err = nil
-		if shared, ok := s.store.(store.Shared); ok {
-			err = followBatch(ctx, shared, s.job, newest.Number)
+		// A slot is judged by the time at which it was noticed, however long the look has to wait.
+		noticed := store.Now(s.store)
+		err := inTurn(ctx, s.supervisor.looks, func() error { return s.look(ctx, noticed) })
+		switch {
+		case ctx.Err() != nil:
+			return
+		case err != nil:
+			s.setFailure(&s.lookFailure, err)
+			failures++
+			wait = RetryBackoff.Wait(failures)
+		default:
+			failures = 0
+			wait = s.untilNextLook()
 		}
 	}
-	if roleHasEnded(err) {
-		return 0, nil
-	}
-	return servePoll, err
 }
 
-// pending returns the newest batch, and whether any subscriber lags.
-func (s *server) pending(ctx context.Context) (newest state.Record, lagging bool, err error) {
-	newest, err = state.Find(ctx, s.store, state.Newest)
+func (s *server) untilNextLook() time.Duration {
+	wait := s.supervisor.idleWait()
+	if next := s.lastOutlook().nextSlot; !next.IsZero() {
+		return min(wait, next.Sub(store.Now(s.store)))
+	}
+	return wait
+}
+
+// look deals with the slots up to now, and wakes the other loop if there is work.
+func (s *server) look(ctx context.Context, now time.Time) error {
+	next, err := s.keeper.Note(ctx, now)
+	if err != nil {
+		return err
+	}
+	o, err := s.readOutlook(ctx)
+	if err != nil {
+		return err
+	}
+	o.nextSlot = next
+	s.setOutlook(o)
+	s.setFailure(&s.lookFailure, nil)
+	if o.hasBatch() || o.hasLaggards || !s.hasDelivered.Load() {
+		s.hasWork.Wake()
+	} else {
+		s.setFailure(&s.roleFailure, nil) // The work that failed is gone.
+	}
+	return nil
+}
+
+// readOutlook fills in all but the next slot.
+func (s *server) readOutlook(ctx context.Context) (o outlook, err error) {
+	// The calendar comes first, so that a slot whose batch opens meanwhile is seen in one or the other.
+	calendar, err := state.ReadCalendar(ctx, s.store)
+	if err != nil {
+		return o, err
+	}
+	o.slotWaits = !calendar.Waiting.IsZero() && !calendar.Paused()
+	o.newest, err = state.Find(ctx, s.store, state.Newest)
 	if state.IgnoreNoBatch(err) != nil {
-		return newest, false, err
+		return o, err
 	}
 	position, err := state.SlowestPosition(ctx, s.store, s.job.subscriberNames())
 	if err != nil {
-		return newest, false, err
+		return o, err
 	}
 	head, err := state.NewJournal(s.store).Head(ctx)
-	return newest, position < head, err
-}
-
-// leadBatches returns once no batch is running and no subscriber lags.
-func (s *server) leadBatches(ctx context.Context) error {
-	for {
-		newest, lagging, err := s.pending(ctx)
-		switch {
-		case err != nil:
-			return err
-		case newest.State == extensions.Running:
-			if err := s.leadBatch(ctx, newest.Number); err != nil {
-				return err
-			}
-		case lagging:
-			select {
-			case <-ctx.Done():
-				return ctx.Err()
-			case <-s.opened:
-			case <-time.After(deliveryPoll):
-			}
-		default:
-			return nil
-		}
-	}
-}
-
-func (s *server) leadBatch(ctx context.Context, number int) error {
-	if err := leadBatch(ctx, s.store, s.job, number); err != nil {
-		return err
-	}
-	record, err := state.Find(ctx, s.store, number)
-	s.closed.Wake()
-	if err != nil {
-		return err
-	}
-	if record.State != extensions.Running {
-		logClosed(s.job.Log, &record)
-	}
-	return state.Prune(ctx, s.store, s.job.Keep, s.job.subscriberNames())
-}
-
-func logClosed(log zerolog.Logger, record *state.Record) {
-	level := zerolog.WarnLevel
-	if record.State == extensions.Done {
-		level = zerolog.InfoLevel
-	}
-	log.WithLevel(level).Int("batch", record.Number).Str("state", string(record.State)).Str("reason", record.Reason).
-		Int64("items", record.Counts.Items).Int64("failed", record.Counts.Failed).
-		Float64("elapsed_seconds", record.Elapsed.Seconds()).Msg("batch closed")
+	o.hasLaggards = position < head
+	return o, err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/internal/base/duration"
 	"github.com/recrawl/recrawl/internal/engine/schedule"
+	"github.com/recrawl/recrawl/internal/engine/turns"
 )
 
 const (
@@ -67,6 +68,7 @@ func (u *upstream) read(ctx context.Context, to *sink) error {
 // await waits while the upstream spider has a batch that is running or about to open.
 func (u *upstream) await(ctx context.Context) error {
 	started := time.Now()
+	var stepBack func()
 	for {
 		now := time.Now()
 		calendar, err := schedule.ReadCalendar(ctx, u.store, u.schedule, now)
@@ -85,6 +87,11 @@ func (u *upstream) await(ctx context.Context) error {
 		idleFor := min(now.Sub(newest.WorkedUntil), now.Sub(newest.StartedAt))
 		if running && idleFor > upstreamIdle {
 			return fmt.Errorf("batch %d of %s is open, but nothing is running it; run or cancel it", newest.Number, u.name)
+		}
+		if stepBack == nil {
+			// The upstream batch may be waiting for the turn that this one has.
+			stepBack = turns.StepAside(ctx)
+			defer stepBack()
 		}
 		if err := duration.Sleep(ctx, upstreamPoll); err != nil {
 			return err

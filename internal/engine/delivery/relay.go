@@ -46,6 +46,8 @@ type relayedFeed struct {
 	progress wake.Signal
 	finished chan struct{}
 	failure  atomic.Pointer[error]
+	// settled says that the last step failed, or found nothing to deliver.
+	settled atomic.Bool
 }
 
 // A Lag names a subscriber that is not up to date.
@@ -84,6 +86,7 @@ func (f *relayedFeed) run(ctx context.Context, closing <-chan struct{}) {
 	for {
 		isLast := isClosed(closing)
 		more, err := f.Step(ctx)
+		f.settled.Store(err != nil || !more)
 		switch {
 		case ctx.Err() != nil:
 			return
@@ -114,6 +117,11 @@ func (f *relayedFeed) run(ctx context.Context, closing <-chan struct{}) {
 			}
 		}
 	}
+}
+
+// IsSettled reports whether each subscriber was up to date or failing when it was last tried.
+func (r *Relay) IsSettled() bool {
+	return !slices.ContainsFunc(r.feeds, func(feed *relayedFeed) bool { return !feed.settled.Load() })
 }
 
 func isClosed(c <-chan struct{}) bool {

@@ -63,6 +63,8 @@ type moment struct {
 	// servingSince is when this process began to serve.
 	servingSince time.Time
 	batchRunning bool
+	// lacksTurn leaves a slot waiting although no batch is running.
+	lacksTurn bool
 }
 
 // advance deals with the slots that have come, leaving at most one Waiting.
@@ -82,7 +84,7 @@ func (p Policy) advance(c *state.Calendar, at moment) (step state.CalendarStep) 
 			c.Waiting = c.Last
 		}
 	}
-	if !at.batchRunning && !hasCome(next, at.now) {
+	if !at.batchRunning && !at.lacksTurn && !hasCome(next, at.now) {
 		step.Open = c.Waiting
 		c.Waiting = time.Time{}
 	}

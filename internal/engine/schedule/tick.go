@@ -42,13 +42,36 @@ type Keeper struct {
 // Tick gives each slot up to now one batch or one slot_missed. It returns the next
 // slot, and whether it opened a batch.
 func (k *Keeper) Tick(ctx context.Context, now time.Time) (next time.Time, opened bool, err error) {
-	next, hasWork, err := k.look(ctx, now)
+	return k.tick(ctx, moment{now: now, servingSince: k.ServingSince})
+}
+
+// Note is like Tick, but leaves a slot that is to get a batch waiting for OpenWaiting.
+// Such a slot is stored, and never comes to count as late.
+func (k *Keeper) Note(ctx context.Context, now time.Time) (next time.Time, err error) {
+	next, _, err = k.tick(ctx, moment{now: now, servingSince: k.ServingSince, lacksTurn: true})
+	return next, err
+}
+
+// OpenWaiting opens a batch for the slot that waits, unless one is running or the schedule is paused.
+func (k *Keeper) OpenWaiting(ctx context.Context) error {
+	return state.AdvanceCalendar(ctx, k.Store, k.Plan, func(c *state.Calendar, running bool) (step state.CalendarStep) {
+		if !running && !c.Paused() {
+			step.Open = c.Waiting
+			c.Waiting = time.Time{}
+		}
+		return step
+	})
+}
+
+func (k *Keeper) tick(ctx context.Context, at moment) (next time.Time, opened bool, err error) {
+	next, hasWork, err := k.look(ctx, at)
 	if err != nil || !hasWork {
 		return next, false, err
 	}
 	var step state.CalendarStep
 	err = state.AdvanceCalendar(ctx, k.Store, k.Plan, func(c *state.Calendar, running bool) state.CalendarStep {
-		step = k.Policy.advance(c, moment{now: now, servingSince: k.ServingSince, batchRunning: running})
+		at.batchRunning = running
+		step = k.Policy.advance(c, at)
 		next = nextSlot(c, k.Policy.Schedule)
 		return step
 	})
@@ -63,18 +86,20 @@ func (k *Keeper) Tick(ctx context.Context, now time.Time) (next time.Time, opene
 }
 
 // look finds out by reads alone whether the calendar needs to change.
-func (k *Keeper) look(ctx context.Context, now time.Time) (next time.Time, hasWork bool, err error) {
+func (k *Keeper) look(ctx context.Context, at moment) (next time.Time, hasWork bool, err error) {
 	calendar, err := state.ReadCalendar(ctx, k.Store)
 	if err != nil {
 		return next, false, err
 	}
-	isNew := adopt(&calendar, k.Policy.Schedule, now)
+	isNew := adopt(&calendar, k.Policy.Schedule, at.now)
 	next = nextSlot(&calendar, k.Policy.Schedule)
 	switch {
-	case isNew || hasCome(next, now):
+	case isNew || hasCome(next, at.now):
 		return next, true, nil
 	case calendar.Waiting.IsZero():
 		return next, false, nil
+	case at.lacksTurn:
+		return next, calendar.Paused(), nil
 	}
 	newest, err := state.Find(ctx, k.Store, state.Newest)
 	return next, newest.State != extensions.Running, state.IgnoreNoBatch(err)

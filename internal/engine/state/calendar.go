@@ -109,6 +109,9 @@ func SetPaused(ctx context.Context, s store.Store, paused bool) error {
 		} else {
 			calendar.ResumedAt = tx.now
 		}
+		if err := store.Announce(tx.Tx); err != nil {
+			return err
+		}
 		return putValue(tx, calendarKey, calendar)
 	})
 	return err

@@ -46,6 +46,11 @@ func (j journal) MoveCursor(ctx context.Context, name string, old, moved deliver
 		if current != old {
 			return delivery.ErrCursorMoved
 		}
+		if moved.Position < old.Position {
+			if err := store.Announce(tx); err != nil {
+				return err
+			}
+		}
 		return putValue(tx, cursorPrefix+name, moved)
 	})
 }

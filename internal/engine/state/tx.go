@@ -27,6 +27,7 @@ func update(ctx context.Context, s store.Store, apply func(*transaction) error) 
 		if err != nil {
 			return err
 		}
+		before := tx.record
 		if err := apply(tx); err != nil {
 			return err
 		}
@@ -34,6 +35,9 @@ func update(ctx context.Context, s store.Store, apply func(*transaction) error) 
 			return err
 		}
 		record = tx.record
+		if record.Number != before.Number || record.State != before.State {
+			return store.Announce(raw)
+		}
 		return nil
 	})
 	return record, err
