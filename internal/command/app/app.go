@@ -6,12 +6,16 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/batch/chromium"
 	"github.com/recrawl/recrawl/batch/mongo"
+	"github.com/recrawl/recrawl/batch/sqlite"
+	"github.com/recrawl/recrawl/internal/base/backoff"
+	"github.com/recrawl/recrawl/internal/base/wake"
 	"github.com/recrawl/recrawl/internal/command/config"
 	"github.com/recrawl/recrawl/internal/command/pluginhost"
 	"github.com/recrawl/recrawl/plugins/stats"
@@ -23,26 +27,43 @@ type App struct {
 	Config *config.Config
 	Log    zerolog.Logger
 
-	mu          sync.Mutex
-	stores      map[string]batch.Store
-	emptyStores map[string]batch.Store // These are in memory, for spiders that have no file.
-	cluster     *mongo.Cluster
-	plugins     map[string]*pluginhost.Plugin
-	stats       map[stats.Location]statsdb.Database
-	chromium    *chromium.Browser
-	closers     []func() error
+	*resources
 }
+
+// resources are what an App has opened.
+type resources struct {
+	files *sqlite.Opener
+	stores opener[string, batch.Store]
+	// emptyStores are in memory, for spiders that have no file.
+	emptyStores opener[string, batch.Store]
+	cluster     opener[string, *mongo.Cluster]
+	plugins     opener[string, *pluginhost.Plugin]
+	stats       opener[stats.Location, statsdb.Database]
+	aside       asideList
+
+	mu       sync.Mutex // guards the rest, and is never held while anything opens
+	chromium *chromium.Browser
+	started  []*pluginhost.Plugin
+	closers  []func() error
+}
+
+// pluginRetry spaces out the starts of a plugin that fails, however many spiders ask for it.
+var pluginRetry = backoff.Policy{First: time.Second, Limit: 10 * time.Second}
 
 // New returns an App for the config. It opens nothing yet.
 func New(c *config.Config, log zerolog.Logger) *App {
-	return &App{
-		Config:      c,
-		Log:         log,
-		stores:      map[string]batch.Store{},
-		emptyStores: map[string]batch.Store{},
-		plugins:     map[string]*pluginhost.Plugin{},
-		stats:       map[stats.Location]statsdb.Database{},
-	}
+	r := &resources{files: &sqlite.Opener{Folder: c.Store}}
+	r.plugins.retry = pluginRetry
+	r.aside.spiders = map[string]SetAside{}
+	r.aside.changed = wake.New()
+	return &App{Config: c, Log: log, resources: r}
+}
+
+// closeLater has Close call closer.
+func (a *App) closeLater(closer func() error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.closers = append(a.closers, closer)
 }
 
 // Close stops the plugins, which may flush, and then closes the rest.
@@ -50,7 +71,7 @@ func (a *App) Close(ctx context.Context) (err error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	var stopping sync.WaitGroup
-	for _, plugin := range a.plugins {
+	for _, plugin := range a.started {
 		stopping.Go(func() {
 			if err := plugin.Close(context.WithoutCancel(ctx)); err != nil {
 				a.Log.Warn().Msg(err.Error())

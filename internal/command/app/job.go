@@ -85,7 +85,7 @@ func (a *App) browser(s *config.Spider) (batch.Browser, error) {
 	}
 	if s.Rules.Renders() {
 		if _, err := a.chromium.Path(); err != nil {
-			return nil, err
+			return nil, causedError{err, CauseBrowser}
 		}
 	}
 	return a.chromium, nil

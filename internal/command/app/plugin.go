@@ -18,11 +18,14 @@ const PluginCommand = "serve-plugin"
 
 // Plugin returns a plugin of the config, and starts it if it is not running yet.
 func (a *App) Plugin(ctx context.Context, p *config.Plugin) (*pluginhost.Plugin, error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if running := a.plugins[p.Name]; running != nil {
-		return running, nil
+	running, err := a.plugins.get(ctx, p.Name, func() (*pluginhost.Plugin, error) { return a.startPlugin(ctx, p) })
+	if err != nil {
+		return nil, causedError{err, CausePlugin}
 	}
+	return running, nil
+}
+
+func (a *App) startPlugin(ctx context.Context, p *config.Plugin) (*pluginhost.Plugin, error) {
 	spec, err := a.pluginSpec(p)
 	if err != nil {
 		return nil, err
@@ -34,7 +37,9 @@ func (a *App) Plugin(ctx context.Context, p *config.Plugin) (*pluginhost.Plugin,
 	if err != nil {
 		return nil, err
 	}
-	a.plugins[p.Name] = running
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.started = append(a.started, running)
 	return running, nil
 }
 

@@ -33,67 +33,56 @@ func (a *App) store(ctx context.Context, name string, create bool) (batch.Store,
 	if err != nil {
 		return nil, err
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if store := a.stores[name]; store != nil {
-		return store, nil
-	}
-	var store batch.Store
-	switch {
-	case cluster != nil:
-		store, err = cluster.Store(ctx, name)
-	case create || sqlite.Exists(a.Config.Store, name):
-		store, err = sqlite.Open(ctx, a.Config.Store, name)
-	default:
+	if cluster == nil && !create && !sqlite.Exists(a.Config.Store, name) {
 		return a.emptyStore(ctx, name)
 	}
-	if err != nil {
-		return nil, err
-	}
-	a.stores[name] = store
-	a.closers = append(a.closers, store.Close)
-	return store, nil
+	return a.stores.get(ctx, name, func() (store batch.Store, err error) {
+		if cluster != nil {
+			store, err = cluster.Store(ctx, name)
+		} else {
+			store, err = a.files.Open(ctx, name)
+		}
+		if err != nil {
+			return nil, err
+		}
+		a.closeLater(store.Close)
+		return store, nil
+	})
 }
 
-// emptyStore returns the store that stands in for a spider's missing file. The
-// caller must hold a.mu.
+// emptyStore returns the store that stands in for a spider's missing file.
 func (a *App) emptyStore(ctx context.Context, name string) (batch.Store, error) {
-	if store := a.emptyStores[name]; store != nil {
+	return a.emptyStores.get(ctx, name, func() (batch.Store, error) {
+		if err := sqlite.CheckWhole(a.Config.Store); err != nil {
+			return nil, err
+		}
+		store, err := a.files.OpenEmpty(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		a.closeLater(store.Close)
 		return store, nil
-	}
-	if err := sqlite.CheckWhole(a.Config.Store); err != nil {
-		return nil, err
-	}
-	store, err := sqlite.OpenMemory(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	a.emptyStores[name] = store
-	a.closers = append(a.closers, store.Close)
-	return store, nil
+	})
 }
 
 // Cluster returns the connection to a MongoDB store, or nil if the store is a folder.
 func (a *App) Cluster(ctx context.Context) (*mongo.Cluster, error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.cluster != nil || !mongodb.IsURI(a.Config.Store) {
-		return a.cluster, nil
+	if !mongodb.IsURI(a.Config.Store) {
+		return nil, nil
 	}
-	cluster, err := mongo.Connect(ctx, a.Config.Store)
-	if err != nil {
-		return nil, err
-	}
-	a.cluster = cluster
-	a.closers = append(a.closers, cluster.Close)
-	return cluster, nil
+	return a.cluster.get(ctx, a.Config.Store, func() (*mongo.Cluster, error) {
+		cluster, err := mongo.Connect(ctx, a.Config.Store)
+		if err != nil {
+			return nil, err
+		}
+		a.closeLater(cluster.Close)
+		return cluster, nil
+	})
 }
 
 // Stats returns the database that the stats plugin writes. While its file does not
 // exist, an empty database in memory stands in for it.
 func (a *App) Stats(ctx context.Context) (statsdb.Database, error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
 	location := a.Config.Stats
 	if location.File != "" {
 		if err := sqlite.CheckWhole(a.Config.Store); err != nil {
@@ -103,13 +92,12 @@ func (a *App) Stats(ctx context.Context) (statsdb.Database, error) {
 	if _, err := os.Stat(location.File); location.Mongo == "" && errors.Is(err, os.ErrNotExist) {
 		location = stats.Location{File: sqlitefile.InMemory}
 	}
-	if a.stats[location] == nil {
+	return a.stats.get(ctx, location, func() (statsdb.Database, error) {
 		database, err := location.Open(ctx)
 		if err != nil {
 			return nil, err
 		}
-		a.stats[location] = database
-		a.closers = append(a.closers, func() error { return database.Close(context.Background()) })
-	}
-	return a.stats[location], nil
+		a.closeLater(func() error { return database.Close(context.Background()) })
+		return database, nil
+	})
 }

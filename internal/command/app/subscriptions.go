@@ -53,19 +53,6 @@ func (s *Subscription) RejectedCount() string {
 	return humanize.Comma(s.Rejected) + " items were not written"
 }
 
-// Subscriptions lists each of the config's subscribers once for every spider in
-// whose journal it has a cursor.
-func (a *App) Subscriptions(ctx context.Context) (subscriptions []Subscription, err error) {
-	for _, spider := range a.Config.Spiders {
-		own, err := a.SubscriptionsOf(ctx, spider)
-		if err != nil {
-			return nil, err
-		}
-		subscriptions = append(subscriptions, own...)
-	}
-	return subscriptions, nil
-}
-
 // SubscriptionsOf lists the config's subscribers that have a cursor in one spider's journal.
 func (a *App) SubscriptionsOf(ctx context.Context, spider *config.Spider) (subscriptions []Subscription, err error) {
 	store, err := a.StoreForReading(ctx, spider.Name)

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/recrawl/recrawl/batch"
+	"github.com/recrawl/recrawl/internal/command/config"
 	"github.com/recrawl/recrawl/internal/command/export"
 	"github.com/recrawl/recrawl/internal/engine/state"
 )
@@ -52,22 +53,16 @@ func (s *session) listBatches(ctx context.Context, args []string, format string)
 
 // readBatches returns the batches of the spider in args, or of all spiders, oldest first.
 func (s *session) readBatches(ctx context.Context, args []string) ([]batch.Record, error) {
-	spiders, err := s.spiders(args)
-	if err != nil {
-		return nil, err
-	}
 	var all []batch.Record
-	for _, spider := range spiders {
+	err := s.eachSpider(ctx, args, func(spider *config.Spider) error {
 		store, err := s.app.StoreForReading(ctx, spider.Name)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		records, err := state.List(ctx, store)
-		if err != nil {
-			return nil, err
-		}
 		all = append(all, records...)
-	}
+		return err
+	})
 	slices.SortStableFunc(all, func(a, b batch.Record) int { return a.StartedAt.Compare(b.StartedAt) })
-	return all, nil
+	return all, err
 }

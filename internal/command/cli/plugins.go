@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/recrawl/recrawl/internal/command/app"
+	"github.com/recrawl/recrawl/internal/command/config"
 	"github.com/recrawl/recrawl/spider"
 )
 
@@ -24,7 +25,12 @@ func (s *session) pluginsCommand() *cobra.Command {
 
 // listPlugins gives a row for each spider that a subscriber reads, and one for any other plugin.
 func (s *session) listPlugins(ctx context.Context, format string) error {
-	subscriptions, err := s.app.Subscriptions(ctx)
+	var subscriptions []app.Subscription
+	err := s.eachSpider(ctx, nil, func(spider *config.Spider) error {
+		own, err := s.app.SubscriptionsOf(ctx, spider)
+		subscriptions = append(subscriptions, own...)
+		return err
+	})
 	if err != nil {
 		return err
 	}

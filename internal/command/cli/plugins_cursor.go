@@ -11,6 +11,7 @@ import (
 
 	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/internal/command/app"
+	"github.com/recrawl/recrawl/internal/command/config"
 	"github.com/recrawl/recrawl/internal/command/strict"
 	"github.com/recrawl/recrawl/internal/engine/delivery"
 	"github.com/recrawl/recrawl/internal/engine/state"
@@ -79,34 +80,31 @@ func (s *session) moveCursors(ctx context.Context, name, onlySpider, whenNone st
 	if name != app.HooksSubscriber && !slices.Contains(s.app.Config.PluginNames(), name) {
 		return usagef("there is no plugin %q; %s", name, strict.Suggest(name, s.app.Config.PluginNames()))
 	}
-	spiders, err := s.spiders(strings.Fields(onlySpider))
-	if err != nil {
-		return err
-	}
 	moved := false
-	for _, spider := range spiders {
-		if !s.app.Subscribes(name, spider) {
-			continue
+	// A subscriber that fails is the command's failure, and not the trouble of one spider.
+	var undelivered error
+	err := s.eachSpider(ctx, strings.Fields(onlySpider), func(spider *config.Spider) error {
+		if undelivered != nil || !s.app.Subscribes(name, spider) {
+			return nil
 		}
 		store, err := s.app.StoreForReading(ctx, spider.Name)
 		if err != nil {
 			return err
 		}
 		how, err := moveCursor(ctx, store, name, move)
-		if err != nil {
+		if err != nil || how == "" {
 			return err
-		}
-		if how == "" {
-			continue
 		}
 		moved = true
 		s.printf("%s gets the signals of %s %s.", name, spider.Name, how)
-		if err := s.deliver(ctx, spider.Name); err != nil {
-			return err
+		undelivered = s.deliver(ctx, spider.Name)
+		if undelivered == nil {
+			undelivered = s.printRejections(ctx, spider.Name)
 		}
-		if err := s.printRejections(ctx, spider.Name); err != nil {
-			return err
-		}
+		return nil
+	})
+	if err := errors.Join(err, undelivered); err != nil {
+		return err
 	}
 	if !moved {
 		return fmt.Errorf("plugin %s: %s; see `%s`", name, whenNone, s.suggest("plugins"))

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/recrawl/recrawl/internal/command/config"
 	"github.com/recrawl/recrawl/internal/command/values"
 	"github.com/recrawl/recrawl/internal/engine/schedule"
 	"github.com/recrawl/recrawl/internal/engine/state"
@@ -89,26 +90,22 @@ type slot struct {
 // nextSlots returns up to count slots for the spider in args, or for each spider,
 // soonest first.
 func (s *session) nextSlots(ctx context.Context, args []string, after time.Time, count int) (slots []slot, err error) {
-	spiders, err := s.spiders(args)
-	if err != nil {
-		return nil, err
-	}
-	for _, spider := range spiders {
+	err = s.eachSpider(ctx, args, func(spider *config.Spider) error {
 		cron := spider.Job.Schedule
 		if cron == nil {
-			continue
+			return nil
 		}
 		store, err := s.app.StoreForReading(ctx, spider.Name)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		calendar, err := schedule.ReadCalendar(ctx, store, cron, after)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if calendar.Paused() {
 			s.tellf("The schedule of %s is paused; `%s` lets it go on.", spider.Name, s.suggest("resume %s", spider.Name))
-			continue
+			return nil
 		}
 		at := after
 		for range count {
@@ -118,7 +115,8 @@ func (s *session) nextSlots(ctx context.Context, args []string, after time.Time,
 			}
 			slots = append(slots, slot{spider.Name, at})
 		}
-	}
+		return nil
+	})
 	slices.SortStableFunc(slots, func(a, b slot) int { return a.at.Compare(b.at) })
-	return slots, nil
+	return slots, err
 }

@@ -3,30 +3,21 @@ package cli
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"os"
 	"os/signal"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/recrawl/recrawl/batch"
-	"github.com/recrawl/recrawl/batch/store"
-	"github.com/recrawl/recrawl/internal/base/duration"
-	"github.com/recrawl/recrawl/internal/base/mongodb"
 	"github.com/recrawl/recrawl/internal/command/app"
 	"github.com/recrawl/recrawl/internal/command/config"
 	"github.com/recrawl/recrawl/internal/command/dashboard"
 )
 
-// A worker whose config differs from the others' tries again after mismatchWait and up
-// to mismatchJitter more. The jitter keeps it out of step with another that waits.
-const (
-	mismatchWait   = time.Second
-	mismatchJitter = 4 * time.Second
-)
+// maxLoggedNames is how many spiders the first line of the log names.
+const maxLoggedNames = 20
 
 func (s *session) serveCommand() *cobra.Command {
 	return &cobra.Command{
@@ -36,81 +27,63 @@ func (s *session) serveCommand() *cobra.Command {
 	}
 }
 
-// A service is one config's spiders, ready to be served.
+// A service is one config's spiders and its dashboard, ready to be served.
 type service struct {
-	app      *app.App
-	stores   []batch.Store
-	jobs     []*batch.Job
+	*app.Service
+	// ctx lasts until stop is called. The service's plugins start under it.
+	ctx      context.Context
+	stop     context.CancelFunc
 	reloaded bool // It is set if the config came from a SIGHUP.
 }
 
-func newService(ctx context.Context, a *app.App) (*service, error) {
-	svc := &service{app: a}
-	for _, spider := range a.Config.Spiders {
-		job, err := a.Job(ctx, spider.Name)
-		if err != nil {
-			return nil, err
-		}
+// newService refuses a config of which no spider can run. At the start it lets plugins that
+// fail pass, since they are tried again and there is no old config to keep.
+func (s *session) newService(ctx context.Context, a *app.App, reloaded bool) (*service, error) {
+	spiders, err := app.NewService(ctx, a)
+	if err != nil {
+		return nil, err
+	}
+	spiders.Load = s.loadAgain
+	spiders.Adjust = func(job *batch.Job) {
 		meter := &progressMeter{log: job.Log}
 		job.OnProgress = meter.show
-		store, err := a.Store(ctx, spider.Name)
-		if err != nil && !mongodb.IsURI(a.Config.Store) && len(a.Config.Spiders) > 1 {
-			job.Log.Error().Err(err).Msg("this spider's file cannot be used, so it is not served; mend it and send SIGHUP")
-			continue
-		}
-		if err != nil {
-			return nil, err
-		}
-		svc.stores = append(svc.stores, store)
-		svc.jobs = append(svc.jobs, job)
 	}
-	return svc, nil
+	ctx, stop := context.WithCancel(ctx)
+	err = spiders.CheckAnyRuns(ctx)
+	if err != nil && (reloaded || errors.As(err, new(*config.Error))) {
+		stop()
+		return nil, err
+	}
+	return &service{Service: spiders, ctx: ctx, stop: stop, reloaded: reloaded}, nil
 }
 
-// run returns once ctx has ended and every spider has stopped.
-func (svc *service) run(ctx context.Context) error {
-	group, ctx := errgroup.WithContext(ctx)
-	listener, err := dashboard.Listen(svc.app.Config)
+// run returns once the service has been stopped, and every spider has.
+func (svc *service) run() error {
+	defer svc.stop()
+	a := svc.App()
+	group, ctx := errgroup.WithContext(svc.ctx)
+	context.AfterFunc(ctx, svc.stop)
+	listener, err := dashboard.Listen(a.Config)
 	switch {
 	case err == nil:
-		svc.app.Log.Info().Str("url", "http://"+listener.Addr().String()+"/").Msg("dashboard")
-		group.Go(func() error { return dashboard.Serve(ctx, listener, svc.app) })
+		a.Log.Info().Str("url", "http://"+listener.Addr().String()+"/").Msg("dashboard")
+		group.Go(func() error { return dashboard.Serve(ctx, listener, svc.App) })
 	case svc.reloaded:
-		svc.app.Log.Error().Err(err).Msg("going on without the dashboard")
+		a.Log.Error().Err(err).Msg("going on without the dashboard")
 	default:
 		return err
 	}
-	for i, job := range svc.jobs {
-		group.Go(func() error { return svc.serveSpider(ctx, svc.stores[i], job) })
-	}
-	svc.app.Log.Info().Strs("spiders", svc.app.Config.SpiderNames()).Msg("serving")
-	<-ctx.Done()
+	names := a.Config.SpiderNames()
+	a.Log.Info().Strs("spiders", names[:min(len(names), maxLoggedNames)]).Int("count", len(names)).Msg("serving")
+	svc.Run(ctx)
 	return group.Wait()
-}
-
-// serveSpider runs a spider's schedule until ctx ends. After a reload, it waits for
-// the other machines to reload too.
-func (svc *service) serveSpider(ctx context.Context, spiderStore batch.Store, job *batch.Job) error {
-	for ctx.Err() == nil {
-		err := batch.Serve(ctx, spiderStore, job)
-		switch {
-		case ctx.Err() != nil:
-			// Being told to stop is no failure.
-		case svc.reloaded && errors.As(err, new(*store.MismatchError)):
-			job.Log.Warn().Err(err).Msg("waiting for the other workers to take the new config")
-			_ = duration.Sleep(ctx, mismatchWait+rand.N(mismatchJitter)) // The loop checks ctx.
-		default:
-			return err
-		}
-	}
-	return nil
 }
 
 func (s *session) serve(ctx context.Context) error {
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
-	current, err := newService(ctx, s.app)
+	current, err := s.newService(ctx, s.app, false)
 	for err == nil && current != nil {
 		current, err = s.serveUntilReload(ctx, current, hangups)
 	}
@@ -123,30 +96,26 @@ func (s *session) serve(ctx context.Context) error {
 // serveUntilReload runs a service until it ends or a new config replaces it. It
 // returns the new config's service, or nil if there is none.
 func (s *session) serveUntilReload(ctx context.Context, current *service, hangups <-chan os.Signal) (*service, error) {
-	serving, stop := context.WithCancel(ctx)
 	ended := make(chan error, 1)
-	go func() {
-		defer stop()
-		ended <- current.run(serving)
-	}()
-	next := s.awaitReload(serving, hangups)
-	stop()
+	go func() { ended <- current.run() }()
+	next := s.awaitReload(ctx, current, hangups)
+	current.stop()
 	err := <-ended
 	if next == nil {
 		return nil, err
 	}
 	err = errors.Join(err, s.app.Close(ctx))
-	s.app = next.app
+	s.app = next.App()
 	s.app.Log.Info().Msg("reloaded the config")
 	return next, err
 }
 
 // awaitReload returns the first new config that loads and starts, or nil when
-// ctx ends.
-func (s *session) awaitReload(ctx context.Context, hangups <-chan os.Signal) *service {
+// the current service ends.
+func (s *session) awaitReload(ctx context.Context, current *service, hangups <-chan os.Signal) *service {
 	for {
 		select {
-		case <-ctx.Done():
+		case <-current.ctx.Done():
 			return nil
 		case <-hangups:
 		}
@@ -160,16 +129,24 @@ func (s *session) awaitReload(ctx context.Context, hangups <-chan os.Signal) *se
 
 // reload reads the config again, and starts its plugins beside those that are running.
 func (s *session) reload(ctx context.Context) (*service, error) {
+	c, err := s.loadAgain()
+	if err != nil {
+		return nil, err
+	}
+	candidate := app.New(c, s.app.Log)
+	next, err := s.newService(ctx, candidate, true)
+	if err != nil {
+		return nil, errors.Join(err, candidate.Close(ctx))
+	}
+	return next, nil
+}
+
+// loadAgain reads the config, and masks its secrets from now on.
+func (s *session) loadAgain() (*config.Config, error) {
 	c, err := config.Load(s.configPath)
 	if err != nil {
 		return nil, err
 	}
 	s.console.addSecrets(c.Secrets)
-	candidate := app.New(c, s.app.Log)
-	next, err := newService(ctx, candidate)
-	if err != nil {
-		return nil, errors.Join(err, candidate.Close(ctx))
-	}
-	next.reloaded = true
-	return next, nil
+	return c, nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/internal/command/app"
+	"github.com/recrawl/recrawl/internal/command/config"
 	"github.com/recrawl/recrawl/internal/command/export"
 	"github.com/recrawl/recrawl/internal/command/report"
 	"github.com/recrawl/recrawl/internal/engine/schedule"
@@ -37,23 +38,36 @@ type alert struct {
 type homeView struct {
 	Attention []alert        `json:"attention"`
 	Spiders   []*Status      `json:"spiders"`
+	SetAside  []app.SetAside `json:"set_aside"`
 	Report    *report.Report `json:"-"`
 }
 
 func (s *server) home(r *http.Request) (homeView, error) {
 	v := homeView{Attention: []alert{}, Spiders: []*Status{}}
-	for _, c := range s.Config.Spiders {
+	var alerts []alert
+	var subscriptions []app.Subscription
+	aside, err := s.eachSpider(r.Context(), func(c *config.Spider) error {
 		status, err := s.status(r.Context(), c)
 		if err != nil {
-			return v, err
+			return err
+		}
+		own, err := s.SubscriptionsOf(r.Context(), c)
+		if err != nil {
+			return err
 		}
 		v.Spiders = append(v.Spiders, status)
-		v.Attention = append(v.Attention, s.spiderAlerts(status)...)
-	}
-	subscriptions, err := s.Subscriptions(r.Context())
+		alerts = append(alerts, s.spiderAlerts(status)...)
+		subscriptions = append(subscriptions, own...)
+		return nil
+	})
 	if err != nil {
 		return v, err
 	}
+	for _, entry := range aside {
+		v.Attention = append(v.Attention, s.alertf(entry.Spider, "", "Set aside (%s): %s", entry.Cause, entry.Detail))
+	}
+	v.SetAside = aside
+	v.Attention = append(v.Attention, alerts...)
 	v.Attention = append(v.Attention, s.pluginAlerts(subscriptions)...)
 	if isAPI(r) {
 		return v, nil // Only the HTML page shows the report.

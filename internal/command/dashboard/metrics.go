@@ -52,25 +52,30 @@ func (c storeCollector) Collect(out chan<- prometheus.Metric) {
 }
 
 func (c storeCollector) collect(ctx context.Context, set setGauge) error {
-	subscriptions, err := c.Subscriptions(ctx)
-	if err != nil {
-		return err
-	}
-	for _, sub := range subscriptions {
-		set("plugin_lag_signals", "Signals that a plugin has yet to take.", float64(sub.Lag), "spider", sub.Spider, "plugin", sub.Subscriber)
-	}
-	for _, spider := range c.Config.Spiders {
+	aside, err := c.eachSpider(ctx, func(spider *config.Spider) error {
 		setForSpider := func(name, help string, value float64, labels ...string) {
 			set(name, help, value, append(labels, "spider", spider.Name)...)
 		}
-		if err := c.collectSpider(ctx, spider, setForSpider); err != nil {
-			return err
-		}
+		return c.collectSpider(ctx, spider, setForSpider)
+	})
+	if err != nil {
+		return err
+	}
+	set("spiders_set_aside", "How many spiders cannot be served.", float64(len(aside)))
+	for _, entry := range aside {
+		set("spider_set_aside", "1 for a spider that cannot be served.", 1, "spider", entry.Spider, "cause", string(entry.Cause))
 	}
 	return nil
 }
 
 func (c storeCollector) collectSpider(ctx context.Context, spider *config.Spider, set setGauge) error {
+	subscriptions, err := c.SubscriptionsOf(ctx, spider)
+	if err != nil {
+		return err
+	}
+	for _, sub := range subscriptions {
+		set("plugin_lag_signals", "Signals that a plugin has yet to take.", float64(sub.Lag), "plugin", sub.Subscriber)
+	}
 	v, err := c.status(ctx, spider)
 	if err != nil {
 		return err

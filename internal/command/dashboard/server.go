@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/recrawl/recrawl/internal/command/app"
@@ -40,12 +41,36 @@ type server struct {
 	templates *template.Template
 }
 
-// Serve answers until ctx ends.
-func Serve(ctx context.Context, listener net.Listener, a *app.App) error {
-	s := &server{App: a}
-	s.templates = s.parseTemplates()
+// A switcher answers each request from the App that is current.
+type switcher struct {
+	current func() *app.App
+	address net.Addr
+
+	mu      sync.Mutex
+	app     *app.App
+	handler http.Handler
+}
+
+func (sw *switcher) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	sw.currentHandler().ServeHTTP(w, r)
+}
+
+func (sw *switcher) currentHandler() http.Handler {
+	sw.mu.Lock()
+	defer sw.mu.Unlock()
+	if a := sw.current(); a != sw.app {
+		s := &server{App: a}
+		s.templates = s.parseTemplates()
+		sw.app = a
+		sw.handler = s.guard(s.routes(), sw.address)
+	}
+	return sw.handler
+}
+
+// Serve answers until ctx ends. It calls current for each request, since the App changes when a spider is mended.
+func Serve(ctx context.Context, listener net.Listener, current func() *app.App) error {
 	web := &http.Server{
-		Handler: s.guard(s.routes(), listener.Addr()), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
+		Handler: &switcher{current: current, address: listener.Addr()}, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
 		BaseContext: func(net.Listener) context.Context { return ctx },
 	}
 	stopWatching := context.AfterFunc(ctx, func() { _ = web.Close() })

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/recrawl/recrawl/batch"
+	"github.com/recrawl/recrawl/internal/command/app"
 	"github.com/recrawl/recrawl/internal/command/assets"
 	"github.com/recrawl/recrawl/internal/command/config"
 	"github.com/recrawl/recrawl/internal/command/export"
@@ -126,4 +127,22 @@ func (v spiderView) Chart() assets.Chart {
 		}
 	}
 	return chart
+}
+
+// eachSpider visits every spider that can run. It returns those that are set aside, with
+// those whose visit failed. It fails itself only if ctx ends.
+func (s *server) eachSpider(ctx context.Context, visit func(*config.Spider) error) ([]app.SetAside, error) {
+	aside := append([]app.SetAside{}, s.SetAside()...)
+	for _, c := range s.Config.Spiders {
+		err := visit(c)
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		if err == nil || slices.ContainsFunc(aside, func(known app.SetAside) bool { return known.Spider == c.Name }) {
+			continue
+		}
+		// An idle spider's file may have been damaged since `serve` last looked at it.
+		aside = append(aside, app.SetAside{Spider: c.Name, Cause: app.CauseStore, Detail: s.Config.Secrets.Mask(err.Error()), Since: time.Now()})
+	}
+	return aside, nil
 }

@@ -11,13 +11,13 @@ import (
 	"github.com/recrawl/recrawl/internal/base/sqlitefile"
 )
 
-// maxIdleStores is how many of a Folder's stores stay open while nothing uses them.
+// maxIdleStores is how many of an Opener's stores stay open while nothing uses them.
 const maxIdleStores = 8
 
-// A Folder gives stores that hold their files only while they are in use, so that a process
+// An Opener gives the stores of a folder. They hold their files only while they are in use, so that a process
 // may have thousands. A store is in use during a call, and for as long as it is led.
-type Folder struct {
-	Path string
+type Opener struct {
+	Folder string
 	// IdleTimeout closes a store that has not been used for that long. With zero, it stays
 	// open until others take its place.
 	IdleTimeout time.Duration
@@ -27,17 +27,17 @@ type Folder struct {
 }
 
 // Open is like the function Open.
-func (f *Folder) Open(ctx context.Context, spider string) (store.Store, error) {
-	return f.start(ctx, func(ctx context.Context) (*Store, error) { return Open(ctx, f.Path, spider) })
+func (o *Opener) Open(ctx context.Context, spider string) (store.Store, error) {
+	return o.start(ctx, func(ctx context.Context) (*Store, error) { return Open(ctx, o.Folder, spider) })
 }
 
 // OpenEmpty returns a stand-in for a spider that has no file. It may forget what is written to it.
-func (f *Folder) OpenEmpty(ctx context.Context, spider string) (store.Store, error) {
-	return f.start(ctx, func(ctx context.Context) (*Store, error) { return OpenMemory(ctx, spider) })
+func (o *Opener) OpenEmpty(ctx context.Context, spider string) (store.Store, error) {
+	return o.start(ctx, func(ctx context.Context) (*Store, error) { return OpenMemory(ctx, spider) })
 }
 
-func (f *Folder) start(ctx context.Context, open func(context.Context) (*Store, error)) (store.Store, error) {
-	l := &lazyStore{folder: f, open: open}
+func (o *Opener) start(ctx context.Context, open func(context.Context) (*Store, error)) (store.Store, error) {
+	l := &lazyStore{opener: o, open: open}
 	if err := l.use(ctx, func(*Store) error { return nil }); err != nil {
 		return nil, err
 	}
@@ -45,27 +45,27 @@ func (f *Folder) start(ctx context.Context, open func(context.Context) (*Store, 
 }
 
 // addIdle returns the store that must close to make room, or nil.
-func (f *Folder) addIdle(l *lazyStore) (evicted *lazyStore) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.idle = append(f.idle, l)
-	if len(f.idle) <= maxIdleStores {
+func (o *Opener) addIdle(l *lazyStore) (evicted *lazyStore) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.idle = append(o.idle, l)
+	if len(o.idle) <= maxIdleStores {
 		return nil
 	}
-	evicted = f.idle[0]
-	f.idle = slices.Delete(f.idle, 0, 1)
+	evicted = o.idle[0]
+	o.idle = slices.Delete(o.idle, 0, 1)
 	return evicted
 }
 
-func (f *Folder) removeIdle(l *lazyStore) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.idle = slices.DeleteFunc(f.idle, func(other *lazyStore) bool { return other == l })
+func (o *Opener) removeIdle(l *lazyStore) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.idle = slices.DeleteFunc(o.idle, func(other *lazyStore) bool { return other == l })
 }
 
-// A lazyStore opens its Store when it is used. Its mutex comes before the folder's.
+// A lazyStore opens its Store when it is used. Its mutex comes before the opener's.
 type lazyStore struct {
-	folder *Folder
+	opener *Opener
 	open   func(context.Context) (*Store, error)
 
 	mu        sync.Mutex // held while the file opens or closes
@@ -130,10 +130,10 @@ func (l *lazyStore) dropUser(err error) (evicted *lazyStore) {
 		_ = l.closeFile() // The user has the error that matters.
 		return nil
 	}
-	if l.folder.IdleTimeout > 0 {
-		l.idleTimer = time.AfterFunc(l.folder.IdleTimeout, l.closeIfIdle)
+	if l.opener.IdleTimeout > 0 {
+		l.idleTimer = time.AfterFunc(l.opener.IdleTimeout, l.closeIfIdle)
 	}
-	return l.folder.addIdle(l)
+	return l.opener.addIdle(l)
 }
 
 func (l *lazyStore) closeIfIdle() {
@@ -146,7 +146,7 @@ func (l *lazyStore) closeIfIdle() {
 
 // leaveIdle needs l.mu.
 func (l *lazyStore) leaveIdle() {
-	l.folder.removeIdle(l)
+	l.opener.removeIdle(l)
 	if l.idleTimer != nil {
 		l.idleTimer.Stop()
 	}
