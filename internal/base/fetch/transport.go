@@ -73,11 +73,15 @@ func (t *transports) build(via *proxy, key route) *http.Transport {
 			// The transport lets a dial outlive its request.
 			ctx, cancel := context.WithTimeout(ctx, t.timeout)
 			defer cancel()
+			connections.makeRoom()
 			conn, err := t.dial(ctx, network, address, check)
 			if err != nil && via != nil {
 				err = fmt.Errorf("%w: %w", errProxy, err)
 			}
-			return conn, err
+			if err != nil {
+				return nil, err
+			}
+			return connections.track(t, conn), nil
 		},
 		TLSClientConfig:        key.tls.Clone(),
 		TLSHandshakeTimeout:    t.timeout,

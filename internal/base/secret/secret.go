@@ -28,7 +28,10 @@ func Sensitive(name string) bool {
 }
 
 // A Set swaps secrets for ${NAME} and back. A nil Set changes nothing.
-type Set struct{ mask, reveal *strings.Replacer }
+type Set struct {
+	mask, reveal *strings.Replacer
+	values       map[string]string
+}
 
 // NewSet takes secrets by name. It returns nil if none is long enough to find.
 func NewSet(values map[string]string) *Set {
@@ -60,7 +63,18 @@ func NewSet(values map[string]string) *Set {
 	if mask == nil {
 		return nil
 	}
-	return &Set{mask: strings.NewReplacer(mask...), reveal: strings.NewReplacer(reveal...)}
+	return &Set{mask: strings.NewReplacer(mask...), reveal: strings.NewReplacer(reveal...), values: maps.Clone(values)}
+}
+
+// Union returns a set with the secrets of all the sets.
+func Union(sets ...*Set) *Set {
+	all := map[string]string{}
+	for _, set := range sets {
+		if set != nil {
+			Add(all, set.values)
+		}
+	}
+	return NewSet(all)
 }
 
 // escapeJSON returns text as it stands between the quotes of a JSON string.

@@ -86,7 +86,7 @@ func (a *App) noteTrouble(name string, err error) {
 		if wasAside {
 			delete(a.aside.spiders, name)
 			a.aside.changed.Wake()
-			a.Log.Info().Str("spider", name).Msg("the spider is served again")
+			a.Log.Info().Str("spider", name).Msg("the spider is no longer set aside")
 		}
 		return
 	}

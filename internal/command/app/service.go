@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -58,7 +59,7 @@ func (svc *Service) App() *App { return svc.current.Load() }
 // returns the trouble of the first.
 func (svc *Service) CheckAnyRuns(ctx context.Context) (first error) {
 	a := svc.App()
-	if len(a.Config.Spiders) == 0 && len(a.Config.Faulty) > 0 {
+	if len(a.Config.Spiders) == 0 && len(a.Config.Problems()) > 0 {
 		return &config.Error{Problems: a.Config.Problems()}
 	}
 	// A plugin that is slow to start must not hold up the answer, so all are tried at once.
@@ -93,6 +94,9 @@ func (svc *Service) Run(ctx context.Context) {
 }
 
 func (a *App) setFaultyAside() {
+	for _, problem := range a.Config.OtherProblems() {
+		a.Log.Error().Msg(problem)
+	}
 	for _, faulty := range a.Config.Faulty {
 		a.noteTrouble(faulty.Name, &config.Error{Problems: faulty.Problems})
 	}
@@ -135,7 +139,7 @@ func (svc *Service) serve(ctx context.Context, a *App, name string, supervised *
 // watchConfig takes back the spiders whose settings are mended. All other edits wait for a reload.
 func (svc *Service) watchConfig(ctx context.Context) {
 	lastRead := svc.App().Config
-	for len(svc.App().Config.Faulty) > 0 && duration.Sleep(ctx, configPoll) == nil {
+	for len(svc.App().Config.Problems()) > 0 && duration.Sleep(ctx, configPoll) == nil {
 		if !lastRead.Changed() {
 			continue
 		}
@@ -149,8 +153,10 @@ func (svc *Service) watchConfig(ctx context.Context) {
 		next := &App{Config: merged, Log: old.Log, resources: old.resources}
 		svc.current.Store(next)
 		next.setFaultyAside()
-		for _, spider := range mended {
-			next.noteTrouble(spider.Name, nil)
+		for _, was := range old.Config.Faulty {
+			if !slices.ContainsFunc(merged.Faulty, func(still *config.FaultySpider) bool { return still.Name == was.Name }) {
+				next.noteTrouble(was.Name, nil)
+			}
 		}
 		svc.start(ctx, next, mended)
 	}

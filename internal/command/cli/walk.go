@@ -18,7 +18,7 @@ func (s *session) eachSpider(ctx context.Context, args []string, visit func(*con
 		return visit(spiders[0])
 	}
 	c := s.app.Config
-	if len(spiders) == 0 && len(c.Faulty) > 0 {
+	if len(spiders) == 0 && len(c.Problems()) > 0 {
 		return &config.Error{Problems: c.Problems()}
 	}
 	// A database that is down is no spider's own trouble.
@@ -41,6 +41,9 @@ func (s *session) eachSpider(ctx context.Context, args []string, visit func(*con
 	}
 	if len(failures) > 0 && len(failures) == len(spiders) {
 		return failures[0].err
+	}
+	for _, problem := range c.OtherProblems() {
+		s.tellf("%s", problem)
 	}
 	for _, faulty := range c.Faulty {
 		s.tellf("The spider %s is left out: %s", faulty.Name, strings.Join(faulty.Problems, "; "))

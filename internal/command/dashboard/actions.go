@@ -15,6 +15,10 @@ import (
 func (s *server) act(w http.ResponseWriter, r *http.Request) {
 	c, v, err := s.spiderFromPath(r)
 	if err == nil {
+		// The store for reading may be a stand-in, if `serve` has yet to make the file.
+		v.store, err = s.Store(r.Context(), c.Name)
+	}
+	if err == nil {
 		err = applyAction(r, c, v)
 	}
 	if err == nil {

@@ -66,6 +66,9 @@ func (s *server) home(r *http.Request) (homeView, error) {
 	for _, entry := range aside {
 		v.Attention = append(v.Attention, s.alertf(entry.Spider, "", "Set aside (%s): %s", entry.Cause, entry.Detail))
 	}
+	for _, problem := range s.Config.OtherProblems() {
+		v.Attention = append(v.Attention, s.alertf("", "", "%s", problem))
+	}
 	v.SetAside = aside
 	v.Attention = append(v.Attention, alerts...)
 	v.Attention = append(v.Attention, s.pluginAlerts(subscriptions)...)

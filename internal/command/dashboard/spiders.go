@@ -3,6 +3,7 @@ package dashboard
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
@@ -79,6 +80,9 @@ func (s *server) status(ctx context.Context, c *config.Spider) (v *Status, err e
 // spiderFromPath returns the config and status of the spider that a request's path names.
 func (s *server) spiderFromPath(r *http.Request) (*config.Spider, *Status, error) {
 	c, err := s.Config.Spider(r.PathValue("spider"))
+	if err != nil && slices.ContainsFunc(s.Config.Faulty, func(f *config.FaultySpider) bool { return f.Name == r.PathValue("spider") }) {
+		return nil, nil, fmt.Errorf("the spider is set aside: %w", err)
+	}
 	if err != nil {
 		return nil, nil, notFoundf("there is no spider %q", r.PathValue("spider"))
 	}
