@@ -12,7 +12,7 @@ import (
 )
 
 // maxIdleStores is how many of an Opener's stores stay open while nothing uses them.
-const maxIdleStores = 8
+const maxIdleStores = 4
 
 // An Opener gives the stores of a folder. They hold their files only while they are in use, so that a process
 // may have thousands. A store is in use during a call, and for as long as it is led.

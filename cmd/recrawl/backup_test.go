@@ -153,19 +153,25 @@ func TestAFileReplacedUnderServeIsLeftWhole(t *testing.T) {
 	for _, restore := range []string{"cp backup/spiders/s.db data/spiders", "cp plain/spiders/s.db data/spiders", "mv backup/spiders/s.db data/spiders"} {
 		t.Run(restore, func(t *testing.T) {
 			t.Parallel()
-			p, _ := crawledProject(t)
+			p, site := crawledProject(t)
 			p.run(0, "backup backup")
 			p.shell("cp -r data plain")
-			serving := p.start("serve")
+			// A sink that lags keeps the file open in serve. The site is no database, so this one does.
+			listen, dashboard := newDashboard(t)
+			dsn := strings.Replace(site.URL, "http", "postgres", 1) + "/items"
+			p.write("serve.toml", quietZone()+listen+treeSpider+"\n[plugins.sink]\nuse = 'sql'\ntable = 'items'\ndsn = '"+dsn+"'")
+			serving := p.start("serve -c serve.toml")
 			serving.awaitLog("serving")
-			testenv.Await(t, "a second batch", func() bool {
-				<-p.start("run s").ended // It is refused while serve is leading.
-				return len(p.rows("batches s", "batch")) == 2
-			})
-			p.awaitRows("batches s", "state", "done", "done")
+			ask(t, "POST", dashboard+"/api/spiders/s/run")
+			serving.awaitLog("batch closed")
+			testenv.Await(t, "the stats", func() bool { return strings.Contains(ask(t, "GET", dashboard+"/metrics"), `"stats",spider="s"} 0`) })
 
 			p.shell(restore)
-			testenv.Contains(t, p.run(1, "batches s"), "was replaced")
+			if strings.HasPrefix(restore, "cp") {
+				testenv.Contains(t, p.run(1, "batches s"), "was replaced")
+			} else {
+				serving.awaitLog("no longer set aside")
+			}
 			p.run(0, "batches other")
 			serving.awaitLog("s.db")
 			serving.signal(syscall.SIGTERM)

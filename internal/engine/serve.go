@@ -52,7 +52,6 @@ func (s *Supervised) Serve(ctx context.Context, job *Job, open func() (store.Sto
 		return err
 	}
 	defer leave()
-	// A slot that comes while the spider waits to begin is on time.
 	since := store.Now(spiderStore).Add(-time.Since(calledAt))
 	srv := &server{Supervised: s, store: spiderStore, job: job, keeper: NewKeeper(spiderStore, job, since), hasWork: wake.New()}
 	if err := srv.begin(ctx); err != nil {
@@ -89,6 +88,8 @@ func (o *outlook) isRunning() bool { return o.newest.State == extensions.Running
 
 func (o *outlook) hasBatch() bool { return o.isRunning() || o.slotWaits }
 
+func (o *outlook) slotHasCome(now time.Time) bool { return !o.nextSlot.IsZero() && !o.nextSlot.After(now) }
+
 // begin places the subscribers and takes the first look.
 func (s *server) begin(ctx context.Context) error {
 	return inTurn(ctx, s.supervisor.looks, func() error {
@@ -98,7 +99,14 @@ func (s *server) begin(ctx context.Context) error {
 				return err
 			}
 		}
-		return s.look(ctx, s.keeper.ServingSince)
+		if err := s.look(ctx, s.keeper.ServingSince); err != nil {
+			return err
+		}
+		// A slot that came while the spider waited to begin is on time.
+		if o := s.lastOutlook(); o.slotHasCome(store.Now(s.store)) {
+			return s.look(ctx, o.nextSlot)
+		}
+		return nil
 	})
 }
 

@@ -17,10 +17,10 @@ import (
 const (
 	// These bound how many spiders at once have their store read, and only deliver signals.
 	// With the running batches, they bound the open files.
-	maxLooks      = 8
+	maxLooks      = 4
 	maxDeliveries = 8
 	// maxJoins bounds the spiders that open their store and join the fleet at once. A join may wait for seconds.
-	maxJoins = 8
+	maxJoins = 4
 	// sweepInterval is the longest that a spider goes without a look, in case an announcement was lost.
 	sweepInterval = 20 * time.Minute
 	// clockJump is how far the wall clock may part from the timers before all are set again, as after a suspend.
@@ -163,8 +163,7 @@ func (s *Supervised) progress(now time.Time) (busy bool, batchesRun int) {
 	case o == nil:
 		return true, s.batchesRun
 	default:
-		slotHasCome := !o.nextSlot.IsZero() && !o.nextSlot.After(now)
-		return o.hasBatch() || slotHasCome, s.batchesRun
+		return o.hasBatch() || o.slotHasCome(now), s.batchesRun
 	}
 }
 
