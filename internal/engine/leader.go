@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/recrawl/recrawl/batch/store"
 	"github.com/recrawl/recrawl/internal/engine/delivery"
@@ -13,12 +12,12 @@ import (
 // lead does a leader's work, and delivers signals meanwhile. It returns a
 // *store.LedError if another worker leads the spider.
 func lead(ctx context.Context, s store.Store, job *Job, work func(context.Context) error) ([]delivery.Lag, error) {
-	return leadWithRelay(ctx, s, job, job.Patience, func(ctx context.Context, _ *delivery.Relay) error { return work(ctx) })
+	return leadWithRelay(ctx, s, job, func(ctx context.Context, _ *delivery.Relay) error { return work(ctx) })
 }
 
-// leadWithRelay is like lead. Patience bounds the last wait for a subscriber that makes no progress.
+// leadWithRelay is like lead, and gives work the relay.
 func leadWithRelay(
-	ctx context.Context, s store.Store, job *Job, patience time.Duration, work func(context.Context, *delivery.Relay) error,
+	ctx context.Context, s store.Store, job *Job, work func(context.Context, *delivery.Relay) error,
 ) (lagging []delivery.Lag, err error) {
 	led, resign, err := s.Lead(ctx)
 	if err != nil {
@@ -34,12 +33,9 @@ func leadWithRelay(
 		relay.Close(led, 0) // the new leader delivers now
 		return nil, store.ErrLost
 	}
-	if ctx.Err() != nil {
-		patience = job.Patience // nobody comes back after an interruption
-	}
 	closing, cancel := withGrace(led, interruptGrace)
 	defer cancel()
-	lagging = relay.Close(closing, patience)
+	lagging = relay.Close(closing, job.Patience)
 	if err == nil && led.Err() == nil {
 		err = state.Prune(led, s, job.Keep, job.subscriberNames())
 	}

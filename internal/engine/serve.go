@@ -88,7 +88,9 @@ func (o *outlook) isRunning() bool { return o.newest.State == extensions.Running
 
 func (o *outlook) hasBatch() bool { return o.isRunning() || o.slotWaits }
 
-func (o *outlook) slotHasCome(now time.Time) bool { return !o.nextSlot.IsZero() && !o.nextSlot.After(now) }
+func (o *outlook) slotHasCome(now time.Time) bool {
+	return !o.nextSlot.IsZero() && !o.nextSlot.After(now)
+}
 
 // begin places the subscribers and takes the first look.
 func (s *server) begin(ctx context.Context) error {

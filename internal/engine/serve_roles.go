@@ -18,8 +18,6 @@ import (
 const (
 	// deliveryPoll is how soon a leader that only waits for subscribers notices that they are up to date.
 	deliveryPoll = 100 * time.Millisecond
-	// servePatience takes the place of a job's Patience. It is short, since a server comes back to a subscriber that lags.
-	servePatience = time.Second
 	// upstreamPoll is how often a spider that waits for its upstream spider asks about it. That reads no store.
 	upstreamPoll = 250 * time.Millisecond
 	// provenAfter is how long a role must last for an earlier one's failure to count as over.
@@ -91,7 +89,7 @@ func (t *tenure) run(ctx context.Context, leftBehind int) (err error) {
 	}
 	proof := time.AfterFunc(provenAfter, func() { t.setFailure(&t.roleFailure, nil) })
 	defer proof.Stop()
-	t.lagging, err = leadWithRelay(ctx, t.store, t.job, servePatience, t.leadBatches)
+	t.lagging, err = leadWithRelay(ctx, t.store, t.job, t.leadBatches)
 	if !isLedByAnother(err) {
 		return err
 	}
@@ -177,6 +175,7 @@ func (t *tenure) awaitUpstream(ctx context.Context) error {
 // to go on. A leader never waits for a turn, since followers would spend theirs on waiting for it.
 func (t *tenure) leadBatches(ctx context.Context, relay *delivery.Relay) error {
 	t.hasDelivered.Store(true)
+	relay.LeaveFailing() // A server comes back to them, and its turn is needed meanwhile.
 	for {
 		o, err := t.readOutlook(ctx)
 		switch {

@@ -34,16 +34,18 @@ var failureBackoff = backoff.Policy{First: 40 * time.Millisecond, Limit: 3 * tim
 // A Relay runs a Feed for each subscriber in the background, so that none can
 // hold up the crawl or another.
 type Relay struct {
-	journal Journal
-	cancel  context.CancelFunc
-	closing chan struct{}
-	feeds   []*relayedFeed
-	running sync.WaitGroup
+	journal       Journal
+	cancel        context.CancelFunc
+	closing       chan struct{}
+	feeds         []*relayedFeed
+	running       sync.WaitGroup
+	leavesFailing bool
 }
 
 type relayedFeed struct {
 	Feed
 	progress wake.Signal
+	failed   wake.Signal
 	finished chan struct{}
 	failure  atomic.Pointer[error]
 	// settled says that the last step failed, or found nothing to deliver.
@@ -68,6 +70,7 @@ func StartRelay(ctx context.Context, journal Journal, subscribers map[string]ext
 		relay.feeds = append(relay.feeds, &relayedFeed{
 			Feed:     Feed{Name: name, Subscriber: subscribers[name], Journal: journal, Log: log.With().Str("plugin", name).Logger()},
 			progress: wake.New(),
+			failed:   wake.New(),
 			finished: make(chan struct{}),
 		})
 	}
@@ -93,6 +96,7 @@ func (f *relayedFeed) run(ctx context.Context, closing <-chan struct{}) {
 		case err != nil:
 			failures++
 			f.failure.Store(&err)
+			f.failed.Wake()
 			if time.Since(complainedAt) > complaintInterval {
 				complainedAt = time.Now()
 				f.Log.Warn().Err(err).Msg("signals were not delivered; they are kept and will be sent again")
@@ -119,6 +123,9 @@ func (f *relayedFeed) run(ctx context.Context, closing <-chan struct{}) {
 	}
 }
 
+// LeaveFailing has Close wait for no subscriber that is failing.
+func (r *Relay) LeaveFailing() { r.leavesFailing = true }
+
 // IsSettled reports whether each subscriber was up to date or failing when it was last tried.
 func (r *Relay) IsSettled() bool {
 	return !slices.ContainsFunc(r.feeds, func(feed *relayedFeed) bool { return !feed.settled.Load() })
@@ -140,7 +147,7 @@ func (r *Relay) Close(ctx context.Context, patience time.Duration) []Lag {
 	caughtUp := make([]bool, len(r.feeds))
 	var waiting sync.WaitGroup
 	for i, feed := range r.feeds {
-		waiting.Go(func() { caughtUp[i] = feed.await(ctx, patience) })
+		waiting.Go(func() { caughtUp[i] = feed.await(ctx, patience, r.leavesFailing) })
 	}
 	waiting.Wait()
 	r.cancel()
@@ -161,12 +168,20 @@ func (r *Relay) Close(ctx context.Context, patience time.Duration) []Lag {
 	return lags
 }
 
-func (f *relayedFeed) await(ctx context.Context, patience time.Duration) (caughtUp bool) {
+func (f *relayedFeed) await(ctx context.Context, patience time.Duration, leavesFailing bool) (caughtUp bool) {
+	var failed wake.Signal
+	if leavesFailing {
+		failed = f.failed
+	}
 	silences := 0
 	for {
 		select {
 		case <-f.finished:
 			return true
+		case <-failed:
+			if f.failure.Load() != nil {
+				return false
+			}
 		case <-f.progress:
 			silences = 0
 		case <-time.After(patience):
