@@ -3,6 +3,7 @@ package mongo
 import (
 	"context"
 	"errors"
+	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -35,7 +36,6 @@ func (s *Store) Lead(ctx context.Context) (context.Context, func(), error) {
 	return led, func() {
 		cancel()
 		s.resign(current)
-		s.leading.Unlock()
 	}, nil
 }
 
@@ -63,13 +63,26 @@ func (c *Cluster) takeLead(ctx context.Context, name, workerID string) error {
 	}
 }
 
-// resign gives up the lead. If that fails it abandons the term, since a leader that keeps
-// its lease and does nothing would hold up its spider for good.
+// resign gives up the lead, and then unlocks s.leading. If the server is slow, it goes on in
+// the background. If that fails too it abandons the term, which interrupts all of this worker's
+// spiders, since a leader that keeps its lease and does nothing would hold up its spider for good.
 func (s *Store) resign(held *term) {
-	ctx, cancel := context.WithTimeout(context.Background(), renewInterval)
-	defer cancel()
-	if _, err := s.leaders.DeleteOne(ctx, leaderDocument{s.stream.Spider, held.id}); err != nil {
-		held.end()
-		s.lease.current.CompareAndSwap(held, nil)
+	if err := s.deleteLead(held, renewInterval); err == nil {
+		s.leading.Unlock()
+		return
 	}
+	go func() {
+		defer s.leading.Unlock()
+		if err := s.deleteLead(held, leaseTime); err != nil {
+			held.end()
+			s.lease.current.CompareAndSwap(held, nil)
+		}
+	}()
+}
+
+func (s *Store) deleteLead(held *term, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	_, err := s.leaders.DeleteOne(ctx, leaderDocument{s.stream.Spider, held.id})
+	return err
 }

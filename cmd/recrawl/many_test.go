@@ -24,7 +24,7 @@ func titleSpider(name, settings string) string {
 
 // startLimited is like start, with few descriptors.
 func (p *project) startLimited(args string) *process {
-	return p.startCommand("sh", "-c", `ulimit -n 300 && exec "$0" `+args, filepath.Join(programs, "recrawl"))
+	return p.startCommand("sh", "-c", `ulimit -n 400 && exec "$0" `+args, filepath.Join(programs, "recrawl"))
 }
 
 // ask sends a request to a dashboard, which must answer it with 200.

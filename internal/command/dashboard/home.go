@@ -47,17 +47,13 @@ func (s *server) home(r *http.Request) (homeView, error) {
 	var alerts []alert
 	var subscriptions []app.Subscription
 	aside, err := s.eachSpider(r.Context(), func(c *config.Spider) error {
-		status, err := s.status(r.Context(), c)
+		o, err := s.overview(r.Context(), c)
 		if err != nil {
 			return err
 		}
-		own, err := s.SubscriptionsOf(r.Context(), c)
-		if err != nil {
-			return err
-		}
-		v.Spiders = append(v.Spiders, status)
-		alerts = append(alerts, s.spiderAlerts(status)...)
-		subscriptions = append(subscriptions, own...)
+		v.Spiders = append(v.Spiders, o.Status)
+		alerts = append(alerts, s.spiderAlerts(o.Status)...)
+		subscriptions = append(subscriptions, o.subscriptions...)
 		return nil
 	})
 	if err != nil {

@@ -69,21 +69,14 @@ func (c storeCollector) collect(ctx context.Context, set setGauge) error {
 }
 
 func (c storeCollector) collectSpider(ctx context.Context, spider *config.Spider, set setGauge) error {
-	subscriptions, err := c.SubscriptionsOf(ctx, spider)
+	v, err := c.overview(ctx, spider)
 	if err != nil {
 		return err
 	}
-	for _, sub := range subscriptions {
+	for _, sub := range v.subscriptions {
 		set("plugin_lag_signals", "Signals that a plugin has yet to take.", float64(sub.Lag), "plugin", sub.Subscriber)
 	}
-	v, err := c.status(ctx, spider)
-	if err != nil {
-		return err
-	}
-	done, err := batch.NewestDone(ctx, v.store)
-	if err != nil && !errors.Is(err, batch.ErrNoBatch) {
-		return err
-	}
+	done := &v.newestDone
 	set("last_done_timestamp_seconds", "When the newest done batch finished, or 0.", float64(max(0, done.FinishedAt.Unix())))
 	set("last_done_items", "Items of the newest done batch.", float64(done.Counts.Items))
 	set("next_slot_timestamp_seconds", "The next slot, or 0.", float64(max(0, v.Next.Unix())))

@@ -39,6 +39,7 @@ func Listen(c *config.Config) (net.Listener, error) {
 type server struct {
 	*app.App
 	templates *template.Template
+	overviews sync.Map // the last *overview of each spider, by name
 }
 
 // A switcher answers each request from the App that is current.
