@@ -72,7 +72,8 @@ func (c *Cluster) Workers(ctx context.Context) (workers []Worker, err error) {
 		if err != nil {
 			return err
 		}
-		workers, err = findAll[Worker](ctx, c.workers, leaseIsLive, options.Find().SetSort(ascending("started", "_id")).SetProjection(noMemberships))
+		oldestFirst := options.Find().SetSort(ascending("started", "_id")).SetProjection(noMemberships)
+		workers, err = findAll[Worker](ctx, c.workers, leaseIsLive, oldestFirst)
 		return err
 	})
 	workers = slices.DeleteFunc(workers, func(w Worker) bool { return w.LockOnly })

@@ -73,7 +73,7 @@ func TestManySpidersTakeTurnsWithFewDescriptors(t *testing.T) {
 		}
 	}
 	testenv.Equal(t, strings.Count(ask(t, "GET", dashboard+"/metrics"), "\nrecrawl_last_done_items{"), count)
-	testenv.Equal(t, strings.Count(p.startLimited("batches --format csv").wait(0), ",done,"), count)
+	testenv.Equal(t, strings.Count(p.startLimited("batches --format csv").wait(0), ",done,finished,"), count)
 	testenv.Contains(t, p.startLimited("backup copy").wait(0), "150 spiders")
 }
 

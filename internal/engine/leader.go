@@ -25,6 +25,9 @@ func leadWithRelay(
 	}
 	defer resign()
 	relay, err := delivery.StartRelay(led, state.NewJournal(s), job.Subscribers, job.Log)
+	if err != nil && led.Err() != nil && ctx.Err() == nil {
+		return nil, store.ErrLost
+	}
 	if err != nil {
 		return nil, err
 	}

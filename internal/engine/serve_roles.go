@@ -193,10 +193,22 @@ func (t *tenure) leadBatches(ctx context.Context, relay *delivery.Relay) error {
 		case relay.IsSettled() && (!o.hasLaggards || t.supervisor.deliveries.HasWaiting()):
 			return nil
 		default:
-			err = duration.Sleep(ctx, deliveryPoll)
+			err = t.awaitRelay(ctx, relay)
 		}
 		if err != nil {
 			return err
+		}
+	}
+}
+
+// awaitRelay waits a moment, and then until the relay has settled or a batch is due. It reads no store.
+func (t *tenure) awaitRelay(ctx context.Context, relay *delivery.Relay) error {
+	for {
+		if err := duration.Sleep(ctx, deliveryPoll); err != nil {
+			return err
+		}
+		if o := t.lastOutlook(); o.hasBatch() || relay.IsSettled() {
+			return nil
 		}
 	}
 }

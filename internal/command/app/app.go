@@ -32,7 +32,7 @@ type App struct {
 
 // resources are what an App has opened.
 type resources struct {
-	files *sqlite.Opener
+	files  *sqlite.Opener
 	stores opener[string, batch.Store]
 	// emptyStores are in memory, for spiders that have no file.
 	emptyStores opener[string, batch.Store]

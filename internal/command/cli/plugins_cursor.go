@@ -82,9 +82,9 @@ func (s *session) moveCursors(ctx context.Context, name, onlySpider, whenNone st
 	}
 	moved := false
 	// A subscriber that fails is the command's failure, and not the trouble of one spider.
-	var undelivered error
+	var undelivered []error
 	err := s.eachSpider(ctx, strings.Fields(onlySpider), func(spider *config.Spider) error {
-		if undelivered != nil || !s.app.Subscribes(name, spider) {
+		if len(undelivered) > 0 || !s.app.Subscribes(name, spider) {
 			return nil
 		}
 		store, err := s.app.StoreForReading(ctx, spider.Name)
@@ -97,13 +97,13 @@ func (s *session) moveCursors(ctx context.Context, name, onlySpider, whenNone st
 		}
 		moved = true
 		s.printf("%s gets the signals of %s %s.", name, spider.Name, how)
-		undelivered = s.deliver(ctx, spider.Name)
-		if undelivered == nil {
-			undelivered = s.printRejections(ctx, spider.Name)
+		if err := s.deliver(ctx, spider.Name); err != nil {
+			undelivered = append(undelivered, err)
+			return nil
 		}
-		return nil
+		return s.printRejections(ctx, spider.Name)
 	})
-	if err := errors.Join(err, undelivered); err != nil {
+	if err := errors.Join(append(undelivered, err)...); err != nil {
 		return err
 	}
 	if !moved {
