@@ -149,7 +149,7 @@ func TestAnUpgradeThatIsCutOffIsFinishedByTheNext(t *testing.T) {
 		}
 		c := connectWith(t, server.URI("new"), migrations)
 		testenv.Check(t, putValue(openStore(t, c, "s")))
-		for collection, want := range map[*mongo.Collection]int{c.tasks: 3, c.journal: 2, c.pauses: 2, c.spiders: 2, c.pages: 1} {
+		for collection, want := range map[*mongo.Collection]int{c.tasks: 3, c.journal: 2, c.pauses: 2, c.spiders: 3, c.pages: 1} {
 			indexes, err := collection.Indexes().ListSpecifications(t.Context())
 			testenv.Check(t, err)
 			testenv.Equal(t, len(indexes), want)
