@@ -11,17 +11,27 @@ import (
 
 // lead does a leader's work, and delivers signals meanwhile. It returns a
 // *store.LedError if another worker leads the spider.
-func lead(ctx context.Context, s store.Store, job *Job, work func(context.Context) error) (lagging []delivery.Lag, err error) {
+func lead(ctx context.Context, s store.Store, job *Job, work func(context.Context) error) ([]delivery.Lag, error) {
+	return leadWithRelay(ctx, s, job, func(ctx context.Context, _ *delivery.Relay) error { return work(ctx) })
+}
+
+// leadWithRelay is like lead, and gives work the relay.
+func leadWithRelay(
+	ctx context.Context, s store.Store, job *Job, work func(context.Context, *delivery.Relay) error,
+) (lagging []delivery.Lag, err error) {
 	led, resign, err := s.Lead(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer resign()
 	relay, err := delivery.StartRelay(led, state.NewJournal(s), job.Subscribers, job.Log)
+	if err != nil && led.Err() != nil && ctx.Err() == nil {
+		return nil, store.ErrLost
+	}
 	if err != nil {
 		return nil, err
 	}
-	err = work(led)
+	err = work(led, relay)
 	if deposed := led.Err() != nil && ctx.Err() == nil; deposed {
 		relay.Close(led, 0) // the new leader delivers now
 		return nil, store.ErrLost

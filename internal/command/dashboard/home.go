@@ -12,6 +12,7 @@ import (
 
 	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/internal/command/app"
+	"github.com/recrawl/recrawl/internal/command/config"
 	"github.com/recrawl/recrawl/internal/command/export"
 	"github.com/recrawl/recrawl/internal/command/report"
 	"github.com/recrawl/recrawl/internal/engine/schedule"
@@ -37,23 +38,35 @@ type alert struct {
 type homeView struct {
 	Attention []alert        `json:"attention"`
 	Spiders   []*Status      `json:"spiders"`
+	SetAside  []app.SetAside `json:"set_aside"`
 	Report    *report.Report `json:"-"`
 }
 
 func (s *server) home(r *http.Request) (homeView, error) {
 	v := homeView{Attention: []alert{}, Spiders: []*Status{}}
-	for _, c := range s.Config.Spiders {
-		status, err := s.status(r.Context(), c)
+	var alerts []alert
+	var subscriptions []app.Subscription
+	aside, err := s.eachSpider(r.Context(), func(c *config.Spider) error {
+		o, err := s.overview(r.Context(), c)
 		if err != nil {
-			return v, err
+			return err
 		}
-		v.Spiders = append(v.Spiders, status)
-		v.Attention = append(v.Attention, s.spiderAlerts(status)...)
-	}
-	subscriptions, err := s.Subscriptions(r.Context())
+		v.Spiders = append(v.Spiders, o.Status)
+		alerts = append(alerts, s.spiderAlerts(o.Status)...)
+		subscriptions = append(subscriptions, o.subscriptions...)
+		return nil
+	})
 	if err != nil {
 		return v, err
 	}
+	for _, entry := range aside {
+		v.Attention = append(v.Attention, s.alertf(entry.Spider, "", "Set aside (%s): %s", entry.Cause, entry.Detail))
+	}
+	for _, problem := range s.Config.OtherProblems() {
+		v.Attention = append(v.Attention, s.alertf("", "", "%s", problem))
+	}
+	v.SetAside = aside
+	v.Attention = append(v.Attention, alerts...)
 	v.Attention = append(v.Attention, s.pluginAlerts(subscriptions)...)
 	if isAPI(r) {
 		return v, nil // Only the HTML page shows the report.
