@@ -29,6 +29,9 @@ type Stream struct {
 	// put back from a backup, since numbers then repeat.
 	Store  string
 	Spider string
+	// FormerNames is empty unless the spider has been renamed. FirstName and Formerly read it.
+	// It is one string so that streams can be compared.
+	FormerNames string
 }
 
 // A Subscription narrows and enriches a stream. The zero value gives every

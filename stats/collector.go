@@ -19,6 +19,9 @@ type Collector struct {
 // Subscribe resumes from the database's own position, so that an empty one is
 // filled from the journal.
 func (c *Collector) Subscribe(ctx context.Context, stream extensions.Stream) (extensions.Subscription, error) {
+	if err := c.adopt(ctx, stream); err != nil {
+		return extensions.Subscription{}, err
+	}
 	position, err := c.Database.Position(ctx, stream)
 	return extensions.Subscription{Resume: true, Position: position, Recounts: true}, err
 }

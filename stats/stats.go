@@ -27,6 +27,10 @@ type Database interface {
 	// Delete removes the days of the batches durably, and then the batches.
 	Delete(ctx context.Context, batches []BatchKey) error
 
+	// Rename moves a stream's documents and position to another spider's name, in place of any
+	// that have the same keys there. It is safe to repeat.
+	Rename(ctx context.Context, from extensions.Stream, to string) error
+
 	// Batches returns the batches in the ranges, of every store, without their Sources,
 	// Statuses and Drops. One that is in several ranges may come more than once.
 	Batches(ctx context.Context, ranges []BatchRange) ([]*Batch, error)

@@ -21,14 +21,15 @@ func indexAnnouncements(ctx context.Context, c *Cluster) error {
 
 // Announce implements store.Announcer.
 func (t *tx) Announce() error {
-	stamp := bson.A{bson.M{"$set": bson.M{"announced": "$$NOW", "announced_turn": "$turn"}}}
+	stamp := bson.A{bson.M{"$set": bson.M{"announced": "$$NOW", "announced_turn": "$turn", "announced_as": bson.M{"$literal": t.name}}}}
 	_, err := t.spiders.UpdateByID(t.ctx, t.stream.Spider, stamp)
 	return err
 }
 
 // An announcement is a part of a spider's document.
 type announcement struct {
-	Spider string `bson:"_id"`
+	// Spider is not the _id, since that stays the first name of a renamed spider.
+	Spider string `bson:"announced_as"`
 	Turn   int64  `bson:"announced_turn"`
 }
 
@@ -48,7 +49,8 @@ func (w *watcher) Changes(ctx context.Context) (changes store.Changes, err error
 	recent := bson.M{"announced": bson.M{"$gte": w.lookedAt.Add(-commitSlack)}}
 	var found []announcement
 	err = w.cluster.retry(ctx, func() error {
-		found, err = findAll[announcement](ctx, w.cluster.spiders, recent, options.Find().SetProjection(bson.M{"announced_turn": 1}))
+		fields := bson.M{"announced_turn": 1, "announced_as": 1}
+		found, err = findAll[announcement](ctx, w.cluster.spiders, recent, options.Find().SetProjection(fields))
 		return err
 	})
 	if err != nil {

@@ -164,14 +164,19 @@ type storeIdentity struct {
 // Store opens a spider's store, making it if need be.
 func (c *Cluster) Store(ctx context.Context, spider string) (*Store, error) {
 	newID := strings.ToLower(rand.Text())
-	found, err := c.register(ctx, spider, spiderDocument{Store: storeIdentity{newID}})
+	storedAs, err := c.StoredAs(ctx, spider)
+	if err != nil {
+		return nil, err
+	}
+	found, err := c.register(ctx, storedAs, spiderDocument{Store: storeIdentity{newID}})
 	if err != nil {
 		return nil, err
 	}
 	if found.Copying {
 		return nil, fmt.Errorf("spider %s was only partly copied into this store; copy it again", spider)
 	}
-	s := c.open(spider, found.Store.ID)
+	s := c.open(storedAs, found.Store.ID)
+	s.name = spider
 	if err := state.Upgrade(ctx, s); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}

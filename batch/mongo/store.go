@@ -22,7 +22,9 @@ import (
 // A Store is a store.Shared.
 type Store struct {
 	*Cluster
+	// stream has the name that the spider is stored under, and name the one that it was opened by.
 	stream  extensions.Stream
+	name    string
 	leading sync.Mutex
 	closed  atomic.Bool
 	// claimTerm is the term that holds the tasks claimed since the last Release.
@@ -36,11 +38,13 @@ type Store struct {
 var _ store.Shared = (*Store)(nil)
 
 func (c *Cluster) open(spider, id string) *Store {
-	return &Store{Cluster: c, stream: extensions.Stream{Store: id, Spider: spider}, writing: make(chan struct{}, 1)}
+	return &Store{Cluster: c, stream: extensions.Stream{Store: id, Spider: spider}, name: spider, writing: make(chan struct{}, 1)}
 }
 
 // Stream implements store.Store.
-func (s *Store) Stream() extensions.Stream { return s.stream }
+func (s *Store) Stream() extensions.Stream {
+	return extensions.Stream{Store: s.stream.Store, Spider: s.name}
+}
 
 // Close implements store.Store. It waits for a transaction that is under way, and leaves
 // the Cluster open.

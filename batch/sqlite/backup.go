@@ -107,7 +107,7 @@ func (b *backup) copyEntry(ctx context.Context, name string) error {
 		return err
 	}
 	b.Bytes += copied.Size()
-	if filepath.Dir(name) == spidersFolder {
+	if isSpiderFile(name) {
 		b.Spiders++
 	}
 	return nil
@@ -133,9 +133,13 @@ func (b *backup) copyFolder(ctx context.Context, name string, perm fs.FileMode) 
 	return sqlitefile.SyncFolder(filepath.Join(b.to, name))
 }
 
+func isSpiderFile(name string) bool {
+	return filepath.Dir(name) == spidersFolder && filepath.Ext(name) == ".db"
+}
+
 func (b *backup) needs(name string) bool {
 	if filepath.Dir(name) == spidersFolder {
-		return filepath.Ext(name) == ".db"
+		return isSpiderFile(name) || filepath.Ext(name) == linkExtension
 	}
 	return filepath.Ext(name) != ".lock" && !sqlitefile.IsCompanion(filepath.Join(b.from, name))
 }
@@ -144,7 +148,7 @@ func (b *backup) copyFile(ctx context.Context, name string, perm fs.FileMode) er
 	from := filepath.Join(b.from, name)
 	to := filepath.Join(b.to, name)
 	switch {
-	case filepath.Dir(name) == spidersFolder:
+	case isSpiderFile(name):
 		return sqlitefile.Copy(ctx, from, to, perm, Remedy)
 	case filepath.Base(name) == statsFile: // The notify plugin may have one too.
 		return sqlitefile.Copy(ctx, from, to, perm, sqlitefile.StatsRemedy)

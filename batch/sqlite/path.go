@@ -11,8 +11,11 @@ import (
 
 var spiderName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]*$`)
 
-// Path returns the file of a spider in a store's folder.
-func Path(folder, spider string) string { return filepath.Join(folder, spidersFolder, spider+".db") }
+// Path returns the file of a spider in a store's folder. That keeps its name when the spider is renamed.
+func Path(folder, spider string) string {
+	name, _ := storedAs(folder, spider) // Open reports a damaged link.
+	return filepath.Join(folder, spidersFolder, name+".db")
+}
 
 // Exists reports whether a spider has a file in a store's folder.
 func Exists(folder, spider string) bool { return exists(Path(folder, spider)) }

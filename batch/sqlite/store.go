@@ -62,6 +62,9 @@ func Open(ctx context.Context, folder, spider string) (*Store, error) {
 	if err := CheckWhole(folder); err != nil {
 		return nil, err
 	}
+	if _, err := storedAs(folder, spider); err != nil {
+		return nil, err
+	}
 	path := Path(folder, spider)
 	s, err := open(ctx, sqlitefile.OpenFile, path, spider)
 	if errors.As(err, new(*sqlitefile.ReadOnlyError)) {

@@ -43,6 +43,8 @@ type crawl struct {
 	downloader *download.Downloader
 	cache      *state.PageCache
 	secrets    *secret.Set
+	// firstName is the spider's name before any rename.
+	firstName string
 }
 
 // runCrawl works on a running batch until that ends, or ctx does.
@@ -65,12 +67,17 @@ func runCrawl(ctx context.Context, s store.Store, job *Job, writer *state.Writer
 	if err != nil {
 		return err
 	}
+	firstName, err := state.FirstName(ctx, s)
+	if err != nil {
+		return err
+	}
 	downloader, err := download.New(options)
 	if err != nil {
 		return err
 	}
 	defer downloader.Close()
 	c := &crawl{store: s, job: job, writer: writer, role: as, downloader: downloader, cache: cache, secrets: options.Client.Secrets}
+	c.firstName = firstName
 	return c.end(ctx, c.run(ctx))
 }
 
@@ -169,6 +176,7 @@ func (c *crawl) assemble(ctx context.Context, abort context.CancelCauseFunc, gor
 	joined := &c.writer.Joined
 	options := c.job.extractOptions(joined.Spider, joined.Number)
 	options.Opened = joined.StartedAt
+	options.FirstName = c.firstName
 	extractor := extract.New(options)
 	scope := newScope(c.store, c.job, joined)
 	outcomes := &outcomeBuilder{extractor: extractor, scope: scope, secrets: c.secrets, batch: joined}

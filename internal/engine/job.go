@@ -21,8 +21,11 @@ import (
 type Job struct {
 	Spider spider.Spider
 
+	// RenamedFrom lets the job run on a store that was last run under that name.
+	RenamedFrom string
+
 	// Source is a template for the label of items and tasks. The default is the
-	// spider's name.
+	// spider's first name.
 	Source string
 	// Vars are what Source reads after the fields of the item and its task.
 	Vars spider.Fields

@@ -25,6 +25,9 @@ func leadWithRelay(
 		return nil, err
 	}
 	defer resign()
+	if err := state.TakeName(led, s, job.RenamedFrom); err != nil {
+		return nil, err
+	}
 	relay, err := delivery.StartRelay(led, state.NewJournal(s), job.Subscribers, job.Log)
 	if err != nil {
 		return nil, err

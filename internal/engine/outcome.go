@@ -139,7 +139,7 @@ func (b *outcomeBuilder) storable(text string) string {
 // setSource labels the task by its own fields or, failing that, like its first item.
 func (b *outcomeBuilder) setSource(o *state.Outcome) {
 	o.Source = b.extractor.Source("", o.URL, o.Task.Fields)
-	if o.Source == b.batch.Spider && len(o.Items) > 0 {
+	if o.Source == b.extractor.DefaultSource() && len(o.Items) > 0 {
 		o.Source = o.Items[0].Source
 	}
 	if o.Response != nil {

@@ -20,6 +20,8 @@ type collection struct {
 	*mongo.Collection
 	settings *sink.Settings
 	spider   string
+	// firstName is the spider's name before any rename.
+	firstName string
 	// mayBeCollated is false if the collection is known to compare texts byte for byte.
 	mayBeCollated bool
 }
@@ -51,7 +53,7 @@ func hasCode(err error, codes ...int) bool {
 func isForbidden(err error) bool { return hasCode(err, unauthorized, atlasRefusal) }
 
 func (c *collection) stateFilter() bson.M {
-	return bson.M{"_id": bson.D{{Key: "collection", Value: c.Name()}, {Key: "spider", Value: c.spider}}}
+	return bson.M{"_id": bson.D{{Key: "collection", Value: c.Name()}, {Key: "spider", Value: c.firstName}}}
 }
 
 func (c *collection) LoadState(ctx context.Context) (string, error) {

@@ -18,7 +18,7 @@ import (
 type Plugin struct {
 	sink.Settings
 	URI string `json:"uri"`
-	// Collection defaults to the spider's name.
+	// Collection defaults to the spider's first name.
 	Collection string `json:"collection"`
 
 	db     *mongo.Database
@@ -57,8 +57,9 @@ func (p *Plugin) Receive(ctx context.Context, delivery *extensions.Delivery) err
 	return p.mirror.Receive(ctx, delivery)
 }
 
-func (p *Plugin) open(ctx context.Context, spider string) (sink.Target, error) {
-	c := &collection{Collection: p.db.Collection(cmp.Or(p.Collection, spider)), settings: &p.Settings, spider: spider}
+func (p *Plugin) open(ctx context.Context, stream extensions.Stream) (sink.Target, error) {
+	first := stream.FirstName()
+	c := &collection{Collection: p.db.Collection(cmp.Or(p.Collection, first)), settings: &p.Settings, spider: stream.Spider, firstName: first}
 	if err := c.readCollation(ctx); err != nil {
 		return nil, err
 	}

@@ -151,7 +151,7 @@ func (p *Plugin) findAlerts(ctx context.Context, delivery *extensions.Delivery) 
 		if s.Status == nil || time.Since(s.Time) >= staleAfter {
 			continue
 		}
-		opened, err := p.trackOpening(ctx, s)
+		opened, err := p.trackOpening(ctx, delivery.Stream, s)
 		if err != nil {
 			return nil, err
 		}
@@ -163,8 +163,8 @@ func (p *Plugin) findAlerts(ctx context.Context, delivery *extensions.Delivery) 
 
 // trackOpening notes when each batch is opened, which tells it from an earlier one of the same number.
 // It returns that time for a signal's batch, or zero if the plugin came too late to see it.
-func (p *Plugin) trackOpening(ctx context.Context, s *extensions.Signal) (opened time.Time, err error) {
-	key := logKey("opened", fmt.Sprintln(s.Spider, s.Batch))
+func (p *Plugin) trackOpening(ctx context.Context, stream extensions.Stream, s *extensions.Signal) (opened time.Time, err error) {
+	key := logKey("opened", fmt.Sprintln(stream.FirstName(), s.Batch))
 	if s.Kind == extensions.SpiderOpened {
 		err = putJSON(ctx, p.outbox.log(), key, s.Time)
 		return s.Time, err

@@ -51,13 +51,14 @@ type progress struct {
 func (w *watcher) observe(stream extensions.Stream, s *extensions.Signal, opened time.Time) (alerts []alert) {
 	status := s.Status
 	counts := status.Counts
+	numberedStream := fmt.Sprintf("{%s %s}", stream.Store, stream.FirstName())
 	// An alert is told once for each occasion. With opened as the occasion, it is told once for the batch.
 	raise := func(kind string, occasion time.Time, format string, args ...any) {
 		a := alert{Kind: kind, Spider: s.Spider, Batch: s.Batch, Text: fmt.Sprintf("recrawl: "+format, args...), since: occasion}
-		a.id = fmt.Sprintln(s.Spider, s.Batch, kind, occasion.UTC().Format(time.RFC3339Nano))
-		a.numberedID = fmt.Sprintln(stream, s.Batch, kind, s.Number)
+		a.id = fmt.Sprintln(stream.FirstName(), s.Batch, kind, occasion.UTC().Format(time.RFC3339Nano))
+		a.numberedID = fmt.Sprintln(numberedStream, s.Batch, kind, s.Number)
 		if s.Kind == extensions.Progress {
-			a.numberedID = fmt.Sprintln(stream, s.Batch, kind, "")
+			a.numberedID = fmt.Sprintln(numberedStream, s.Batch, kind, "")
 		}
 		alerts = append(alerts, a)
 	}

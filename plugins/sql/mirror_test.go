@@ -241,7 +241,7 @@ var publications = map[string]func(*fixture){
 				fields.Add(name, fmt.Sprint(round, i))
 			}
 			f.rejects(f.sink("").Publish(items(string(fields.Fields()))...))
-			target, err := f.plugin.open(f.Context(), "test")
+			target, err := f.plugin.open(f.Context(), plugintest.Stream)
 			testenv.Check(f, err)
 			testenv.Equal(f, len(target.(*table).columns), len(names)+10)
 			for i, name := range names {

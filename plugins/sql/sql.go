@@ -18,7 +18,7 @@ import (
 type Plugin struct {
 	sink.Settings
 	DSN string `json:"dsn"`
-	// Table defaults to the spider's name. It may have a schema before a dot.
+	// Table defaults to the spider's first name. It may have a schema before a dot.
 	Table string `json:"table"`
 
 	mu     sync.Mutex // two spiders must not add the same column
@@ -59,8 +59,9 @@ func (p *Plugin) Receive(ctx context.Context, delivery *extensions.Delivery) err
 	return p.mirror.Receive(ctx, delivery)
 }
 
-func (p *Plugin) open(ctx context.Context, spider string) (sink.Target, error) {
-	t := &table{db: p.db, name: spider, settings: &p.Settings, spider: spider, zone: p.mirror.Zone}
+func (p *Plugin) open(ctx context.Context, stream extensions.Stream) (sink.Target, error) {
+	first := stream.FirstName()
+	t := &table{db: p.db, name: first, settings: &p.Settings, spider: stream.Spider, firstName: first, zone: p.mirror.Zone}
 	if p.Table != "" {
 		path := strings.Split(p.Table, ".")
 		t.schema = path[:len(path)-1]

@@ -36,6 +36,11 @@ func TestUpserts(t *testing.T) {
 				WHERE id = 9007199254740993 AND id != 9007199254740992 AND price = 5.25 AND late = 'now' AND tags = '["x"]' AND new AND NOT _removed`), []string{"'); --😀"})
 			testenv.Equal(t, testenv.Column(t, db, "SELECT _key FROM test WHERE _removed AND _removed_at IS NOT NULL AND id = 2"), []string{"A"})
 
+			made.Stream = extensions.Stream{Store: made.Stream.Store, Spider: "renamed", FormerNames: "test"}
+			made.Deliver(first)
+			testenv.Equal(t, testenv.Column(t, db, "SELECT count(*) FROM test GROUP BY _spider"), []string{"602"})
+			testenv.Equal(t, testenv.Column(t, db, "SELECT DISTINCT _spider FROM test"), []string{"renamed"})
+
 			own := plugintest.New(t, &Plugin{}, fmt.Sprintf(`{"dsn": %q, "table": "own", "key": ["sku"]}`, dsn))
 			own.Deliver(plugintest.Scraped("京东", "a", `{"sku":"a","name":"x"}`), plugintest.Scraped("京东", "b", `{"sku":"b"}`), removed("a", `{"sku":"a"}`))
 			testenv.Equal(t, testenv.Column(t, db, "SELECT note FROM own WHERE _removed AND name = 'x' UNION ALL SELECT sku FROM own WHERE NOT _removed"), []string{"mine", "b"})

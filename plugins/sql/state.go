@@ -11,7 +11,7 @@ import (
 
 // stateID is the key of the spider's row in the table of states. It is a hash, so that no collation mixes two up.
 func (t *table) stateID() string {
-	return fmt.Sprintf("%016x", sink.HashKey([]string{t.name, t.spider}))
+	return fmt.Sprintf("%016x", sink.HashKey([]string{t.name, t.firstName}))
 }
 
 func (t *table) LoadState(ctx context.Context) (state string, err error) {
@@ -41,7 +41,7 @@ func (t *table) SaveState(ctx context.Context, state string) error {
 
 func (t *table) upsertState(ctx context.Context, state string) error {
 	statement := fmt.Sprintf("INSERT INTO %s (id, target, spider, state) VALUES %s %s",
-		t.inSchema(sink.StateName), t.tuples(1, 4), t.onConflict([]string{"id"}, []string{"state"}, false))
+		t.inSchema(sink.StateName), t.tuples(1, 4), t.onConflict([]string{"id"}, []string{"spider", "state"}, false))
 	_, err := t.db.ExecContext(ctx, statement, t.stateID(), t.name, t.spider, state)
 	return err
 }

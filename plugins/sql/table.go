@@ -20,7 +20,9 @@ type table struct {
 	name     string
 	settings *sink.Settings
 	spider   string
-	zone     *time.Location
+	// firstName is the spider's name before any rename.
+	firstName string
+	zone      *time.Location
 
 	// columns is empty if the table does not exist. The maps find them by name, and by name in lower case.
 	columns        []*column

@@ -8,11 +8,13 @@ import (
 )
 
 // NewStream converts a stream.
-func NewStream(s extensions.Stream) *Stream { return &Stream{Store: s.Store, Spider: s.Spider} }
+func NewStream(s extensions.Stream) *Stream {
+	return &Stream{Store: s.Store, Spider: s.Spider, FormerNames: s.FormerNames}
+}
 
 // Native undoes NewStream.
 func (s *Stream) Native() extensions.Stream {
-	return extensions.Stream{Store: s.GetStore(), Spider: s.GetSpider()}
+	return extensions.Stream{Store: s.GetStore(), Spider: s.GetSpider(), FormerNames: s.GetFormerNames()}
 }
 
 // NewSubscription converts a subscription.

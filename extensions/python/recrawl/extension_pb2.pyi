@@ -344,12 +344,14 @@ class Stop(_message.Message):
     def __init__(self, batch: _Optional[int] = ..., reason: _Optional[str] = ...) -> None: ...
 
 class Stream(_message.Message):
-    __slots__ = ["spider", "store"]
+    __slots__ = ["former_names", "spider", "store"]
+    FORMER_NAMES_FIELD_NUMBER: _ClassVar[int]
     SPIDER_FIELD_NUMBER: _ClassVar[int]
     STORE_FIELD_NUMBER: _ClassVar[int]
+    former_names: str
     spider: str
     store: str
-    def __init__(self, store: _Optional[str] = ..., spider: _Optional[str] = ...) -> None: ...
+    def __init__(self, store: _Optional[str] = ..., spider: _Optional[str] = ..., former_names: _Optional[str] = ...) -> None: ...
 
 class Subscription(_message.Message):
     __slots__ = ["item_fields", "kinds", "mirror", "mirrored", "position", "recounts", "removed", "resume", "when_done"]

@@ -26,13 +26,15 @@ import (
 type App struct {
 	Config *config.Config
 	Log    zerolog.Logger
+	// sampling says that the App serves a trial, which must write nothing.
+	sampling bool
 
 	*resources
 }
 
 // resources are what an App has opened.
 type resources struct {
-	files *sqlite.Opener
+	files  *sqlite.Opener
 	stores opener[string, batch.Store]
 	// emptyStores are in memory, for spiders that have no file.
 	emptyStores opener[string, batch.Store]
@@ -40,6 +42,8 @@ type resources struct {
 	plugins     opener[string, *pluginhost.Plugin]
 	stats       opener[stats.Location, statsdb.Database]
 	aside       asideList
+	// renaming keeps a store from being opened under a name while that is linked to another.
+	renaming sync.Mutex
 
 	mu       sync.Mutex // guards the rest, and is never held while anything opens
 	chromium *chromium.Browser

@@ -35,6 +35,7 @@ func (a *App) TrialJob(ctx context.Context, s *config.Spider) (*batch.Job, error
 
 func (a *App) job(ctx context.Context, s *config.Spider, withShippedPlugins bool) (_ *batch.Job, err error) {
 	job := *s.Job
+	job.RenamedFrom = s.RenamedFrom
 	job.Log = a.Log.With().Str("spider", s.Name).Logger()
 	job.Subscribers = map[string]extensions.Subscriber{}
 	for _, p := range a.Config.Plugins {

@@ -91,6 +91,9 @@ func (a *App) startFromSource(tasks *source.Tasks) startFunc {
 // startFromUpstream takes the tasks from the items of another spider.
 func (a *App) startFromUpstream(tasks *source.Tasks) startFunc {
 	return func(ctx context.Context, queue spider.Queue) error {
+		if a.sampling {
+			return a.sampleUpstream(ctx, tasks, queue)
+		}
 		upstream, err := a.Config.Spider(tasks.Upstream)
 		if err != nil {
 			return err

@@ -16,19 +16,16 @@ import (
 
 // Store returns a spider's store, making it if need be.
 func (a *App) Store(ctx context.Context, name string) (batch.Store, error) {
-	return a.store(ctx, name, true)
+	return a.storeToRun(ctx, name)
 }
 
 // StoreForReading is like Store, but creates no file. A spider that has never run
 // gets an empty store in memory.
 func (a *App) StoreForReading(ctx context.Context, name string) (batch.Store, error) {
-	return a.store(ctx, name, false)
+	return a.storeToRead(ctx, name)
 }
 
 func (a *App) store(ctx context.Context, name string, create bool) (batch.Store, error) {
-	if _, err := a.Config.Spider(name); err != nil {
-		return nil, err
-	}
 	cluster, err := a.Cluster(ctx)
 	if err != nil {
 		return nil, err
@@ -92,7 +89,7 @@ func (a *App) Stats(ctx context.Context) (statsdb.Database, error) {
 	if _, err := os.Stat(location.File); location.Mongo == "" && errors.Is(err, os.ErrNotExist) {
 		location = stats.Location{File: sqlitefile.InMemory}
 	}
-	return a.stats.get(ctx, location, func() (statsdb.Database, error) {
+	database, err := a.stats.get(ctx, location, func() (statsdb.Database, error) {
 		database, err := location.Open(ctx)
 		if err != nil {
 			return nil, err
@@ -100,4 +97,8 @@ func (a *App) Stats(ctx context.Context) (statsdb.Database, error) {
 		a.closeLater(func() error { return database.Close(context.Background()) })
 		return database, nil
 	})
+	if err != nil {
+		return nil, err
+	}
+	return statsdb.WithRenames(database, a.formerNames()), nil
 }

@@ -51,18 +51,37 @@ func (s *session) listBatches(ctx context.Context, args []string, format string)
 	})
 }
 
-// readBatches returns the batches of the spider in args, or of all spiders, oldest first.
+// readBatches returns the batches of the spider in args, or of all spiders in the config and
+// the store, oldest first.
 func (s *session) readBatches(ctx context.Context, args []string) ([]batch.Record, error) {
+	if len(args) > 0 {
+		return s.batchesOf(ctx, args[0])
+	}
 	var all []batch.Record
-	err := s.eachSpider(ctx, args, func(spider *config.Spider) error {
-		store, err := s.app.StoreForReading(ctx, spider.Name)
-		if err != nil {
-			return err
-		}
-		records, err := state.List(ctx, store)
+	err := s.eachSpider(ctx, nil, func(spider *config.Spider) error {
+		records, err := s.batchesOf(ctx, spider.Name)
 		all = append(all, records...)
 		return err
 	})
+	if err != nil {
+		return nil, err
+	}
+	departed, err := s.app.Departed(ctx)
+	for _, name := range departed {
+		records, err := s.batchesOf(ctx, name)
+		if err != nil {
+			s.tellf("The spider %s is left out: %v", name, err)
+		}
+		all = append(all, records...)
+	}
 	slices.SortStableFunc(all, func(a, b batch.Record) int { return a.StartedAt.Compare(b.StartedAt) })
 	return all, err
+}
+
+func (s *session) batchesOf(ctx context.Context, name string) ([]batch.Record, error) {
+	store, err := s.app.History(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return state.List(ctx, store)
 }

@@ -48,10 +48,11 @@ func (s *session) check(ctx context.Context, args []string, printMerged bool) er
 		found.checkTasks(ctx, spider)
 		found.add(checkStoreFile(ctx, c.Store, spider.Name), spider.Name)
 	}
-	for _, warning := range slices.Concat(c.Warnings, found.warnings) {
+	ofNames, refusals := s.app.CheckNames(ctx, spiders)
+	for _, warning := range slices.Concat(c.Warnings, found.warnings, ofNames) {
 		say("warning: %s", warning)
 	}
-	problems := slices.Concat(c.UnknownNames(found.columns), found.lines())
+	problems := slices.Concat(c.UnknownNames(found.columns), found.lines(), refusals)
 	if len(args) == 0 {
 		problems = append(c.Problems(), problems...)
 	}

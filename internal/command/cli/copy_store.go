@@ -3,7 +3,9 @@ package cli
 import (
 	"context"
 	"errors"
+	"maps"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -32,15 +34,19 @@ func (s *session) copyStore(ctx context.Context, uri string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, cluster.Close()) }()
-	for _, name := range c.SpiderNames() {
-		if !sqlite.Exists(c.Store, name) {
+	names, err := sqlite.Directory(c.Store).Names(ctx)
+	if err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		if storedAs := names[name]; storedAs != name {
+			if err := cluster.Link(ctx, name, storedAs); err != nil {
+				return err
+			}
+			s.printf("%s: copied under its first name, %s", name, storedAs)
 			continue
 		}
-		from, err := s.app.Store(ctx, name)
-		if err != nil {
-			return err
-		}
-		copied, err := cluster.Import(ctx, from)
+		copied, err := copySpider(ctx, c.Store, name, cluster)
 		if err != nil {
 			return err
 		}
@@ -58,6 +64,15 @@ func (s *session) copyStore(ctx context.Context, uri string) (err error) {
 	}
 	s.printf("The folder keeps all of its data. Now set store in %s to the URI of %s.", c.Path, secret.Address(uri))
 	return nil
+}
+
+func copySpider(ctx context.Context, folder, name string, to *mongo.Cluster) (copied bool, err error) {
+	from, err := sqlite.Open(ctx, folder, name)
+	if err != nil {
+		return false, err
+	}
+	copied, err = to.Import(ctx, from)
+	return copied, errors.Join(err, from.Close())
 }
 
 func copyStats(ctx context.Context, file, uri string) (err error) {

@@ -41,10 +41,10 @@ func (s *session) export(ctx context.Context, name string, flags *exportFlags) e
 	if err != nil {
 		return err
 	}
-	spider, _ := s.app.Config.Spider(name) // findBatch has checked it
-	items := export.Items{
-		Store: store, Batch: record.Number, Page: flags.page,
-		Order: spider.Rules.Columns(flags.page), Zone: s.app.Config.Zone,
+	items := export.Items{Store: store, Batch: record.Number, Page: flags.page, Zone: s.app.Config.Zone}
+	spider, _ := s.app.Config.Spider(name) // It is nil if the spider has left the config.
+	if spider != nil {
+		items.Order = spider.Rules.Columns(flags.page)
 	}
 	if flags.number == 0 {
 		items.Batch, err = s.defaultExportBatch(ctx, store, name, &record)
@@ -96,6 +96,9 @@ func (s *session) defaultExportBatch(ctx context.Context, store batch.Store, nam
 // checkPageRule refuses a --page that names none of the spider's page rules. A spider
 // without rules takes any name.
 func checkPageRule(spider *config.Spider, page string) error {
+	if spider == nil {
+		return nil
+	}
 	names := spider.Rules.Names()
 	if page == "" || len(names) == 0 || slices.Contains(names, page) {
 		return nil

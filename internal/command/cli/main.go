@@ -65,9 +65,12 @@ func Main(args []string) int {
 // exitStatus returns the status for a command's error, and prints the error if the
 // user has not been told yet.
 func (s *session) exitStatus(ctx context.Context, command *cobra.Command, err error) int {
+	told, wasTold := errors.AsType[toldError](err)
 	switch {
 	case err == nil:
 		return 0
+	case wasTold:
+		return int(told)
 	case errors.Is(err, errNotDone):
 		return exitNotDone
 	case ctx.Err() != nil:

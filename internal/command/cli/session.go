@@ -126,7 +126,7 @@ func (s *session) suggest(format string, args ...any) string {
 
 // findBatch returns a batch of a spider by its number, or the newest for 0.
 func (s *session) findBatch(ctx context.Context, name string, number int) (batch.Store, batch.Record, error) {
-	store, err := s.app.StoreForReading(ctx, name)
+	store, err := s.app.History(ctx, name)
 	if err != nil {
 		return nil, batch.Record{}, err
 	}

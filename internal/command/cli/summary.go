@@ -35,6 +35,10 @@ func (s *session) summarize(ctx context.Context, store batch.Store, summary *bat
 	if err != nil {
 		return err
 	}
+	firstName, err := state.FirstName(ctx, store)
+	if err != nil {
+		return err
+	}
 
 	s.printf("%s", headline(r))
 	for _, check := range r.FailedChecks {
@@ -43,10 +47,10 @@ func (s *session) summarize(ctx context.Context, store batch.Store, summary *bat
 	s.printf("  pages   %s", pagesLine(r))
 	s.printf("  items   %s", itemsLine(r, total))
 	if r.LinksLeft > 0 {
-		s.printf("  links   %s left, to other hosts such as %s; allow_hosts follows them", humanize.Comma(r.LinksLeft), r.LeftHost)
+		s.printf("  links   %s", linksLine(r))
 	}
-	s.warnOfUnfilledSource(r, bySource[r.Spider])
-	for _, line := range fieldLines(r, total, notes) {
+	s.warnOfUnfilledSource(r, firstName, bySource[firstName])
+	for _, line := range fieldLines(r, total, notes, emptyShare) {
 		s.printf("  field   %s", line)
 	}
 	if r.EmptyPages > 0 {
@@ -62,27 +66,26 @@ func (s *session) summarize(ctx context.Context, store batch.Store, summary *bat
 		if err != nil {
 			return err
 		}
-		firstLine, _, _ := strings.Cut(failure.Error, "\n")
-		s.printf("  failed  %s: %s", failure.URL, firstLine)
+		s.printf("  failed  %s: %s", failure.URL, firstLine(failure.Error))
 		break // One example is enough.
 	}
 	for _, lag := range summary.Lagging {
-		firstLine, _, _ := strings.Cut(lag.Cause.Error(), "\n")
-		s.printf("  behind  %s is behind by %s signals, and will catch up next time: %s", lag.Name, humanize.Comma(lag.Behind), firstLine)
+		s.printf("  behind  %s is behind by %s signals, and will catch up next time: %s",
+			lag.Name, humanize.Comma(lag.Behind), firstLine(lag.Cause.Error()))
 	}
 	return s.printRejections(ctx, r.Spider)
 }
 
 // warnOfUnfilledSource warns if the spider's source is a template that no item could
-// fill. Such items count under the spider's own name, whose tally is fallback.
-func (s *session) warnOfUnfilledSource(r *batch.Record, fallback *state.Tally) {
+// fill. Such items count under the spider's first name, whose tally is fallback.
+func (s *session) warnOfUnfilledSource(r *batch.Record, firstName string, fallback *state.Tally) {
 	allFellBack := r.Counts.Items > 0 && fallback != nil && fallback.Items == r.Counts.Items
 	if !allFellBack {
 		return
 	}
 	spider, _ := s.app.Config.Spider(r.Spider) // It has just run, so it exists.
 	if source := spider.Job.Source; strings.Contains(source, "{") {
-		s.printf("  source  %q has no value for any item, so all count under %s; is the name that of a field?", source, r.Spider)
+		s.printf("  source  %q has no value for any item, so all count under %s; is the name that of a field?", source, firstName)
 	}
 }
 
@@ -92,6 +95,10 @@ func pagesLine(r *batch.Record) string {
 	line += countsInParentheses(count{c.UnchangedPages, "unchanged"})
 	line += moreCounts(count{c.Gone, "gone"}, count{c.Skipped, "skipped"}, count{c.Failed, "failed"}, count{r.Unfinished(), "unfinished"})
 	return line
+}
+
+func linksLine(r *batch.Record) string {
+	return fmt.Sprintf("%s left, to other hosts such as %s; allow_hosts follows them", humanize.Comma(r.LinksLeft), r.LeftHost)
 }
 
 func itemsLine(r *batch.Record, total *state.Tally) string {

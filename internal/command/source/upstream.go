@@ -35,15 +35,27 @@ type upstream struct {
 func (t *Tasks) From(store batch.Store, schedule *batch.Schedule) *Tasks {
 	wired := *t
 	from := &upstream{name: t.Upstream, store: store, schedule: schedule}
+	wired.read = from.awaitAndRead
+	return &wired
+}
+
+// FromNewest is like From, but does not wait for a batch that is running.
+func (t *Tasks) FromNewest(store batch.Store) *Tasks {
+	wired := *t
+	from := &upstream{name: t.Upstream, store: store}
 	wired.read = from.read
 	return &wired
 }
 
-// read adds a task for each item of the upstream spider's newest done batch.
-func (u *upstream) read(ctx context.Context, to *sink) error {
+func (u *upstream) awaitAndRead(ctx context.Context, to *sink) error {
 	if err := u.await(ctx); err != nil {
 		return err
 	}
+	return u.read(ctx, to)
+}
+
+// read adds a task for each item of the upstream spider's newest done batch.
+func (u *upstream) read(ctx context.Context, to *sink) error {
 	record, err := batch.NewestDone(ctx, u.store)
 	if errors.Is(err, batch.ErrNoBatch) {
 		return fatal("spider %s has no done batch to take tasks from; run it first", u.name)

@@ -30,6 +30,8 @@ const parseBudget = 8 << 20
 // Options configure an Extractor.
 type Options struct {
 	Spider spider.Spider
+	// FirstName is the spider's name before any rename. It may be empty if that is Name.
+	FirstName string
 	// Name and Batch are those of the spider, and of the batch that the items are for.
 	Name  string
 	Batch int

@@ -76,11 +76,14 @@ func keyOf(item *spider.Item, names []string) (key, missing string) {
 }
 
 // Source returns own, or else the job's source if the fields give it a value, or
-// else the spider's name.
+// else the default.
 func (e *Extractor) Source(own, url string, fields ...spider.Fields) string {
 	if own == "" {
 		own, _ = e.source.Text(template.In(url, fields...).On(func() time.Time { return e.options.Opened }))
 	}
 	own = strings.ReplaceAll(own, "\x00", "") // it would break up an item's ID
-	return cmp.Or(state.Clip(own, maxSource), e.options.Name)
+	return cmp.Or(state.Clip(own, maxSource), e.DefaultSource())
 }
+
+// DefaultSource is the spider's first name, so that a rename leaves its items the same.
+func (e *Extractor) DefaultSource() string { return cmp.Or(e.options.FirstName, e.options.Name) }

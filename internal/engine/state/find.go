@@ -79,19 +79,21 @@ func getNewestDone(r store.Reader) (Record, error) {
 
 // Find returns a batch by its number or Newest, or ErrNoBatch.
 func Find(ctx context.Context, s store.Store, number int) (Record, error) {
-	return store.Read(ctx, s, func(r store.Reader) (Record, error) { return getRecord(r, number) })
+	return readRecord(ctx, s, func(r store.Reader) (Record, error) { return getRecord(r, number) })
 }
 
 // NewestDone returns the newest batch that is done, or ErrNoBatch.
 func NewestDone(ctx context.Context, s store.Store) (Record, error) {
-	return store.Read(ctx, s, getNewestDone)
+	return readRecord(ctx, s, getNewestDone)
 }
 
 // List returns the batches, oldest first.
 func List(ctx context.Context, s store.Store) ([]Record, error) {
 	var records []Record
 	err := eachValue(ctx, s, spiderWide, recordPrefix, func(_ string, stored storedRecord) {
-		records = append(records, stored.record())
+		record := stored.record()
+		record.Spider = s.Stream().Spider
+		records = append(records, record)
 	})
 	return records, err
 }

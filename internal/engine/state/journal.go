@@ -92,7 +92,13 @@ type journal struct{ store store.Store }
 
 func (j journal) Stream(ctx context.Context) (extensions.Stream, error) {
 	h, err := store.Read(ctx, j.store, getHead)
-	return h.stream(j.store), err
+	if err != nil {
+		return extensions.Stream{}, err
+	}
+	names, err := ReadNames(ctx, j.store)
+	stream := h.stream(j.store)
+	stream.FormerNames = strings.Join(names.Former, extensions.FormerSeparator)
+	return stream, err
 }
 
 func (h *head) stream(s store.Store) extensions.Stream {
@@ -103,7 +109,7 @@ func (h *head) stream(s store.Store) extensions.Stream {
 
 func (j journal) Renew(ctx context.Context, old extensions.Stream) error {
 	_, err := update(ctx, j.store, func(tx *transaction) error {
-		if tx.head.stream(j.store) == old {
+		if tx.head.stream(j.store).Store == old.Store {
 			tx.head.Journal = strings.ToLower(rand.Text())
 		}
 		return nil

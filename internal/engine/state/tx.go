@@ -55,6 +55,9 @@ func begin(raw store.Tx, spider string) (tx *transaction, err error) {
 		}
 	}
 	tx.record, err = getRecord(raw, tx.head.Newest)
+	if err == nil {
+		tx.record.Spider = spider // It may have been renamed since the batch opened.
+	}
 	return tx, IgnoreNoBatch(err)
 }
 

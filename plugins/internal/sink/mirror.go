@@ -14,19 +14,22 @@ import (
 type Mirror struct {
 	Settings *Settings
 	Zone     *time.Location
-	// Open returns a spider's target.
-	Open func(ctx context.Context, spider string) (Target, error)
+	// Open returns a spider's target. A rename changes neither the target nor the key of its state.
+	Open func(ctx context.Context, stream extensions.Stream) (Target, error)
 	// Explain names the server in an error.
 	Explain func(error) error
 
 	// writers holds a *writer for each spider.
 	writers sync.Map
+	// adopted has each stream whose rows have been given its spider's name since it last subscribed.
+	adopted sync.Map
 }
 
 // Subscribe returns what a sink wants of a stream.
 func (m *Mirror) Subscribe(ctx context.Context, stream extensions.Stream) extensions.Subscription {
+	m.adopted.Delete(stream)
 	// Zero is always a safe answer. If the target is in trouble, the next delivery says so.
-	mirrored, _ := m.mirrored(ctx, stream.Spider)
+	mirrored, _ := m.mirrored(ctx, stream)
 	return extensions.Subscription{
 		Kinds:      []extensions.Kind{extensions.ItemScraped, extensions.ItemRemoved},
 		ItemFields: true, WhenDone: m.Settings.When != "live", Removed: true,
@@ -34,9 +37,25 @@ func (m *Mirror) Subscribe(ctx context.Context, stream extensions.Stream) extens
 	}
 }
 
+// open returns a stream's target, in which no row has a former name of its spider any more.
+func (m *Mirror) open(ctx context.Context, stream extensions.Stream) (Target, error) {
+	target, err := m.Open(ctx, stream)
+	_, adopted := m.adopted.Load(stream)
+	if err != nil || adopted || !m.Settings.writes(Spider) {
+		return target, err
+	}
+	for _, former := range stream.Formerly() {
+		if err := target.Adopt(ctx, former); err != nil {
+			return nil, err
+		}
+	}
+	m.adopted.Store(stream, true)
+	return target, nil
+}
+
 // mirrored returns the time of the publication that the target still has in full, or zero.
-func (m *Mirror) mirrored(ctx context.Context, spider string) (time.Time, error) {
-	target, err := m.Open(ctx, spider)
+func (m *Mirror) mirrored(ctx context.Context, stream extensions.Stream) (time.Time, error) {
+	target, err := m.open(ctx, stream)
 	if err != nil {
 		return time.Time{}, err
 	}

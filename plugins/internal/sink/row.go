@@ -39,8 +39,8 @@ func Text(text string) gjson.Result { return gjson.Result{Type: gjson.String, St
 
 func boolean(value bool) gjson.Result { return gjson.Parse(strconv.FormatBool(value)) }
 
-// row turns an item's signal into a row.
-func (s *Settings) row(signal *extensions.Signal) *Row {
+// row turns an item's signal into a row. FirstName is that of its spider.
+func (s *Settings) row(signal *extensions.Signal, firstName string) *Row {
 	item := signal.Item
 	row := &Row{signal: signal}
 	row.Metadata = s.chosen([]Column{
@@ -52,7 +52,7 @@ func (s *Settings) row(signal *extensions.Signal) *Row {
 		row.Fields = append(row.Fields, Column{s.fieldName(name, item.Fields), value})
 	}
 	if len(s.Key) == 0 {
-		row.Key = []Column{{ID, Text(itemID(signal))}}
+		row.Key = []Column{{ID, Text(itemID(firstName, item))}}
 	}
 	for _, name := range s.Key {
 		row.moveToKey(name)
@@ -100,9 +100,8 @@ func (r *Row) ownedKey() []Column {
 }
 
 // itemID is a hash of what identifies an item. Stored rows have it, so it must never change.
-func itemID(signal *extensions.Signal) string {
-	item := signal.Item
-	identity := spider.AppendJSON(nil, []string{signal.Spider, item.Source, item.Kind, item.Key})
+func itemID(firstName string, item *extensions.Item) string {
+	identity := spider.AppendJSON(nil, []string{firstName, item.Source, item.Kind, item.Key})
 	hash := xxh3.Hash128(identity).Bytes()
 	return hex.EncodeToString(hash[:])
 }

@@ -19,6 +19,9 @@ type Target interface {
 	LoadState(ctx context.Context) (string, error)
 	SaveState(ctx context.Context, state string) error
 
+	// Adopt gives the spider the rows whose _spider is a former name of it, removed ones too.
+	Adopt(ctx context.Context, former string) error
+
 	// Fingerprint changes when someone adds or deletes live rows of the spider, or changes the columns.
 	Fingerprint(ctx context.Context) (string, error)
 

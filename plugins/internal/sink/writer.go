@@ -28,13 +28,13 @@ func (w *writer) receive(ctx context.Context, delivery *extensions.Delivery) err
 	if err := w.follow(delivery.Publication); err != nil {
 		return err
 	}
-	target, err := w.mirror.Open(ctx, delivery.Spider)
+	target, err := w.mirror.open(ctx, delivery.Stream)
 	if err != nil {
 		return err
 	}
 	rows := make([]*Row, len(delivery.Signals))
 	for i := range rows {
-		rows[i] = w.mirror.Settings.row(&delivery.Signals[i])
+		rows[i] = w.mirror.Settings.row(&delivery.Signals[i], delivery.FirstName())
 	}
 	if err := w.noteFields(ctx, target, rows); err != nil {
 		return err
