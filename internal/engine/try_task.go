@@ -2,14 +2,12 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/recrawl/recrawl/batch/store"
 	"github.com/recrawl/recrawl/internal/base/fetch"
 	"github.com/recrawl/recrawl/internal/engine/state"
-	"github.com/recrawl/recrawl/internal/engine/usercode"
 	"github.com/recrawl/recrawl/spider"
 )
 
@@ -48,35 +46,3 @@ func ScopedTask(ctx context.Context, s store.Store, job *Job, url string) (task 
 	task.Untrusted = first.Untrusted
 	return task, nil
 }
-
-// firstOfSource returns the first task that the spider's source gives.
-func (t *trier) firstOfSource(ctx context.Context) (spider.Task, error) {
-	queue := &firstOnly{Fetcher: t.downloader}
-	err := usercode.Recover(func() error { return t.job.Spider.Start(ctx, queue) })
-	switch {
-	case queue.task != nil:
-		return *queue.task, nil
-	case err == nil || errors.Is(err, errEnough):
-		return spider.Task{}, errors.New("the task source gives no task")
-	default:
-		return spider.Task{}, err
-	}
-}
-
-// A firstOnly queue takes one task and refuses all else, so that a source which
-// removes what is stored removes nothing.
-type firstOnly struct {
-	spider.Fetcher
-	task *spider.Task
-}
-
-var errEnough = errors.New("one task is enough")
-
-func (q *firstOnly) Add(task spider.Task) error {
-	if q.task == nil {
-		q.task = &task
-	}
-	return errEnough
-}
-
-func (q *firstOnly) Flush() error { return errEnough }

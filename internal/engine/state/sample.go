@@ -1,44 +1,72 @@
 package state
 
 import (
-	"context"
+	"cmp"
+	"maps"
+	"slices"
 
 	"github.com/recrawl/recrawl/batch/store"
+	"github.com/recrawl/recrawl/extensions"
 )
 
-// The bounds of SampleItems, in rows.
-const (
-	sampleOfGroup = 50_000
-	sampleOfAll   = 300_000
-)
+// A Sample counts outcomes in memory, as a batch would count them in its store.
+type Sample struct {
+	Record Record
+	Total  Tally
 
-// SampleItems returns the rows of a batch's items, or of the Cumulative ones. Of a large batch it
-// returns the first of each source and kind, so that it takes about as long for any size.
-func SampleItems(ctx context.Context, s store.Store, batch int) (sample []store.ItemRow, err error) {
-	var after store.ItemID
-	for isCut := true; isCut && len(sample) < sampleOfAll; {
-		rows := ownRows(ctx, s, batch, after)
-		if batch == Cumulative {
-			rows = cumulativeRows(ctx, s, after)
+	notes notes
+	seen  map[store.ItemID]bool
+}
+
+// NewSample returns an empty sample of a spider.
+func NewSample(spider string) *Sample {
+	return &Sample{Record: Record{Spider: spider}, notes: notes{}, seen: map[store.ItemID]bool{}}
+}
+
+// Add counts an outcome, and returns those of its items that a batch would store.
+func (s *Sample) Add(o *Outcome) (kept []ScrapedItem) {
+	s.countTask(o)
+	s.notes.add(o)
+	for _, item := range o.Items {
+		if item.Drop == "" && s.seen[item.Row.ID] {
+			item.Drop = DropDuplicate
 		}
-		isCut = false
-		inGroup := 0
-		for row, err := range rows {
-			if err != nil {
-				return nil, err
-			}
-			source, kind, _ := row.ID.Parts()
-			if endOfGroup := store.NewItemID(source, kind, "\U0010FFFF"); endOfGroup != after {
-				after = endOfGroup
-				inGroup = 0
-			}
-			sample = append(sample, row)
-			inGroup++
-			isCut = inGroup == sampleOfGroup || len(sample) == sampleOfAll
-			if isCut {
-				break
-			}
+		if item.Drop != "" {
+			s.Record.Counts.Dropped++
+			s.Total.Drops = addCount(s.Total.Drops, item.Drop, 1)
+			continue
 		}
+		s.seen[item.Row.ID] = true
+		s.Record.Counts.Items++
+		s.Total.countItem(item.Row.Page, item.Fields)
+		kept = append(kept, item)
 	}
-	return sample, nil
+	return kept
+}
+
+func (s *Sample) countTask(o *Outcome) {
+	counts := &s.Record.Counts
+	counts.Tasks++
+	switch o.End {
+	case extensions.OutcomeDone:
+		counts.Done++
+	case extensions.OutcomeGone:
+		counts.Gone++
+	case extensions.OutcomeSkipped:
+		counts.Skipped++
+	default:
+		counts.Failed++
+	}
+	if o.Task.Empty {
+		s.Record.EmptyPages++
+	}
+}
+
+// Notes returns the problems that the sample's fields had, most frequent first.
+func (s *Sample) Notes() (all []Note) {
+	for _, key := range slices.Sorted(maps.Keys(s.notes)) {
+		all = append(all, *s.notes[key])
+	}
+	slices.SortStableFunc(all, func(a, b Note) int { return cmp.Compare(b.Pages, a.Pages) })
+	return all
 }
