@@ -1,6 +1,6 @@
 module github.com/recrawl/recrawl/bench
 
-go 1.26.0
+go 1.27.0
 
 require (
 	github.com/gocolly/colly/v2 v2.3.0
