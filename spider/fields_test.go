@@ -7,7 +7,7 @@ import (
 
 func TestFieldsKeepOrderAndDigits(t *testing.T) {
 	fields := NewFields("z", "<a> \"书\"\n\xff", "a.b", RawJSON("1.50"), "n", nil, "list", []int{1})
-	if want := Fields(`{"z":"<a> \"书\"\n\ufffd","a.b":1.50,"n":null,"list":[1]}`); fields != want || !json.Valid([]byte(fields)) {
+	if want := Fields(`{"z":"<a> \"书\"\n�","a.b":1.50,"n":null,"list":[1]}`); fields != want || !json.Valid([]byte(fields)) {
 		t.Fatalf("got %s", fields)
 	}
 	if got := fields.Text("a.b"); got != "1.50" {

@@ -43,6 +43,8 @@ func TestEveryConfigInTheDocsIsValid(t *testing.T) {
 			if !strings.Contains(config, "[spiders.") {
 				config += titles + "tasks.urls = 'https://shop.example/'"
 			}
+			// check looks into the store, which must not be sought beyond this machine.
+			config = strings.ReplaceAll(config, "db1,db2,db3", "127.0.0.1:"+testenv.FreePort(t))
 			p := newProject(t, "", config)
 			p.write("ids.csv", "id,supplier\n1,a\n")
 			p.env = []string{"PASSWORD=hush-hush", "SMTP_PASSWORD=hush-hush", "FEISHU_SECRET=hush-hush", "FEISHU_URL=https://bot.example/hook"}

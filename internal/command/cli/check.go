@@ -69,6 +69,11 @@ func (s *session) check(ctx context.Context, args []string, printMerged bool) er
 	for _, slot := range slots {
 		say("  %s is next due at %s", slot.spider, s.timeValue(slot.at))
 	}
+	if err != nil && mongodb.IsURI(c.Store) {
+		// A config is often checked where its database cannot be reached, as in CI.
+		say("warning: the next slots are not known: %s", err)
+		return ctx.Err()
+	}
 	return err
 }
 

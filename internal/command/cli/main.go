@@ -111,6 +111,7 @@ func (s *session) rootCommand() *cobra.Command {
 			s.runCommand(), s.serveCommand(), s.scheduleCommand(), s.pauseCommand(), s.resumeCommand(),
 			s.retryCommand(), s.acceptCommand(), s.cancelCommand(),
 		}},
+		{"Mend:", []*cobra.Command{s.learnCommand(), s.repairCommand()}},
 		{"Read:", []*cobra.Command{s.batchesCommand(), s.failedCommand(), s.exportCommand(), s.diffCommand(), s.reportCommand()}},
 		{"Operate:", []*cobra.Command{s.pluginsCommand(), s.workersCommand(), s.backupCommand(), s.copyStoreCommand(), s.versionCommand()}},
 	} {

@@ -147,7 +147,7 @@ func (s *session) conclude(ctx context.Context, store batch.Store, summary batch
 		return err
 	}
 	s.printf("Next:")
-	for _, step := range nextSteps(&summary.Record) {
+	for _, step := range s.nextSteps(&summary.Record) {
 		s.printf("  %-40s # %s", s.suggest(step.command, summary.Spider), step.purpose)
 	}
 	switch summary.State {

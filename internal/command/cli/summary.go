@@ -133,7 +133,8 @@ type nextStep struct {
 	purpose string
 }
 
-func nextSteps(r *batch.Record) (steps []nextStep) {
+func (s *session) nextSteps(r *batch.Record) (steps []nextStep) {
+	spider, _ := s.app.Config.Spider(r.Spider) // It has just run, so it exists.
 	addIf := func(applies bool, command, purpose string) {
 		if applies {
 			steps = append(steps, nextStep{command, purpose})
@@ -147,6 +148,7 @@ func nextSteps(r *batch.Record) (steps []nextStep) {
 
 	addIf(running, "run %s", "resume it")
 	addIf(done, "export %[1]s -o %[1]s.csv", "the items")
+	addIf(held && r.Baseline != 0 && spider.Plugin == "", "repair %s", "find rules that give the earlier values again")
 	addIf(held && !hasFailures, "try %s", "see what a page gives")
 	addIf(r.Baseline != 0 && (done || held), "diff %s", "what changed")
 	addIf(hasFailures, "failed %s", "each failure")

@@ -78,6 +78,11 @@ func WithVars(spider string, vars map[string]string) Option {
 	return func(l *loader) { l.overrides[spider] = vars }
 }
 
+// Learning lets a spider's page rules be missing or unfinished. Such a spider can fetch pages, but not run.
+func Learning(spider string) Option {
+	return func(l *loader) { l.learning = spider }
+}
+
 // Load reads a file and those that it includes. A fault that concerns all spiders, such as
 // the file's absence, is an *Error. Any other only sets spiders aside: see Faulty and Problems.
 func Load(path string, options ...Option) (*Config, error) {

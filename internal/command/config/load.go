@@ -16,6 +16,7 @@ import (
 type loader struct {
 	*Config
 	overrides map[string]map[string]string // vars, by spider
+	learning  string                       // the spider whose page rules are not checked
 	seenFiles map[string]bool
 
 	spiders, templates, plugins section
@@ -121,6 +122,7 @@ func newSpider(name string) *Spider {
 // readEntry reads one spider with all that it inherits, and adds its faults to the entry.
 func (l *loader) readEntry(e *entry) {
 	s := newSpider(e.name)
+	s.isLearning = e.name == l.learning
 	l.read[e.name] = s
 	inherited := l.inherit(e, nil)
 	e.faults = inherited.faults

@@ -50,7 +50,8 @@ type Spider struct {
 	// Read it through Unread.
 	Settings strict.Value
 
-	charset encoding.Encoding
+	charset    encoding.Encoding
+	isLearning bool
 	// secrets are those of its settings, by name.
 	secrets map[string]string
 	// placeholders are the names that its templates read and only a task's fields can give.
@@ -80,7 +81,7 @@ func (c *Config) readSpider(s *Spider, t *strict.Table) {
 	c.readPagesOrPlugin(s, t)
 	if tasks := t.Get("tasks"); tasks.Exists() {
 		s.Tasks = source.Compile(tasks, s.charset)
-		s.Tasks.Page = s.Rules.Page(tasks.Table().Get("page"))
+		s.Tasks.Page = s.firstRule(tasks.Table().Get("page"))
 		job.NamedHosts = slices.Clone(s.Tasks.Named)
 		job.FromQueue = s.Tasks.IsQueue
 		job.MarksDone = s.Tasks.Hooks.MarksDone()
@@ -96,6 +97,9 @@ func (c *Config) readSpider(s *Spider, t *strict.Table) {
 // readPagesOrPlugin reads what parses the spider's pages.
 func (c *Config) readPagesOrPlugin(s *Spider, t *strict.Table) {
 	pages := t.Get("pages")
+	if s.isLearning {
+		pages = pages.Unread()
+	}
 	s.Rules = rules.Compile(pages, c.Zone, s.charset)
 	if t.OneOf("pages", "plugin") == "plugin" {
 		s.Plugin = t.Get("plugin").Text("")
@@ -106,13 +110,24 @@ func (c *Config) readPagesOrPlugin(s *Spider, t *strict.Table) {
 		return
 	}
 	s.Job.Checks.NullsKept = true
-	if len(s.Rules.Names()) == 0 {
-		t.Errorf("it needs page rules, as [%s.pages.NAME.fields], or a plugin", t.Path)
-		return
-	}
-	if c.itemsComeFromRules(s) {
+	switch {
+	case s.isLearning:
+	case len(s.Rules.Names()) == 0:
+		t.Errorf("it needs page rules, as [%s.pages.NAME.fields], or a plugin; `recrawl learn` writes a rule", t.Path)
+	case c.itemsComeFromRules(s):
 		s.Rules.CheckKeys(t.Get("key"), pages)
 	}
+}
+
+// firstRule reads the name of the rule for the first tasks. While learning, that rule may not exist yet.
+func (s *Spider) firstRule(value strict.Value) string {
+	if s.isLearning && value.Exists() {
+		return value.Text("")
+	}
+	if s.isLearning {
+		value = value.Unread()
+	}
+	return s.Rules.Page(value)
 }
 
 func (s *Spider) readEncoding(value strict.Value) {

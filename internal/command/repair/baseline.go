@@ -95,7 +95,7 @@ func (b *baseline) rowsOn(p *page, rule string, targets []string) (rows []int) {
 		if url, isURL := p.scope.Page.Resolve(text); isURL && strings.ContainsAny(text, "/?.") && !strings.Contains(text, " ") {
 			names = append(names, url)
 			for _, target := range targets {
-				add(b.byRequest[requestOf(spider.Task{URL: url, Page: target})]...)
+				add(b.byRequest[RequestOf(spider.Task{URL: url, Page: target})]...)
 			}
 		}
 		for _, name := range names {
@@ -112,8 +112,8 @@ func (b *baseline) rowsOn(p *page, rule string, targets []string) (rows []int) {
 	return rows
 }
 
-// requestOf identifies a link as a batch would.
-func requestOf(task spider.Task) store.RequestID {
+// RequestOf identifies a link as a batch would.
+func RequestOf(task spider.Task) store.RequestID {
 	_ = state.Normalize(&task, "", nil) // A bad URL gives an id that nothing has.
 	return state.RequestID(&task)
 }

@@ -23,7 +23,7 @@ func (r *ruleMender) linkGoal(ctx context.Context, index int) *learn.LinkGoal {
 		if !isLink {
 			return "", false
 		}
-		request := requestOf(task)
+		request := RequestOf(task)
 		r.links[string(request[:])] = task
 		isKnown, err := r.baseline.isKnown(ctx, request)
 		r.noteFailure(err)
@@ -148,7 +148,7 @@ func (r *ruleMender) useFollow(ctx context.Context, index int, field learn.Field
 			if !follow.IsTable() || !follow.Table().Get("carry").Exists() || len(rows) == mostSamples {
 				continue
 			}
-			items, err := r.baseline.items(ctx, r.baseline.byRequest[requestOf(task)])
+			items, err := r.baseline.items(ctx, r.baseline.byRequest[RequestOf(task)])
 			if err != nil {
 				return err
 			}

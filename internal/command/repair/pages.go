@@ -25,9 +25,10 @@ type Site interface {
 
 // A KeptPage is a page as a batch saw it.
 type KeptPage struct {
-	Request store.RequestID
-	Batch   int
-	Page    *spider.Response
+	Request   store.RequestID
+	Batch     int
+	FetchedAt time.Time
+	Page      *spider.Response
 }
 
 // A page is one that shows the site as it is now.
@@ -137,7 +138,7 @@ func (m *mender) addFetched(
 	}
 	for _, starter := range m.Rules.Starters(rule) {
 		for _, row := range learn.Spread(m.baseline.byRule[starter], fetchedPages) {
-			if task := (spider.Task{URL: m.baseline.rows[row].URL, Page: rule}); requestOf(task) == m.baseline.rows[row].Request {
+			if task := (spider.Task{URL: m.baseline.rows[row].URL, Page: rule}); RequestOf(task) == m.baseline.rows[row].Request {
 				tasks = append(tasks, task)
 			}
 		}
@@ -149,7 +150,7 @@ func (m *mender) addFetched(
 	ctx, cancel := context.WithTimeout(ctx, fetchTime)
 	defer cancel()
 	for _, task := range tasks {
-		request := requestOf(task)
+		request := RequestOf(task)
 		if isTaken[request] || limit == 0 || ctx.Err() != nil || (isDetail && len(m.baseline.byRequest[request]) == 0) {
 			continue
 		}

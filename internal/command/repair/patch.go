@@ -92,6 +92,19 @@ func (p *Patch) Add(table strict.Value, value string, keys ...string) {
 	p.add(origin, tomledit.Set(path, value))
 }
 
+// StartAtPage makes a field or a follow go on reading the whole page, once its rule has rows.
+func (p *Patch) StartAtPage(value strict.Value) {
+	field := fieldOf(value)
+	switch {
+	case field.FromPage || field.Selector() == learn.Field{}:
+	case value.IsTable():
+		p.Add(value, `"page"`, "from")
+	default:
+		field.FromPage = true
+		p.Replace(value, field)
+	}
+}
+
 // IsEmpty reports whether the patch changes nothing.
 func (p *Patch) IsEmpty() bool { return len(p.files) == 0 }
 

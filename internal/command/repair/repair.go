@@ -5,7 +5,6 @@ package repair
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -28,59 +27,6 @@ type Job struct {
 	Zone      *time.Location
 	Store     store.Store
 	Site      Site
-}
-
-// A Report says what is broken, and how it can be mended.
-type Report struct {
-	// Batch gave the pages, and Baseline the values.
-	Batch, Baseline int
-	// Changes lists what no longer works. All else is left alone.
-	Changes []*Change
-	// Compared is how many fields and follows could be compared with the baseline.
-	Compared int
-	// Unseen names the rules of which no page could be had.
-	Unseen []string
-	// Fetched is how many pages the site was asked for, and FetchError the first failure of that.
-	Fetched    int
-	FetchError error
-	Patch      Patch
-}
-
-// A Change is one selector that no longer works.
-type Change struct {
-	// Rule is the page rule, and Name the field, or "each" or "follow[0]".
-	Rule, Name string
-	Old        strict.Value
-	// New is nil if nothing was found.
-	New *learn.Field
-	// Evidence is about values. Detail is the evidence for anything else, or says why nothing was found.
-	Evidence learn.Evidence
-	Detail   string
-}
-
-// OldText is the selector that was in the config.
-func (c *Change) OldText() string { return selectorOf(c.Old).TOML() }
-
-// Describe gives the change and its evidence in one line.
-func (c *Change) Describe() string {
-	if c.New == nil {
-		return fmt.Sprintf("%s: not found; %s", c.Name, c.Detail)
-	}
-	shown := *c.New
-	if old := fieldOf(c.Old); old.Type == shown.Type && old.All == shown.All {
-		shown.Type = ""
-		shown.All = false
-	}
-	detail := c.Detail
-	if e := c.Evidence; detail == "" {
-		detail = fmt.Sprintf("%d of %d as before, %d changed, %d empty", e.Same, e.Compared(), e.Changed+e.Replaced, e.Empty+e.Stale)
-	}
-	return fmt.Sprintf("%s: %s -> %s; %s", c.Name, c.OldText(), shown.TOML(), detail)
-}
-
-// IsComplete reports whether all that is broken can be mended.
-func (r *Report) IsComplete() bool {
-	return len(r.Unseen) == 0 && !slices.ContainsFunc(r.Changes, func(c *Change) bool { return c.New == nil })
 }
 
 // ErrNoBaseline says that there is no good batch to compare with.
@@ -185,12 +131,19 @@ func (r *ruleMender) mendCondition(name string, value strict.Value) {
 	r.note(&Change{Name: name, Old: value, Detail: "it matches on no page, and only you know what a good page must have"})
 }
 
+// Selector compiles the selector of a config's value. It returns nil if there is none that reads the page.
+func Selector(value strict.Value, zone *time.Location) *rules.Field {
+	return compile(selectorOf(value), zone)
+}
+
+func (m *mender) compile(field learn.Field) *rules.Field { return compile(field, m.Zone) }
+
 // compile returns nil for a field that does not read the page itself.
-func (m *mender) compile(field learn.Field) *rules.Field {
+func compile(field learn.Field, zone *time.Location) *rules.Field {
 	if field.Selector() == (learn.Field{FromPage: field.FromPage}) || field.Value != "" {
 		return nil
 	}
-	compiled, err := rules.CompileField(field.TOML(), m.Zone)
+	compiled, err := rules.CompileField(field.TOML(), zone)
 	if err != nil {
 		return nil
 	}

@@ -88,3 +88,20 @@ func catalogue(week int) (books []Book) {
 	}
 	return books
 }
+
+// An offer is a book as the redesigned shop shows it.
+type offer struct {
+	Book
+	// Was is last week's price, if that was another.
+	Was     string
+	Related Book
+}
+
+func offerOf(b Book, week int) offer {
+	o := offer{Book: b}
+	if was := price(b.ID, week-1); was != b.Price {
+		o.Was = was
+	}
+	o.Related, _ = book(b.ID%(withdrawnEvery-1)+1, week) // None of the first books is ever withdrawn.
+	return o
+}

@@ -19,6 +19,8 @@ import (
 const (
 	perPage  = 20
 	lastWeek = 100
+	// RedesignWeek is when the books' pages get other markup.
+	RedesignWeek = 3
 
 	// The one account of the shop.
 	user     = "reader"
@@ -114,10 +116,15 @@ func (s *Shop) list(w http.ResponseWriter, r *http.Request) {
 
 func (s *Shop) bookPage(name string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if b, ok := book(pathNumber(r), int(s.week.Load())); ok {
-			render(w, r, name, b)
-		} else {
+		week := int(s.week.Load())
+		b, ok := book(pathNumber(r), week)
+		switch {
+		case !ok:
 			http.NotFound(w, r)
+		case name == "book" && week >= RedesignWeek:
+			render(w, r, "new book", offerOf(b, week))
+		default:
+			render(w, r, name, b)
 		}
 	}
 }
