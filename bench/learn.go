@@ -108,9 +108,9 @@ func runTolerant(p *project, args ...string) {
 // add judges the items of a batch on the pages for which counts is true.
 func (s *score) add(site *labelledSite, p *project, batch int, counts func(page int) bool) {
 	exported, _ := p.command("export", "s", "--batch", strconv.Itoa(batch)).Output() // With no rule there is no batch.
-	items := map[string]gjson.Result{}
+	items := map[string]spider.Fields{}
 	for line := range bytes.Lines(exported) {
-		items[filepath.Base(gjson.GetBytes(line, "_url").Str)] = gjson.ParseBytes(line)
+		items[filepath.Base(gjson.GetBytes(line, "_url").Str)] = spider.Fields(line)
 	}
 	for page := range site.pages {
 		for _, field := range site.fields() {

@@ -24,7 +24,7 @@ func TestLearnWritesASpiderThatRuns(t *testing.T) {
 	p.run(0, "learn s --examples examples.csv --write")
 	testenv.Contains(t, p.read("config.toml"), "# The shop.\n", "key = ['sku']  # from the page\n")
 	p.run(0, "run s")
-	testenv.Contains(t, p.rows("export s", "sku", "price", "Supplier"), "B0004 48.24 northwind")
+	testenv.Contains(t, p.rows("export s", "sku", "price", "supplier"), "B0004 48.24 northwind")
 
 	// A list's rule gets rows, and goes on following its next link.
 	p = newProject(t, site, "[spiders.s]\ntasks.urls = 'SITE/list/1'\npages.list.follow = [{ css = 'a.next' }]\n")

@@ -57,9 +57,14 @@ func patternsFor(text string, start, end int) (patterns []pattern) {
 	return patterns
 }
 
-// literal matches a text in which white space may differ.
+// calendarWord matches the name of a month or a weekday, which the examples may share by chance.
+var calendarWord = regexp.MustCompile(`\b(Jan(uary)?|Feb(ruary)?|Mar(ch)?|Apr(il)?|May|June?|July?|Aug(ust)?|Sep(t|tember)?|Oct(ober)?|` +
+	`(Nov|Dec)(ember)?|(Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day)\b`)
+
+// literal matches a text in which white space and the names of months and days may differ.
 func literal(text string) string {
-	return strings.ReplaceAll(regexp.QuoteMeta(text), " ", `\s+`)
+	quoted := calendarWord.ReplaceAllLiteralString(regexp.QuoteMeta(text), `[A-Z][a-z]+`)
+	return strings.ReplaceAll(quoted, " ", `\s+`)
 }
 
 // leftEdges suggests how to match the text before a part.

@@ -158,8 +158,20 @@ func locators(scope *Scope, at *spot, field string, many bool) []candidate {
 	case inTextNode:
 		return slices.Concat(textNodeCandidates(at.node, root, field), labelCandidates(scope, at, field))
 	default:
-		return slices.Concat(cssCandidates(at.node, root, field), labelCandidates(scope, at, field))
+		candidates := cssCandidates(at.node, root, field)
+		if onlyWraps(at.node) {
+			// On other pages a wrapper often holds more, such as a former price.
+			for i := range candidates {
+				candidates[i].cost += 0.45
+			}
+		}
+		return slices.Concat(candidates, labelCandidates(scope, at, field))
 	}
+}
+
+// onlyWraps reports whether an element's one text belongs to an element inside it.
+func onlyWraps(element *html.Node) bool {
+	return countTexts(element) == 1 && !slices.ContainsFunc(slices.Collect(element.ChildNodes()), isFilledText)
 }
 
 // withEnding adds a pseudo-element to each selector.

@@ -98,6 +98,8 @@ func attributeSteps(element *html.Node, tag step, field string) (steps []step) {
 		key := attribute.Key
 		cost, isNaming := namingAttributes[key]
 		switch {
+		case (key == "title" || key == "aria-label") && element.FirstChild != nil && collapse(element.FirstChild.Data) == attribute.Val:
+			// It repeats the element's text, and so is a value and no name.
 		case isNaming && plainText.MatchString(attribute.Val):
 			s := step{
 				css: "[" + key + "='" + attribute.Val + "']", xpath: "*[@" + key + "='" + attribute.Val + "']",

@@ -86,7 +86,7 @@ func (r *ruleMender) mendField(f *watchedField, rows []learn.Row, others []*lear
 	}
 	field, found := f.goal.Find(f.samples(rows), others)
 	if found {
-		compiled, _ := rules.CompileField(field.TOML(), r.Zone) // Find has compiled it.
+		compiled := compileFound(field, r.Zone)
 		evidence := f.check(&field, compiled, rows)
 		if evidence.Beats(current) {
 			f.compiled = compiled
@@ -122,6 +122,9 @@ func (r *ruleMender) mendItems(ctx context.Context) error {
 		others = otherRows(examples, r.each, rows)
 	}
 	r.mendFields(fields, rows, others)
+	if err := r.refine(ctx, fields, rows, others); err != nil {
+		return err
+	}
 	r.mendLists(ctx, r.table.Get("fields"), rows)
 	return r.test(ctx, fields)
 }
@@ -250,36 +253,8 @@ func (r *ruleMender) mendLists(ctx context.Context, fields strict.Value, rows []
 	}
 }
 
-// testTime bounds the test of one rule, on pages that are large or lists that are long.
-const testTime = 2 * time.Second
-
-// test tries the mended fields on the pages that they were not learnt from, and withdraws those that fail there.
-func (r *ruleMender) test(ctx context.Context, fields []*watchedField) error {
-	mended := slices.DeleteFunc(slices.Clone(fields), func(f *watchedField) bool { return f.compiled == nil })
-	results := make([]learn.Evidence, len(mended))
-	start := time.Now()
-	for i, p := range r.pages.tested {
-		if len(mended) == 0 || (i >= fewPages && time.Since(start) > testTime) {
-			break
-		}
-		examples, err := r.examples(ctx, []*page{p})
-		if err != nil {
-			return err
-		}
-		rows := rowsOf(examples, r.each, goalsOf(fields))
-		for j, f := range mended {
-			results[j].Add(f.check(f.change.New, f.compiled, rows))
-		}
-		r.pages.tested[i] = nil // Its tree is no longer needed.
-	}
-	for i, f := range mended {
-		f.change.Evidence.Add(results[i])
-		failsAlone := results[i].Compared() >= learntPages/2 && !results[i].Convinces()
-		if failsAlone || !f.change.Evidence.Convinces() {
-			f.change.Detail = fmt.Sprintf("the best guess, %s, gave only %d of %d earlier values on other pages",
-				f.change.New.TOML(), results[i].Confirmed(), results[i].Compared())
-			f.change.New = nil
-		}
-	}
-	return nil
+// compileFound compiles a field that a search gave, and so has compiled before.
+func compileFound(field learn.Field, zone *time.Location) *rules.Field {
+	compiled, _ := rules.CompileField(field.TOML(), zone)
+	return compiled
 }

@@ -92,10 +92,10 @@ func (r *ruleMender) findFollow(ctx context.Context, index int) (field learn.Fie
 	}
 	change := &Change{Name: fmt.Sprintf("follow[%d]", index), Old: follow}
 	field, count := goal.Find(scopes)
-	change.Detail = fmt.Sprintf("it gives %d links that were followed before", count)
+	change.Detail = fmt.Sprintf("links from before that it gives: %d", count)
 	if count == 0 && !goal.Paging {
 		field, count = r.byShape(goal, r.targetOf(follow)).Find(scopes)
-		change.Detail = fmt.Sprintf("it gives %d links that look like those followed before", count)
+		change.Detail = fmt.Sprintf("links like those from before that it gives: %d", count)
 	}
 	field.FromPage = old.FromPage
 	switch {
