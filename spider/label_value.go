@@ -73,7 +73,8 @@ func hasText(n *html.Node) bool {
 var (
 	// inlineLabel matches a later label within a text. After a plain space only a Chinese one
 	// is taken for such, since "Star Wars: A New Hope" is one value.
-	inlineLabel = regexp.MustCompile(`[ \t|；;]+(?:\p{Han}{2,8}|(?:\p{Han}[ \t]+){1,3}\p{Han}) ?[:：]|(?:\t|\|) ?\p{L}[\p{L} ./#-]{0,24}[:：](?:[^/]|$)`)
+	inlineLabel = regexp.MustCompile(`[ \t|；;]+(?:\p{Han}{2,8}|(?:\p{Han}[ \t]+){1,3}\p{Han}) ?[:：]|` +
+		`(?:\t|\|) ?\p{L}[\p{L} ./#-]{0,24}[:：](?:[^/]|$)`)
 	// openingLabel matches a label at the start of a text.
 	openingLabel = regexp.MustCompile(`^\p{L}[\p{L}\d \t./#()（）&'-]{0,30}?[:：](?:[^/]|$)`)
 )

@@ -54,9 +54,11 @@ func (s *changingShop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	page := ""
 	switch {
 	case kind == "list":
-		row, next := `<li><a class="item" href="/p/%d">Product</a>`, `<a class="next" href="/list/%d">Next</a>`
+		row := `<li><a class="item" href="/p/%d">Product</a>`
+		next := `<a class="next" href="/list/%d">Next</a>`
 		if s.listsToo.Load() {
-			row, next = `<div class="c1"><h3><a href="/p/%d">Product</a></h3></div>`, `<nav><a href="/list/%d">Next</a></nav>`
+			row = `<div class="c1"><h3><a href="/p/%d">Product</a></h3></div>`
+			next = `<nav><a href="/list/%d">Next</a></nav>`
 		}
 		page = `<a href="/about">About</a>`
 		for i := range 10 {

@@ -22,7 +22,8 @@ type learnFlags struct {
 func (s *session) learnCommand() *cobra.Command {
 	var flags learnFlags
 	command := s.spiderCommand("learn SPIDER [URL FIELD=VALUE…]", "Write a page rule from the values that a page shows", nil)
-	command.Example = `  recrawl learn shop https://shop.example/p/7 name="Blue kettle" price=19.90` + "\n  recrawl learn shop --examples examples.csv --write"
+	command.Example = `  recrawl learn shop https://shop.example/p/7 name="Blue kettle" price=19.90
+  recrawl learn shop --examples examples.csv --write`
 	command.Args = cobra.MinimumNArgs(1)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		c, err := config.Load(s.configPath, config.Learning(args[0]))

@@ -34,7 +34,8 @@ type linkSet struct {
 }
 
 // nextText matches what a link to the next page says.
-var nextText = regexp.MustCompile(`(?i)^\W*(next( page)?|older( posts)?|more|load more|weiter|suivant|siguiente)\W*$|^[>›»→]$|下一?页|后一?页|下一頁|次へ`)
+var nextText = regexp.MustCompile(`(?i)^\W*(next( page)?|older( posts)?|more|load more|weiter|suivant|siguiente)\W*$|` +
+	`^[>›»→]$|下一?页|后一?页|下一頁|次へ`)
 
 func isNextLink(scope *Scope, link *html.Node) bool {
 	names := wordsOf(attr(link, "rel") + " " + attr(link, "class") + " " + attr(link, "aria-label"))

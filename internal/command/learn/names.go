@@ -17,8 +17,9 @@ var (
 	hashedName = regexp.MustCompile(`^([A-Za-z][A-Za-z_-]{3,}[A-Za-z])(?:__|--|_|-)+[A-Za-z0-9_-]{4,}$`)
 	// layoutName matches the names that say how a thing looks, and not what it is.
 	layoutName = regexp.MustCompile(`(?i)^((col|row|span|grid|flex|[mp][trblxy]?|[wh]|d|f[slrw]?|g|gap|text|font|bg|border|align|justify|` +
-		`float|pull|is|has|u|sm|md|lg|xl)([-_].*|\d+)?|(a-)?(size|spacing|color)-.*|clear(fix)?|left|right|center|bold|small|large|big|first|last|` +
-		`odd|even|active|current|selected|on|hidden|block|inline|red|blue|green|gr[ae]y|black|white|wrap(per)?|inner|container|box)$`)
+		`float|pull|is|has|u|sm|md|lg|xl)([-_].*|\d+)?|(a-)?(size|spacing|color)-.*|clear(fix)?|left|right|center|` +
+		`bold|small|large|big|first|last|odd|even|active|current|selected|on|hidden|block|` +
+		`inline|red|blue|green|gr[ae]y|black|white|wrap(per)?|inner|container|box)$`)
 	// nameWord splits a name into runs of letters and of digits, also where a capital follows a small letter.
 	nameWord = regexp.MustCompile(`\p{Lu}*\p{Ll}+|\p{Lu}+|\p{Lo}+|\d+`)
 )

@@ -62,7 +62,8 @@ func idSteps(element *html.Node, field string) (steps []step) {
 	steps = append(steps, step{"#" + id, "*[@id='" + id + "']", 0.85 + nameCost(id) - namesake(field, id)})
 	// ASP.NET puts the numbered path of a control before its name.
 	if ending := id[strings.LastIndexByte(id, '_')+1:]; ending != id && len(ending) > 3 && strings.ContainsAny(id, "0123456789") {
-		steps = append(steps, step{"[id$='_" + ending + "']", "*[contains(@id, '_" + ending + "')]", 1.3 + nameCost(ending) - namesake(field, ending)})
+		cost := 1.3 + nameCost(ending) - namesake(field, ending)
+		steps = append(steps, step{"[id$='_" + ending + "']", "*[contains(@id, '_" + ending + "')]", cost})
 	}
 	if start := digitsAndRest.ReplaceAllString(id, ""); start != id && len(start) > 3 {
 		steps = append(steps, step{"[id^='" + start + "']", "*[starts-with(@id, '" + start + "')]", 1.6 - namesake(field, start)})
@@ -128,11 +129,12 @@ func placedSteps(element *html.Node) []step {
 		return nil
 	}
 	tag := tagStep(element)
-	nth := step{fmt.Sprintf("%s:nth-of-type(%d)", tag.css, at), fmt.Sprintf("%s[%d]", tag.xpath, at), tag.cost + 0.7 + min(0.06*float64(at), 0.6)}
-	switch {
-	case at == 1:
+	cost := tag.cost + 0.7 + min(0.06*float64(at), 0.6)
+	nth := step{fmt.Sprintf("%s:nth-of-type(%d)", tag.css, at), fmt.Sprintf("%s[%d]", tag.xpath, at), cost}
+	switch at {
+	case 1:
 		return []step{{tag.css + ":first-of-type", nth.xpath, tag.cost + 0.5}}
-	case at == total:
+	case total:
 		return []step{nth, {tag.css + ":last-of-type", tag.xpath + "[last()]", tag.cost + 0.9}}
 	default:
 		return []step{nth}

@@ -36,7 +36,8 @@ func (s *Scope) isStruck(element *html.Node) bool {
 	for range wrappers {
 		isStruckTag := element.DataAtom == atom.Del || element.DataAtom == atom.S || element.DataAtom == atom.Strike
 		names := attr(element, "class") + " " + attr(element, "id")
-		if isStruckTag || strings.Contains(attr(element, "style"), "line-through") || struckName.MatchString(names) || s.struckByStyle()[element] {
+		isStyled := strings.Contains(attr(element, "style"), "line-through") || s.struckByStyle()[element]
+		if isStruckTag || isStyled || struckName.MatchString(names) {
 			return true
 		}
 		element = element.Parent

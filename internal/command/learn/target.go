@@ -187,25 +187,27 @@ func equalNumbers(a, b string) bool {
 	return isNumber && isNumberToo && x.Cmp(y) == 0
 }
 
+// timeReading returns the reading under which a text is the wanted time.
+func (g *Goal) timeReading(text, want string, now time.Time) (reading Field, matches bool) {
+	for _, layout := range append([]string{g.Reading.Layout}, layouts...) {
+		readTime := values.Time
+		if parsed, err := values.ParseLayout(layout); layout != "" && err == nil {
+			readTime = parsed.Time
+		}
+		at, _, err := readTime(text, now)
+		if err == nil && g.isTime(at, want) {
+			return Field{Type: "time", Layout: layout}, true
+		}
+		if err == nil && layout == "" {
+			break
+		}
+	}
+	return Field{}, false
+}
+
 func (g *Goal) timeReader(want string) func(*spot) []finding {
 	now := time.Now().In(g.Zone)
-	read := func(text string) (Field, bool) {
-		for _, layout := range append([]string{g.Reading.Layout}, layouts...) {
-			readTime := values.Time
-			if parsed, err := values.ParseLayout(layout); layout != "" && err == nil {
-				readTime = parsed.Time
-			}
-			if at, _, err := readTime(text, now); err == nil {
-				if g.isTime(at, want) {
-					return Field{Type: "time", Layout: layout}, true
-				}
-				if layout == "" {
-					break
-				}
-			}
-		}
-		return Field{}, false
-	}
+	read := func(text string) (Field, bool) { return g.timeReading(text, want, now) }
 	return func(at *spot) []finding {
 		if len(at.text) > shortText || !strings.ContainsAny(at.text, "0123456789") {
 			return nil

@@ -220,7 +220,8 @@ func (r *ruleMender) findOnlyRow(ctx context.Context, goals learn.Goals, example
 		return goals.FindWrapper(examples)
 	}
 	for i := range r.table.Get("follow").List() {
-		if each, found = r.linkGoal(ctx, i).FindRows(scopesOf(r.pages.learnt)); found {
+		each, found = r.linkGoal(ctx, i).FindRows(scopesOf(r.pages.learnt))
+		if found {
 			return each, true
 		}
 	}
