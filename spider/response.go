@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
 	whatwg "github.com/nlnwa/whatwg-url/url"
 	"golang.org/x/net/html"
@@ -28,6 +29,8 @@ type Response struct {
 	Body []byte
 	// Encoding is a label that overrides the page's own.
 	Encoding string
+	// KeptAt is zero unless the page is a kept one, and then says when it was fetched. Such a page has no Set-Cookie.
+	KeptAt time.Time
 	// Explain asks for a Note on each value that is missing, not only on the first of a field. recrawl try sets it.
 	Explain bool
 

@@ -32,6 +32,9 @@ type committer struct {
 	scope    *scope
 	// workDue wakes the resolver.
 	workDue wake.Signal
+	// archiveDue says that the archive of a reparse is to be queued.
+	archiveDue wake.Signal
+	keeper     *pageKeeper
 
 	reportedAt      time.Time
 	warnedOfOverrun bool
@@ -50,6 +53,9 @@ func (c *committer) run(ctx context.Context) error {
 		c.scope.hostsAreKnown.Store(state.FirstHostsAreKnown(&record))
 		if state.HasDueLinks(&record) || state.IsRereadDue(&record) {
 			c.workDue.Wake()
+		}
+		if state.IsArchiveDue(&record) {
+			c.archiveDue.Wake()
 		}
 		select {
 		case <-ctx.Done():
@@ -104,6 +110,7 @@ func (c *committer) step(ctx context.Context) (state.Record, error) {
 
 // commit stores outcomes, and tells the frontier of their links. It is safe for concurrent use.
 func (c *committer) commit(ctx context.Context, outcomes []*state.Outcome) (state.Record, error) {
+	c.keeper.flush(ctx) // so that a kill loses no page whose task has ended
 	record, committed, err := c.writer.Commit(ctx, outcomes, c.job.MaxPages)
 	for _, o := range committed {
 		if len(o.Links) > 0 {

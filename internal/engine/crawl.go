@@ -43,6 +43,9 @@ type crawl struct {
 	downloader *download.Downloader
 	cache      *state.PageCache
 	secrets    *secret.Set
+	// Either may be nil.
+	keeper *pageKeeper
+	reuser *pageReuser
 	// firstName is the spider's name before any rename.
 	firstName string
 }
@@ -54,7 +57,7 @@ func runCrawl(ctx context.Context, s store.Store, job *Job, writer *state.Writer
 		return err
 	}
 	// The batch's days are the same for every worker, and after a restart.
-	ctx = template.WithOpened(ctx, writer.Joined.StartedAt)
+	ctx = template.WithOpened(ctx, writer.Joined.Day())
 	options := job.downloadOptions(writer.Joined.Spider, writer.Joined.Number)
 	if shared, ok := s.(store.Shared); ok {
 		if err := shared.Crawling(ctx, writer.Joined.Number); err != nil {
@@ -78,6 +81,8 @@ func runCrawl(ctx context.Context, s store.Store, job *Job, writer *state.Writer
 	defer downloader.Close()
 	c := &crawl{store: s, job: job, writer: writer, role: as, downloader: downloader, cache: cache, secrets: options.Client.Secrets}
 	c.firstName = firstName
+	c.keeper = newPageKeeper(ctx, s, job, &writer.Joined, downloader)
+	c.reuser = newPageReuser(ctx, s, job, &writer.Joined, cache)
 	return c.end(ctx, c.run(ctx))
 }
 
@@ -114,8 +119,9 @@ func (c *crawl) run(parent context.Context) error {
 			return err
 		}
 	}
-	if !c.writer.Joined.Complete() {
-		if err := c.downloader.Login(parent); err != nil {
+	// A batch that reads kept pages logs in only once it has to ask the site.
+	if !c.writer.Joined.Complete() && c.reuser == nil {
+		if err := c.downloader.EnsureLogin(parent); err != nil {
 			return err
 		}
 	}
@@ -139,6 +145,16 @@ func (c *crawl) run(parent context.Context) error {
 	if c.role == asLeader {
 		start(p.seeder.run)
 		start(p.resolver.run)
+	}
+	if c.role == asLeader && c.writer.Joined.Reuse.ArchiveLeft {
+		start(func(ctx context.Context) error {
+			select {
+			case <-ctx.Done():
+				return nil
+			case <-p.committer.archiveDue:
+				return c.reuser.queueArchive(ctx, c.writer, p.frontier.Expect)
+			}
+		})
 	}
 	abort(p.committer.run(ctx))
 	goroutines.wait()
@@ -175,16 +191,19 @@ type parts struct {
 func (c *crawl) assemble(ctx context.Context, abort context.CancelCauseFunc, goroutines *pool) parts {
 	joined := &c.writer.Joined
 	options := c.job.extractOptions(joined.Spider, joined.Number)
-	options.Opened = joined.StartedAt
+	options.Opened = joined.Day()
 	options.FirstName = c.firstName
 	extractor := extract.New(options)
+	if c.reuser != nil {
+		c.reuser.extractor = extractor
+	}
 	scope := newScope(c.store, c.job, joined)
 	outcomes := &outcomeBuilder{extractor: extractor, scope: scope, secrets: c.secrets, batch: joined}
 	buffer := newBuffer()
 	visitor := &visitor{
 		batch: joined, cache: c.cache, downloader: c.downloader, extractor: extractor, outcomes: outcomes, buffer: buffer,
 		slots: download.NewSlots(c.job.Concurrency, c.job.isElastic()), working: make(download.Semaphore, c.job.Concurrency),
-		goroutines: goroutines, abort: abort, retries: c.job.Retries, log: c.job.Log,
+		goroutines: goroutines, abort: abort, retries: c.job.Retries, log: c.job.Log, keeper: c.keeper, reuser: c.reuser,
 	}
 	poll := queuePoll
 	if _, isShared := c.store.(store.Shared); isShared {
@@ -201,13 +220,13 @@ func (c *crawl) assemble(ctx context.Context, abort context.CancelCauseFunc, gor
 	})
 	committer := &committer{
 		store: c.store, job: c.job, writer: c.writer, role: c.role,
-		buffer: buffer, frontier: visitor.frontier, scope: scope, workDue: wake.New(),
+		buffer: buffer, frontier: visitor.frontier, scope: scope, workDue: wake.New(), archiveDue: wake.New(), keeper: c.keeper,
 	}
 	return parts{
 		frontier: visitor.frontier, committer: committer,
 		resolver: &resolver{writer: c.writer, outcomes: outcomes, committer: committer, working: visitor.working},
 		seeder: &seeder{
-			job: c.job, writer: c.writer, secrets: c.secrets, fetcher: c.downloader,
+			job: c.job, writer: c.writer, secrets: c.secrets, fetcher: sessionFetcher{c.downloader},
 			queued: visitor.frontier.Expect, ended: buffer.due.Wake,
 		},
 	}

@@ -3,6 +3,7 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/recrawl/recrawl/extensions"
 	"github.com/recrawl/recrawl/internal/base/fetch"
 	"github.com/recrawl/recrawl/internal/engine/download"
+	"github.com/recrawl/recrawl/internal/engine/kept"
 	"github.com/recrawl/recrawl/internal/engine/schedule"
 	"github.com/recrawl/recrawl/internal/engine/state"
 	"github.com/recrawl/recrawl/spider"
@@ -76,6 +78,15 @@ type Job struct {
 	// until a subscriber has marked it done. As with Incremental, what a batch does not
 	// publish then passes on to the next.
 	FromQueue, MarksDone bool
+
+	// Keeper gives where pages are kept for a reparse. Without it none are. DiscardPages keeps
+	// none either, and deletes those that the spider has.
+	Keeper       func(context.Context) (*kept.Keeper, error)
+	DiscardPages bool
+	// A reparse takes the last batch's first tasks, unless SourceID has changed since, or
+	// LocalSource says that Start needs no server.
+	SourceID    string
+	LocalSource bool
 
 	Checks state.Checks
 	Keep   int // batches; 0 keeps all

@@ -43,6 +43,7 @@ func leadWithRelay(
 	defer cancel()
 	lagging = relay.Close(closing, job.Patience)
 	if err == nil && led.Err() == nil {
+		settlePages(led, s, job, false) // A batch may have been accepted or cancelled.
 		err = state.Prune(led, s, job.Keep, job.subscriberNames())
 	}
 	return lagging, err
@@ -63,5 +64,9 @@ func leadBatch(ctx context.Context, s store.Store, job *Job, number int) error {
 		return err
 	}
 	job.Log.Info().Int("batch", number).Int64("finished", writer.Joined.Counts.Finished()).Msg("batch running")
-	return runCrawl(ctx, s, job, writer, asLeader)
+	if err := runCrawl(ctx, s, job, writer, asLeader); err != nil {
+		return err
+	}
+	settlePages(ctx, s, job, true)
+	return nil
 }

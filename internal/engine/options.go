@@ -26,6 +26,7 @@ func Plan(job *Job) state.Plan {
 	return state.Plan{
 		Full: job.Full, Incremental: job.Incremental, Rules: job.itemRules(), Keyless: len(job.Key) == 0,
 		FromQueue: job.FromQueue, MarksDone: job.MarksDone, Limited: job.MaxPages > 0 || job.MaxDuration > 0,
+		KeepsPages: job.keepsPages(), SourceID: job.SourceID, LocalSource: job.LocalSource,
 	}
 }
 

@@ -61,7 +61,9 @@ func (b *outcomeBuilder) build(ctx context.Context, v *visit, cause error) (o *s
 }
 
 func newOutcome(v *visit, end extensions.Outcome) *state.Outcome {
-	return &state.Outcome{Task: v.task.Task, End: end, Attempts: v.task.attempts + v.task.excused, URL: v.url, Response: v.response}
+	return &state.Outcome{
+		Task: v.task.Task, End: end, Attempts: v.task.attempts + v.task.excused, URL: v.url, Response: v.response, KeptAt: v.keptAt,
+	}
 }
 
 // partialResult is the result of a page that cannot be had: the item that it was to complete.

@@ -18,6 +18,8 @@ type claimedTask struct {
 	cached      *state.CachedPage
 	fingerprint uint64
 
+	// isNotKept says that its kept page has been looked for, in vain.
+	isNotKept bool
 	// redirect is the next request, while the task follows redirects.
 	redirect *fetch.Request
 	attempts int

@@ -12,6 +12,7 @@ import (
 	"github.com/recrawl/recrawl/internal/base/duration"
 	"github.com/recrawl/recrawl/internal/base/fetch"
 	"github.com/recrawl/recrawl/internal/base/secret"
+	"github.com/recrawl/recrawl/internal/engine/download"
 	"github.com/recrawl/recrawl/internal/engine/state"
 	"github.com/recrawl/recrawl/internal/engine/usercode"
 	"github.com/recrawl/recrawl/spider"
@@ -43,13 +44,16 @@ func (s *seeder) run(ctx context.Context) error {
 	var downSince time.Time
 	for failures := 1; ; failures++ {
 		queue := &seedQueue{Fetcher: s.fetcher, ctx: ctx, seeder: s, hosts: map[string]fetch.Trust{}}
-		sourceErr := usercode.Recover(func() error { return s.job.Spider.Start(ctx, queue) })
+		sourceErr := usercode.Recover(func() error { return s.start(ctx, queue) })
 		if err := queue.flush(sourceErr == nil); err != nil {
 			return err
 		}
 		if sourceErr == nil {
 			s.ended()
-			return nil
+			return s.writer.DropEarlierFirstTasks(context.WithoutCancel(ctx))
+		}
+		if stop, ok := errors.AsType[usercode.StopError](sourceErr); ok {
+			return stop
 		}
 		if errors.Is(sourceErr, spider.ErrFatal) {
 			return usercode.StopError{Reason: sourceErr}
@@ -70,6 +74,36 @@ func (s *seeder) run(ctx context.Context) error {
 	}
 }
 
+// start adds the first tasks: those of the source, or those that a reparse takes from an earlier batch.
+func (s *seeder) start(ctx context.Context, queue *seedQueue) error {
+	if s.writer.Joined.Reuse.TasksFrom == 0 {
+		return s.job.Spider.Start(ctx, queue)
+	}
+	for task, err := range s.writer.EarlierFirstTasks(ctx) {
+		if err != nil {
+			return err
+		}
+		row, err := task.Encode()
+		if err != nil {
+			return err
+		}
+		if err := queue.addRow(row, task.Trust); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A sessionFetcher logs in before it fetches, unless that has been done.
+type sessionFetcher struct{ downloader *download.Downloader }
+
+func (f sessionFetcher) Fetch(ctx context.Context, task spider.Task) (*spider.Response, error) {
+	if err := f.downloader.EnsureLogin(ctx); err != nil {
+		return nil, err
+	}
+	return f.downloader.Fetch(ctx, task)
+}
+
 // A seedQueue is the spider.Queue of one call of Start.
 type seedQueue struct {
 	spider.Fetcher
@@ -88,10 +122,14 @@ type seedQueue struct {
 
 func (q *seedQueue) Add(given spider.Task) error {
 	task, row := state.NewFirstTask(given, q.seeder.secrets)
+	return q.addRow(row, task.Trust)
+}
+
+func (q *seedQueue) addRow(row store.TaskRow, trust fetch.Trust) error {
 	q.mu.Lock()
 	q.rows = append(q.rows, row)
 	q.size += len(row.Data)
-	q.hosts[row.Host] |= task.Trust
+	q.hosts[row.Host] |= trust
 	if len(q.rows) == 1 {
 		q.timer = time.AfterFunc(seedLinger, func() { _ = q.Flush() }) // the next Add reports a failure
 	}

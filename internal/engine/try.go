@@ -10,8 +10,10 @@ import (
 
 	"github.com/recrawl/recrawl/batch/store"
 	"github.com/recrawl/recrawl/internal/base/secret"
+	"github.com/recrawl/recrawl/internal/base/template"
 	"github.com/recrawl/recrawl/internal/engine/download"
 	"github.com/recrawl/recrawl/internal/engine/extract"
+	"github.com/recrawl/recrawl/internal/engine/kept"
 	"github.com/recrawl/recrawl/internal/engine/state"
 	"github.com/recrawl/recrawl/spider"
 )
@@ -93,11 +95,30 @@ func Try(ctx context.Context, name string, job *Job, wanted spider.Task, saved [
 	if err == nil {
 		err = t.read(ctx, task, page, &trial)
 	}
+	t.addPage(&trial, page)
+	return trial, err
+}
+
+// TryKept is like Try for a kept page, and makes no request.
+func TryKept(ctx context.Context, name string, job *Job, page *kept.Page) (trial Trial, err error) {
+	t, err := newTrier(name, job)
+	if err != nil {
+		return trial, err
+	}
+	defer t.downloader.Close()
+	task := &state.Task{Task: page.Task, ID: page.ID, Depth: page.Depth, Trust: page.Trust}
+	page.Response.Task = page.Task
+	trial.Task = page.Task
+	err = t.read(template.WithOpened(ctx, page.Opened), task, page.Response, &trial)
+	t.addPage(&trial, page.Response)
+	return trial, err
+}
+
+func (t *trier) addPage(trial *Trial, page *spider.Response) {
 	trial.URL = page.URL
 	trial.Status = page.Status
 	trial.Text = t.secrets.Mask(page.Text())
 	trial.Saved = []byte(t.secrets.Mask(savedForm(page)))
-	return trial, err
 }
 
 // savedForm gives text a byte order mark, which says UTF-8 whatever the page's own label says.

@@ -27,6 +27,10 @@ type visit struct {
 	session  int64
 	response *extensions.Response
 
+	// keeper keeps what the request meets. KeptAt is set instead if the visit read a kept page.
+	keeper *pageKeeper
+	keptAt time.Time
+
 	result spider.Result
 	// unchanged says that the result is the cached one.
 	unchanged bool
@@ -83,6 +87,7 @@ func (v *visit) read(ctx context.Context, downloader *download.Downloader, extra
 		v.task.redirect = next
 		return errRedirected
 	case response.Status == http.StatusNotModified && conditional:
+		v.keeper.keepUnmodified(ctx, v)
 		v.confirm(false)
 		return nil
 	case !response.OK():
@@ -111,6 +116,7 @@ func (v *visit) parseIfChanged(
 	fetched := state.CachedPage{Fingerprint: task.fingerprint, FetchedAt: time.Now().UnixMilli(), Stamp: task.Stamp}
 	fetched.RawHash = extract.HashBody(response.Raw, response.Header)
 	if old != nil && old.RawHash == fetched.RawHash {
+		v.keeper.keepAnswer(ctx, v, response, old.BodyHash, nil)
 		v.confirm(extract.SetValidators(old, response.Header))
 		return nil
 	}
@@ -120,6 +126,7 @@ func (v *visit) parseIfChanged(
 	}
 	fetched.BodyHash = extract.HashBody(page.Body, response.Header)
 	if old != nil && old.BodyHash == fetched.BodyHash {
+		v.keeper.keepAnswer(ctx, v, response, old.BodyHash, page.Body)
 		v.confirm(extract.SetValidators(old, response.Header))
 		return nil
 	}
@@ -136,6 +143,9 @@ func (v *visit) parseIfChanged(
 		if err := downloader.Render(ctx, v.request, page); err != nil {
 			return err
 		}
+		v.keeper.keepRendered(ctx, v, page)
+	} else {
+		v.keeper.keepAnswer(ctx, v, response, fetched.BodyHash, page.Body)
 	}
 	v.result, err = extractor.Parse(ctx, task.Task, page)
 	if _, unreadable := errors.AsType[extract.ParseError](err); unreadable {

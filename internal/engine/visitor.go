@@ -27,6 +27,9 @@ type visitor struct {
 	extractor  *extract.Extractor
 	outcomes   *outcomeBuilder
 	buffer     *buffer
+	// Either may be nil.
+	keeper *pageKeeper
+	reuser *pageReuser
 
 	// slots bound the visits that make a request, and working those that run the user's code.
 	slots      *download.Slots
@@ -65,7 +68,11 @@ func (v *visitor) driveLane(ctx context.Context, lane *frontier.Lane) {
 // start waits until a task may go, and does the rest on another goroutine.
 func (v *visitor) start(ctx context.Context, turn *frontier.Task, givenUp error) {
 	task := turn.Value.(*claimedTask)
-	page := &visit{task: task, url: task.URL}
+	page := &visit{task: task, url: task.URL, keeper: v.keeper}
+	if v.reuser.mayServe(task) {
+		v.startKept(ctx, turn, page)
+		return
+	}
 	permit, err := v.admit(ctx, page, givenUp)
 	if permit != nil {
 		v.goroutines.run(func() { v.fetch(ctx, turn, page, permit) })
@@ -77,6 +84,24 @@ func (v *visitor) start(ctx context.Context, turn *frontier.Task, givenUp error)
 	}
 	v.goroutines.run(func() {
 		defer v.working.Release()
+		v.conclude(ctx, turn, page, err)
+	})
+}
+
+// startKept reads a task's kept page, which no limit of its host applies to. If there is none,
+// the task gets another turn at once.
+func (v *visitor) startKept(ctx context.Context, turn *frontier.Task, page *visit) {
+	if v.working.Acquire(ctx) != nil {
+		return
+	}
+	v.goroutines.run(func() {
+		defer v.working.Release()
+		err := v.reuser.read(ctx, page)
+		if errors.Is(err, errNotKept) {
+			page.task.isNotKept = true
+			v.frontier.Redirect(turn, spider.Host(page.task.URL))
+			return
+		}
 		v.conclude(ctx, turn, page, err)
 	})
 }
@@ -99,6 +124,9 @@ func (v *visitor) admit(ctx context.Context, page *visit, givenUp error) (permit
 		return nil, nil
 	case givenUp != nil:
 		return nil, fetch.Permanent(givenUp)
+	}
+	if err := v.downloader.EnsureLogin(ctx); err != nil {
+		return nil, err
 	}
 	page.prepareRequest(v.downloader)
 	return v.downloader.Admit(ctx, page.request, download.Crawling, v.slots)
@@ -201,6 +229,7 @@ func (v *visitor) conclude(ctx context.Context, turn *frontier.Task, page *visit
 		v.frontier.Retry(turn, due)
 		return
 	}
+	v.keeper.keepAbsence(ctx, page, cause)
 	outcome, err := v.outcomes.build(ctx, page, cause)
 	if v.isEnding(ctx, err) {
 		return

@@ -46,6 +46,11 @@ type Response struct {
 	secrets *secret.Set
 }
 
+// Stored returns an answer that has only a body, in these content encodings, for Body to decompress.
+func Stored(raw []byte, codings []string, maxBody int64) *Response {
+	return &Response{Raw: raw, Header: http.Header{"Content-Encoding": codings}, maxBody: maxBody}
+}
+
 // OK reports whether the status is a success.
 func (r *Response) OK() bool { return r.Status >= 200 && r.Status < 300 }
 

@@ -35,26 +35,13 @@ type Set struct {
 
 // NewSet takes secrets by name. It returns nil if none is long enough to find.
 func NewSet(values map[string]string) *Set {
-	// Longer secrets go first, since one may hold a shorter one.
-	names := slices.SortedFunc(maps.Keys(values), func(a, b string) int {
-		return cmp.Or(cmp.Compare(len(values[b]), len(values[a])), cmp.Compare(a, b))
-	})
 	var mask, reveal []string
-	for _, name := range names {
+	for _, name := range longestFirst(values) {
 		value := values[name]
 		if len(value) < minLength {
 			continue
 		}
-		spellings := []struct{ suffix, text string }{
-			{"", value},
-			{":query", url.QueryEscape(value)},
-			{":path", url.PathEscape(value)},
-			{":json", escapeJSON(value)},
-			{":userinfo", url.User(value).String()},
-			// An error quotes a value, and a log line in JSON quotes the error.
-			{":logged", escapeJSON(escapeJSON(value))},
-		}
-		for _, spelling := range spellings {
+		for _, spelling := range spellingsOf(value) {
 			placeholder := "${" + name + spelling.suffix + "}"
 			mask = append(mask, spelling.text, placeholder)
 			reveal = append(reveal, placeholder, spelling.text)
@@ -64,6 +51,28 @@ func NewSet(values map[string]string) *Set {
 		return nil
 	}
 	return &Set{mask: strings.NewReplacer(mask...), reveal: strings.NewReplacer(reveal...), values: maps.Clone(values)}
+}
+
+// longestFirst orders the names of secrets, since one may hold a shorter one.
+func longestFirst(values map[string]string) []string {
+	return slices.SortedFunc(maps.Keys(values), func(a, b string) int {
+		return cmp.Or(cmp.Compare(len(values[b]), len(values[a])), cmp.Compare(a, b))
+	})
+}
+
+// A spelling is one way to write a secret. Its suffix ends the name in the placeholder.
+type spelling struct{ suffix, text string }
+
+func spellingsOf(value string) []spelling {
+	return []spelling{
+		{"", value},
+		{":query", url.QueryEscape(value)},
+		{":path", url.PathEscape(value)},
+		{":json", escapeJSON(value)},
+		{":userinfo", url.User(value).String()},
+		// An error quotes a value, and a log line in JSON quotes the error.
+		{":logged", escapeJSON(escapeJSON(value))},
+	}
 }
 
 // Union returns a set with the secrets of all the sets.

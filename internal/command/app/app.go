@@ -18,6 +18,7 @@ import (
 	"github.com/recrawl/recrawl/internal/base/wake"
 	"github.com/recrawl/recrawl/internal/command/config"
 	"github.com/recrawl/recrawl/internal/command/pluginhost"
+	"github.com/recrawl/recrawl/internal/engine/kept"
 	"github.com/recrawl/recrawl/plugins/stats"
 	statsdb "github.com/recrawl/recrawl/stats"
 )
@@ -41,6 +42,7 @@ type resources struct {
 	cluster     opener[string, *mongo.Cluster]
 	plugins     opener[string, *pluginhost.Plugin]
 	stats       opener[stats.Location, statsdb.Database]
+	keepers     opener[string, *kept.Keeper]
 	aside       asideList
 	// renaming keeps a store from being opened under a name while that is linked to another.
 	renaming sync.Mutex

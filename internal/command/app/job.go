@@ -24,7 +24,12 @@ func (a *App) Job(ctx context.Context, name string) (*batch.Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	return a.job(ctx, s, true)
+	job, err := a.job(ctx, s, true)
+	if err != nil {
+		return nil, err
+	}
+	job.Keeper = a.keeper
+	return job, nil
 }
 
 // TrialJob returns a job for engine.Try. It leaves out the shipped plugins, because

@@ -13,6 +13,8 @@ import (
 	"github.com/recrawl/recrawl/batch/sqlite"
 	"github.com/recrawl/recrawl/internal/base/mongodb"
 	"github.com/recrawl/recrawl/internal/base/secret"
+	"github.com/recrawl/recrawl/internal/command/app"
+	"github.com/recrawl/recrawl/internal/engine/kept"
 	statsmongo "github.com/recrawl/recrawl/stats/mongo"
 	statssqlite "github.com/recrawl/recrawl/stats/sqlite"
 )
@@ -62,8 +64,25 @@ func (s *session) copyStore(ctx context.Context, uri string) (err error) {
 		}
 		s.printf("stats: copied")
 	}
+	s.copyKeptPages(ctx, cluster)
 	s.printf("The folder keeps all of its data. Now set store in %s to the URI of %s.", c.Path, secret.Address(uri))
 	return nil
+}
+
+// copyKeptPages only tells of a failure, since a page that is missing is fetched.
+func (s *session) copyKeptPages(ctx context.Context, to *mongo.Cluster) {
+	c := s.app.Config
+	if c.KeepPages == 0 {
+		return
+	}
+	keeper := kept.NewKeeper(to.KeptPages(), c.KeepPages)
+	defer keeper.Close(ctx)
+	copied, err := keeper.CopyFrom(ctx, app.KeptFolder(c.Store))
+	if err != nil {
+		s.tellf("Some kept pages were not copied, so a reparse would fetch them: %v", err)
+	} else if copied > 0 {
+		s.printf("kept pages: copied")
+	}
 }
 
 func copySpider(ctx context.Context, folder, name string, to *mongo.Cluster) (copied bool, err error) {

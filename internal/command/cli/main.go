@@ -109,7 +109,7 @@ func (s *session) rootCommand() *cobra.Command {
 		{"Start:", []*cobra.Command{s.demoCommand(), s.initCommand(), s.checkCommand(), s.schemaCommand(), s.tryCommand()}},
 		{"Crawl:", []*cobra.Command{
 			s.runCommand(), s.serveCommand(), s.scheduleCommand(), s.pauseCommand(), s.resumeCommand(),
-			s.retryCommand(), s.acceptCommand(), s.cancelCommand(),
+			s.retryCommand(), s.reparseCommand(), s.acceptCommand(), s.cancelCommand(),
 		}},
 		{"Read:", []*cobra.Command{s.batchesCommand(), s.failedCommand(), s.exportCommand(), s.diffCommand(), s.reportCommand()}},
 		{"Operate:", []*cobra.Command{s.pluginsCommand(), s.workersCommand(), s.backupCommand(), s.copyStoreCommand(), s.versionCommand()}},

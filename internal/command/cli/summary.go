@@ -92,7 +92,7 @@ func (s *session) warnOfUnfilledSource(r *batch.Record, firstName string, fallba
 func pagesLine(r *batch.Record) string {
 	c := r.Counts
 	line := humanize.Comma(c.Done) + " done"
-	line += countsInParentheses(count{c.UnchangedPages, "unchanged"})
+	line += countsInParentheses(count{c.UnchangedPages, "unchanged"}, count{r.KeptPages, "from kept pages"})
 	line += moreCounts(count{c.Gone, "gone"}, count{c.Skipped, "skipped"}, count{c.Failed, "failed"}, count{r.Unfinished(), "unfinished"})
 	return line
 }
@@ -148,6 +148,7 @@ func nextSteps(r *batch.Record) (steps []nextStep) {
 	addIf(running, "run %s", "resume it")
 	addIf(done, "export %[1]s -o %[1]s.csv", "the items")
 	addIf(held && !hasFailures, "try %s", "see what a page gives")
+	addIf(held, "reparse %s", "read the kept pages again, once the rules are mended")
 	addIf(r.Baseline != 0 && (done || held), "diff %s", "what changed")
 	addIf(hasFailures, "failed %s", "each failure")
 	addIf(canRetry, "retry %s", "run the failed and unfinished tasks")

@@ -17,6 +17,7 @@ import (
 	"github.com/recrawl/recrawl/internal/command/config"
 	"github.com/recrawl/recrawl/internal/command/export"
 	"github.com/recrawl/recrawl/internal/engine"
+	"github.com/recrawl/recrawl/internal/engine/kept"
 	"github.com/recrawl/recrawl/spider"
 )
 
@@ -25,6 +26,7 @@ const shownLinks = 30
 
 type tryFlags struct {
 	page, save string
+	kept       bool
 	fields     []string
 	format     *choice
 }
@@ -43,6 +45,7 @@ func (s *session) tryCommand() *cobra.Command {
 	command.Flags().StringVar(&flags.page, "page", "", "the page rule to read it with (default: that of the first tasks)")
 	command.Flags().StringArrayVar(&flags.fields, "field", nil, "a field of the task, as `K=V`")
 	command.Flags().StringVar(&flags.save, "save", "", "also write the page, as the rules saw it, to this `file`")
+	command.Flags().BoolVar(&flags.kept, "kept", false, "read the kept page at the URL, or the rule's newest, and ask no site")
 	flags.format = choiceFlag(command, "format", "how to print", "text", export.JSON)
 	return command
 }
@@ -56,11 +59,25 @@ func (s *session) try(ctx context.Context, name, target string, flags *tryFlags)
 	if err != nil {
 		return err
 	}
+	var page *kept.Page
+	if flags.kept {
+		if saved != nil {
+			return usagef("--kept takes a URL or none, and not a file")
+		}
+		if page, err = s.keptPage(ctx, configured, task, flags.page); err != nil {
+			return err
+		}
+	}
 	job, err := s.app.TrialJob(ctx, configured)
 	if err != nil {
 		return err
 	}
-	trial, err := engine.Try(ctx, name, job, task, saved)
+	var trial engine.Trial
+	if page != nil {
+		trial, err = engine.TryKept(ctx, name, job, page)
+	} else {
+		trial, err = engine.Try(ctx, name, job, task, saved)
+	}
 	if flags.save != "" && trial.Saved != nil {
 		saveErr := os.WriteFile(flags.save, trial.Saved, 0o666)
 		err = errors.Join(err, saveErr)

@@ -26,6 +26,12 @@ const maxSize = 16 << 20
 
 const defaultMaxRunning = 16
 
+// The default and the most of keep_pages.
+const (
+	defaultKeepPages = 10 << 30
+	maxKeepPages     = 1 << 50
+)
+
 // A Config is a config file with all that it includes. Its top level is valid, though some spiders may not be.
 type Config struct {
 	Path string
@@ -43,6 +49,8 @@ type Config struct {
 
 	// MaxRunning is how many batches run at once.
 	MaxRunning int
+	// KeepPages is the budget for kept pages in bytes, or 0 if none are kept.
+	KeepPages int64
 
 	Plugins []*Plugin // in config order, after stats
 	Spiders []*Spider // those that can run
@@ -119,6 +127,19 @@ func (c *Config) readTopLevel(root *strict.Table) {
 	}
 	c.readListen(root.Get("listen"), root.Get("token"))
 	c.MaxRunning = root.Get("max_running").Int(defaultMaxRunning, 1, maxConcurrency)
+	c.KeepPages = readKeepPages(root.Get("keep_pages"))
+}
+
+// readKeepPages takes a size, or else true for the default and false for none.
+func readKeepPages(value strict.Value) int64 {
+	switch {
+	case !value.IsBool():
+		return int64(value.Size(defaultKeepPages, maxKeepPages))
+	case value.Bool(true):
+		return defaultKeepPages
+	default:
+		return 0
+	}
 }
 
 // readZone returns the machine's own zone unless the config names a valid one.

@@ -2,12 +2,14 @@ package config
 
 import (
 	"crypto/tls"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/zeebo/xxh3"
 	"golang.org/x/net/http/httpguts"
 	"golang.org/x/text/encoding"
 
@@ -76,12 +78,15 @@ func (c *Config) readSpider(s *Spider, t *strict.Table) {
 	job.MaxDuration = t.Get("max_duration").Duration(0, time.Millisecond)
 	job.Incremental = t.Get("mode").Choice("full", "full", "incremental") == "incremental"
 	job.Keep = t.Get("keep").Int(0, 1, math.MaxInt32)
+	job.DiscardPages = !t.Get("keep_pages").Bool(true) || c.KeepPages == 0
 
 	c.readPagesOrPlugin(s, t)
 	if tasks := t.Get("tasks"); tasks.Exists() {
 		s.Tasks = source.Compile(tasks, s.charset)
 		s.Tasks.Page = s.Rules.Page(tasks.Table().Get("page"))
 		job.NamedHosts = slices.Clone(s.Tasks.Named)
+		job.SourceID = fmt.Sprintf("%x", xxh3.HashString(string(tasks.Unread().JSON())+string(s.Vars)+s.Tasks.Page))
+		job.LocalSource = s.Tasks.IsLocal()
 		job.FromQueue = s.Tasks.IsQueue
 		job.MarksDone = s.Tasks.Hooks.MarksDone()
 	} else if !t.Get("plugin").Exists() {

@@ -48,6 +48,8 @@ func applyAction(r *http.Request, c *config.Spider, v *Status) (err error) {
 	switch action {
 	case "run":
 		_, err = state.Open(ctx, v.store, engine.Plan(c.Job))
+	case "reparse":
+		_, err = state.OpenReparse(ctx, v.store, engine.Plan(c.Job))
 	case "pause", "resume":
 		err = state.SetPaused(ctx, v.store, action == "pause")
 	case "cancel":

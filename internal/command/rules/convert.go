@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -139,7 +140,7 @@ func (f *field) readTime(p *pageParser, text string) (string, error) {
 	if f.layout != nil {
 		read = f.layout.Time
 	}
-	at, relative, err := read(text, time.Now().In(p.zone))
+	at, relative, err := read(text, cmp.Or(p.page.KeptAt, time.Now()).In(p.zone))
 	p.result.Transient = p.result.Transient || relative
 	return at.Format(time.RFC3339Nano), err
 }

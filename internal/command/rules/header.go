@@ -46,6 +46,7 @@ func headerName(name string, at strict.Value) string {
 // headerSelector matches each line of the query's header, or with rel each such link.
 func (q *query) headerSelector(p *pageParser) spider.Selector {
 	p.readsHeader = true
+	p.lacksCookie = p.lacksCookie || q.header == "Set-Cookie" && !p.page.KeptAt.IsZero()
 	values := p.page.Header.Values(q.header)
 	if q.rel != "" {
 		values = linkheader.Targets(values, q.rel)

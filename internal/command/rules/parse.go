@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -20,6 +21,8 @@ type pageParser struct {
 	matched, missed bool
 	// readsHeader says that the result depends on a header, which the page cache does not compare.
 	readsHeader bool
+	// lacksCookie says that the rule reads Set-Cookie, which a kept page does not have.
+	lacksCookie bool
 	// explained counts the reasons that note has worked out.
 	explained int
 
@@ -101,6 +104,9 @@ func (p *pageParser) parse() error {
 		if err := p.rule.paginate.next(p); err != nil {
 			return err
 		}
+	}
+	if p.lacksCookie {
+		return fmt.Errorf("%w: the rule reads Set-Cookie, which is not kept", spider.ErrRetry)
 	}
 	p.result.Empty = p.isEmpty()
 	p.result.Transient = p.result.Transient || p.readsHeader || p.readsDay

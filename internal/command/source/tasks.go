@@ -46,6 +46,9 @@ type Tasks struct {
 	match   *regexp.Regexp
 }
 
+// IsLocal reports whether the source is read without a server.
+func (t *Tasks) IsLocal() bool { return t.local }
+
 // Kinds are the keys that name a source. A `tasks` table has one of them.
 var Kinds = []string{"urls", "file", "sitemap", "sql", "mongo", "api", "redis", "spider"}
 

@@ -241,6 +241,12 @@ func (v Value) Size(fallback, most int) int {
 	return int(size)
 }
 
+// IsBool reports whether the value is true or false.
+func (v Value) IsBool() bool {
+	_, isBool := v.raw.(bool)
+	return isBool
+}
+
 // JSON reads any value, keeping the order of keys.
 func (v Value) JSON() []byte {
 	return v.json(func(text Value) []byte { return spider.AppendJSON(nil, text.Text("")) })

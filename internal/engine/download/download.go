@@ -5,6 +5,8 @@ package download
 
 import (
 	"context"
+	"net/http"
+	"net/url"
 	"runtime"
 	"time"
 
@@ -80,6 +82,15 @@ func New(options Options) (*Downloader, error) {
 
 // Close drops the idle connections.
 func (d *Downloader) Close() { d.client.Close() }
+
+// Cookies returns those that the session has for a URL.
+func (d *Downloader) Cookies(address string) []*http.Cookie {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return nil
+	}
+	return d.client.Jar().Cookies(parsed)
+}
 
 // A SkipError ends a task as skipped.
 type SkipError string

@@ -40,6 +40,8 @@ type session struct {
 	mu sync.Mutex // held while logging in; guards the rest
 	// nextAt is when another login may be made whatever the evidence.
 	nextAt time.Time
+	// firstFailure is why EnsureLogin failed.
+	firstFailure error
 }
 
 // Session identifies the present login. Note it before a request, to pass to Unexpected or Expected.
@@ -64,6 +66,20 @@ func (d *Downloader) Login(ctx context.Context) error {
 	d.session.failuresInRow.Store(0)
 	d.session.logins.Add(1)
 	return nil
+}
+
+// EnsureLogin starts the first session unless there is one. It tries only once.
+func (d *Downloader) EnsureLogin(ctx context.Context) error {
+	if d.options.Authenticator == nil || d.Session() > 0 {
+		return nil
+	}
+	s := &d.session
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if d.Session() == 0 && s.firstFailure == nil {
+		s.firstFailure = d.Login(ctx)
+	}
+	return s.firstFailure
 }
 
 // Unexpected notes that a page which was fetched in a session was not as expected, and logs

@@ -25,6 +25,9 @@ const (
 	maxRobotsOrigins = 1 << 15
 )
 
+// ErrDisallowed skips a task that robots.txt forbids.
+const ErrDisallowed = SkipError("disallowed by robots.txt")
+
 type robotsCache struct {
 	mu       sync.Mutex
 	byOrigin map[string]*robotsEntry
@@ -75,7 +78,7 @@ func (d *Downloader) crawlDelay(ctx context.Context, request *fetch.Request, pur
 	case err != nil:
 		return 0, err
 	case !rules.Allows(request.URL[len(origin):]):
-		return 0, SkipError("disallowed by robots.txt")
+		return 0, ErrDisallowed
 	case rules.Delay > d.options.GiveUpAfter:
 		return 0, fetch.Permanent(fmt.Errorf("robots.txt asks for %s between requests, longer than give_up_after", rules.Delay))
 	}

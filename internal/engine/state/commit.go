@@ -80,7 +80,9 @@ func (c *commit) addItems() error {
 			if item.Drop != "" {
 				continue
 			}
-			rows = append(rows, item.Row)
+			row := item.Row
+			row.ScrapedAt = cmp.Or(o.KeptAt, c.now)
+			rows = append(rows, row)
 			if slices.Contains(o.Task.StandIns, item.Row.ID) {
 				c.replaced = append(c.replaced, item.Row.ID)
 			}
@@ -149,7 +151,7 @@ func (c *commit) addVersions(rows []store.ItemRow, added []bool) error {
 	return c.PutVersions(versions)
 }
 
-// compare gives each row its time, and says how it differs from the baseline.
+// compare says how each row differs from the baseline.
 func (tx *transaction) compare(rows []store.ItemRow) (err error) {
 	var before []store.ItemRow
 	if baseline, exists := tx.record.comparedWith(); !exists {
@@ -158,7 +160,6 @@ func (tx *transaction) compare(rows []store.ItemRow) (err error) {
 		return err
 	}
 	for i := range rows {
-		rows[i].ScrapedAt = tx.now
 		rows[i].Previous = before[i].Version
 		rows[i].Change = changeBetween(&before[i], &rows[i])
 	}

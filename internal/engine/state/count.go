@@ -89,6 +89,9 @@ func (c *commit) countTask(o *Outcome) {
 		if o.Unchanged {
 			r.Counts.UnchangedPages++
 		}
+		if o.IsKept() {
+			r.KeptPages++
+		}
 	case extensions.OutcomeGone:
 		r.Counts.Gone++
 	case extensions.OutcomeSkipped:

@@ -1,6 +1,8 @@
 package state
 
 import (
+	"time"
+
 	"github.com/recrawl/recrawl/batch/store"
 	"github.com/recrawl/recrawl/extensions"
 	"github.com/recrawl/recrawl/spider"
@@ -26,6 +28,8 @@ type Outcome struct {
 	Source      string
 	Response    *extensions.Response // nil without a request
 
+	// KeptAt is when the page was fetched, if it is a kept one.
+	KeptAt time.Time
 	// Unchanged says that the result was replayed from the page cache.
 	Unchanged bool
 	// Cache is the entry to put in the page cache, if there is a new one.
@@ -46,6 +50,9 @@ type Outcome struct {
 	// Size is about the number of bytes that the outcome takes to store.
 	Size int
 }
+
+// IsKept reports whether the task read a kept page.
+func (o *Outcome) IsKept() bool { return !o.KeptAt.IsZero() }
 
 // A ScrapedItem has been through the pipeline.
 type ScrapedItem struct {

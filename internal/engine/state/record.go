@@ -55,6 +55,10 @@ type Record struct {
 	// being carried from batch to batch.
 	GivenUp int64 `cbor:"22,keyasint,omitempty"`
 
+	// Reuse says which kept pages the batch reads, and KeptPages counts the done tasks that read one.
+	Reuse     Reuse `cbor:"23,keyasint,omitzero"`
+	KeptPages int64 `cbor:"24,keyasint,omitempty"`
+
 	work bookkeeping
 }
 
@@ -95,6 +99,9 @@ type bookkeeping struct {
 	// FeedRules lists the page rules of an incremental batch whose pages show other items as time passes.
 	FeedRules []string `cbor:"56,keyasint,omitempty"`
 	Handover  handover `cbor:"57,keyasint,omitzero"`
+	// SourceID is that of the Plan that it began with. ListsFirstTasks says that a reparse can take its first tasks.
+	SourceID        string `cbor:"59,keyasint,omitempty"`
+	ListsFirstTasks bool   `cbor:"60,keyasint,omitempty"`
 }
 
 type roundStart struct {
@@ -117,7 +124,9 @@ func (s *storedRecord) record() Record {
 func (r *Record) Unfinished() int64 { return r.Counts.Tasks - r.Counts.Finished() }
 
 // Complete reports whether the batch has no work left.
-func (r *Record) Complete() bool { return r.isIdle() && r.work.Handover.Reread.From == 0 }
+func (r *Record) Complete() bool {
+	return r.isIdle() && r.work.Handover.Reread.From == 0 && !r.Reuse.ArchiveLeft
+}
 
 // isIdle reports whether every task so far has ended, and none of them will lead to another.
 func (r *Record) isIdle() bool {

@@ -116,6 +116,9 @@ func (t *itemTaker) take(tx *transaction, earlier []store.ItemRow) error {
 	for i, row := range earlier {
 		if t.wants(&row, outcomes[i]) {
 			row.Batch = t.to.Number
+			if !t.to.ReusesPages() {
+				row.ScrapedAt = tx.now
+			}
 			rows = append(rows, row)
 			pageFailed = append(pageFailed, slices.Contains(outcomes[i], extensions.OutcomeFailed))
 		}

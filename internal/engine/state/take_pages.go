@@ -3,6 +3,7 @@ package state
 import (
 	"context"
 	"encoding/hex"
+	"slices"
 
 	"github.com/recrawl/recrawl/batch/store"
 	"github.com/recrawl/recrawl/extensions"
@@ -34,10 +35,13 @@ func (c *commit) keepForRereading() error {
 		return nil
 	}
 	var values []store.Value
-	for _, o := range c.outcomes {
+	for n, o := range c.outcomes {
 		needed := o.Task.IsFirst()
-		if r.Incremental {
-			needed = o.Response != nil
+		switch {
+		case o.Task.Archived:
+			needed = slices.ContainsFunc(c.stored[n], func(row *store.ItemRow) bool { return row != nil && r.owns(row) })
+		case r.Incremental:
+			needed = o.Response != nil || o.IsKept()
 		}
 		if needed && o.End == extensions.OutcomeDone {
 			values = append(values, store.Value{Key: taskKey(rereadPrefix, o.Task.ID), Data: encode(o.Task)})

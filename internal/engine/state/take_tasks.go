@@ -107,7 +107,8 @@ func (tx *transaction) moveTasks(from int, rows []store.TaskRow) error {
 		return err
 	}
 	tx.record.work.Handover.TasksLeft -= int64(len(rows))
-	return tx.addEarlierTasks(slices.DeleteFunc(tasks, tx.record.sourceRepeats))
+	isDropped := func(task *Task) bool { return task.Archived || tx.record.sourceRepeats(task) }
+	return tx.addEarlierTasks(slices.DeleteFunc(tasks, isDropped))
 }
 
 func (w *Writer) carryFailed(ctx context.Context, from int) error {
@@ -148,7 +149,7 @@ func (tx *transaction) addEarlierTasks(tasks []*Task) error {
 	for _, earlier := range tasks {
 		task := Task{
 			Task: earlier.Task, ID: earlier.ID, Depth: earlier.Depth, Trust: earlier.Trust, Links: earlier.Links,
-			Carries: earlier.Carries, Suspect: earlier.Suspect,
+			Carries: earlier.Carries, Suspect: earlier.Suspect, Archived: earlier.Archived,
 		}
 		row, err := task.Encode()
 		if err != nil {

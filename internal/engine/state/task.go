@@ -46,6 +46,9 @@ type Task struct {
 	// Suspect says that its page was empty in a batch that was not published.
 	Suspect bool `cbor:"11,keyasint,omitempty"`
 
+	// Archived says that a reparse queued it only because its page is kept.
+	Archived bool `cbor:"12,keyasint,omitempty"`
+
 	// claimed is the row that it was claimed as, without the Data.
 	claimed store.TaskRow
 }

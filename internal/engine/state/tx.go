@@ -104,6 +104,9 @@ type Plan struct {
 	FromQueue, MarksDone bool
 	// Limited says that max_pages or max_duration is set.
 	Limited bool
+	// KeepsPages says that a reparse may follow. SourceID and LocalSource are as in the job.
+	KeepsPages, LocalSource bool
+	SourceID                string
 }
 
 // open makes a new batch the newest. None may be running.

@@ -34,9 +34,7 @@ func Resume(ctx context.Context, s store.Store, number int, plan Plan) (*Writer,
 		case r.Number != number || r.State != extensions.Running:
 			return ErrEnded
 		case r.work.Begun && !r.hasRules(plan):
-			tx.close(extensions.Stopped, ReasonRulesChanged)
-			plan.Full = plan.Full || r.Full
-			return tx.open(plan, r.Slot)
+			return tx.replaceForRules(plan)
 		default:
 			return tx.resume(plan)
 		}
@@ -68,6 +66,8 @@ func (tx *transaction) resume(plan Plan) error {
 		return nil
 	}
 	r.work.Begun = true
+	r.work.SourceID = plan.SourceID
+	r.work.ListsFirstTasks = plan.KeepsPages
 	return tx.planHandover(plan)
 }
 
@@ -141,6 +141,9 @@ func (w *Writer) AddFirstTasks(ctx context.Context, rows []store.TaskRow, hosts 
 
 func (tx *transaction) addFirstTasks(rows []store.TaskRow) (added int, err error) {
 	added, err = tx.AddTasks(tx.record.Number, rows)
+	if err == nil && added > 0 && tx.record.work.ListsFirstTasks {
+		err = tx.listFirstTasks(rows)
+	}
 	tx.record.Counts.Tasks += int64(added)
 	tx.record.work.FirstTasksLeft += int64(added)
 	return added, err
@@ -178,7 +181,7 @@ func PagesLeft(r *Record, maxPages int64) int64 {
 // CountsAsPage reports whether an outcome uses up one of max_pages. A page that an incremental
 // spider already has does not, nor a task that is carried on, or no batch might get past them.
 func CountsAsPage(r *Record, o *Outcome) bool {
-	alreadyHad := r.Incremental && o.Unchanged && o.Response == nil
+	alreadyHad := r.Incremental && (o.Unchanged && o.Response == nil || o.IsKept() || o.Task.Archived)
 	return o.Resolves == nil && !alreadyHad && o.Task.Carries == 0
 }
 
