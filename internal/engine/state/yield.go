@@ -20,7 +20,7 @@ func (t *Tally) countYield(o *Outcome) {
 	if task.Empty && task.Suspect {
 		t.yield(task.Page).StillEmpty++
 	}
-	wasRead := o.End == extensions.OutcomeDone && (o.Response != nil || task.Listing)
+	wasRead := o.End == extensions.OutcomeDone && (o.Response != nil || o.IsKept() || task.Listing)
 	// A page that was empty before has had its say.
 	newlyEmpty := task.Empty && task.Carries == 0
 	listFailed := o.End == extensions.OutcomeFailed && task.Listing
