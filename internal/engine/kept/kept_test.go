@@ -155,7 +155,9 @@ func TestNoSecretOrCookieIsStored(t *testing.T) {
 	visit.Task.Header = map[string]string{"X-Own": "private"}
 	visit.Header = http.Header{"Set-Cookie": {"a=private"}, "X-Echo": {"hush&hush biscuit123"}}
 	body := &kept.Body{Raw: zipped.Bytes(), Codings: []string{"gzip"}, Plain: func() ([]byte, error) { return []byte(plain), nil }}
-	h.batch(kept.NeedLittle, func(w *kept.Writer) { w.Put(t.Context(), visit, body, []*http.Cookie{{Name: "sid", Value: "biscuit123"}}) })
+	h.batch(kept.NeedLittle, func(w *kept.Writer) {
+		w.Put(t.Context(), visit, body, []*http.Cookie{{Name: "sid", Value: "biscuit123"}})
+	})
 
 	files, _ := filepath.Glob(dir + "/*/*.pages")
 	stored, err := os.ReadFile(files[0])
