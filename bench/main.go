@@ -40,7 +40,7 @@ var jobs = []job{
 	{"crawl", crawlJob}, {"late", lateJob}, {"json", jsonJob}, {"hosts", hostsJob}, {"shapes", shapesJob}, {"manual", manualJob},
 	{"sources", sourcesJob}, {"signals", signalsJob}, {"plugins", pluginsJob}, {"commands", commandsJob}, {"report", reportJob},
 	{"fleet", fleetJob}, {"scale", scaleJob}, {"order", orderJob}, {"badhosts", badHostsJob}, {"thousand", thousandJob},
-	{"learn", learnJob}, {"repair", repairJob},
+	{"learn", learnJob}, {"repair", repairJob}, {"init", initJob},
 }
 
 func main() {

@@ -74,7 +74,7 @@ func TestTheCommandsInTheDocsRun(t *testing.T) {
 
 	t.Run("README", func(t *testing.T) {
 		p, _ := follow(t, "/README.md")
-		testenv.Equal(t, strings.Count(p.read("site.csv"), "\n"), 2)
+		testenv.Equal(t, strings.Count(p.read("site.csv"), "\n"), shop.Books+1)
 		p.write("config.toml", strings.Replace(blocks(pages[root+"/README.md"], "toml")[0], "https://books.example", site, 1))
 		p.run(0, "run books")
 		testenv.Equal(t, len(p.rows("export books", "sku")), shop.Books)
@@ -84,7 +84,7 @@ func TestTheCommandsInTheDocsRun(t *testing.T) {
 		p, said := follow(t, "/docs/plugins.md")
 		testenv.Contains(t, said, `"plugin":"audit"`)
 		p.write("audit/plugin.py", blocks(pages[root+"/docs/plugins.md"], "python")[0])
-		testenv.Contains(t, p.run(0, "run site"), `"plugin":"audit"`, "{'title': ")
+		testenv.Contains(t, p.run(0, "run site"), `"plugin":"audit"`, "'sku': 'B0001'")
 	})
 }
 

@@ -61,6 +61,8 @@ type Job struct {
 	AllowHosts []string
 	// NamedHosts may be private addresses, as AllowHosts and Hosts may.
 	NamedHosts []string
+	// OnlyHost, if set, is the one host that may be asked, even after a redirect.
+	OnlyHost string
 	// Secrets, by name, may appear in requests but are never stored.
 	Secrets map[string]string
 	// Credentials are secrets that no task holds, such as a header's. They are masked

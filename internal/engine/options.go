@@ -94,7 +94,7 @@ func (j *Job) downloadOptions(name string, batch int) download.Options {
 			Named: slices.Concat(j.NamedHosts, j.AllowHosts, slices.Collect(maps.Keys(j.Hosts))),
 		},
 		Encoding: j.Encoding, Limits: j.Limits, HostLimits: j.hostLimits(),
-		IgnoreRobots: j.IgnoreRobots, RobotsAtOnce: j.Concurrency, Elastic: j.isElastic(),
+		IgnoreRobots: j.IgnoreRobots, OnlyHost: j.OnlyHost, RobotsAtOnce: j.Concurrency, Elastic: j.isElastic(),
 		Retries: j.Retries, RetryDelay: j.RetryDelay, GiveUpAfter: j.GiveUpAfter,
 		Spider: name, Batch: batch, Middleware: j.Middleware, Browser: j.Browser, Authenticator: authenticator,
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/recrawl/recrawl/internal/command/repair"
 	"github.com/recrawl/recrawl/internal/command/teach"
 	"github.com/recrawl/recrawl/internal/engine"
+	"github.com/recrawl/recrawl/internal/engine/kept"
 )
 
 // Learn runs a job on the pages of its spider. It changes nothing.
@@ -18,7 +19,7 @@ func (a *App) Learn(ctx context.Context, job *teach.Job) (*teach.Result, error) 
 	if err != nil {
 		return nil, err
 	}
-	defer site.close()
+	defer site.Close()
 	job.Site = site
 	return job.Run(ctx)
 }
@@ -40,7 +41,7 @@ func (a *App) Repair(ctx context.Context, name string) (*repair.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer site.close()
+	defer site.Close()
 	pages := s.Settings.Unread().Table().Get("pages")
 	job := repair.Job{Pages: pages, Rules: s.Rules, FirstRule: s.Tasks.Page, Zone: a.Config.Zone, Store: history, Site: site}
 	return job.Run(ctx)
@@ -49,6 +50,7 @@ func (a *App) Repair(ctx context.Context, name string) (*repair.Report, error) {
 // A site gives a spider's kept pages, and fetches others as a batch would.
 type site struct {
 	*engine.PageFetcher
+	pages *kept.Reader
 }
 
 func (a *App) openSite(ctx context.Context, s *config.Spider) (*site, error) {
@@ -56,19 +58,21 @@ func (a *App) openSite(ctx context.Context, s *config.Spider) (*site, error) {
 	if err != nil {
 		return nil, err
 	}
+	pages, err := a.KeptPages(ctx, s.Name)
+	if err != nil {
+		return nil, err
+	}
 	fetcher, err := engine.NewPageFetcher(s.Name, job)
 	if err != nil {
 		return nil, err
 	}
-	return &site{PageFetcher: fetcher}, nil
+	return &site{PageFetcher: fetcher, pages: pages}, nil
 }
 
-func (s *site) close() { s.Close() }
-
-func (s *site) Kept(ctx context.Context, request store.RequestID) (*repair.KeptPage, error) {
-	return nil, nil
+func (s *site) Kept(ctx context.Context, request store.RequestID) (*kept.Page, error) {
+	return s.pages.Get(ctx, request)
 }
 
-func (s *site) AllKept(ctx context.Context, rule string) iter.Seq2[*repair.KeptPage, error] {
-	return func(yield func(*repair.KeptPage, error) bool) {}
+func (s *site) AllKept(ctx context.Context, rule string) iter.Seq2[*kept.Page, error] {
+	return s.pages.Scan(ctx, rule)
 }

@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -21,6 +20,7 @@ import (
 	"github.com/recrawl/recrawl/internal/command/export"
 	"github.com/recrawl/recrawl/internal/command/report"
 	"github.com/recrawl/recrawl/internal/command/shop"
+	"github.com/recrawl/recrawl/internal/engine"
 )
 
 // shopAddress is where the shipped config and the examples look for the shop.
@@ -31,7 +31,7 @@ const week = 7 * 24 * time.Hour
 func (s *session) demoCommand() *cobra.Command {
 	var shopOnly bool
 	command := &cobra.Command{
-		Use: "demo", Short: "Crawl a small shop on loopback for two weeks, and show the diff and the report", Args: cobra.NoArgs,
+		Use: "demo", Short: "Crawl a small shop on loopback for three weeks: a diff, a redesign that is mended, and the report", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return s.demo(command.Context(), shopOnly) },
 	}
 	command.Flags().BoolVar(&shopOnly, "shop", false, "only serve the shop, on "+shopAddress+", for the shipped config and the examples")
@@ -52,7 +52,7 @@ func (s *session) demo(ctx context.Context, shopOnly bool) error {
 	go func() { _ = server.Serve(listener) }() // The deferred Close ends it.
 	defer func() { _ = server.Close() }()
 	if shopOnly {
-		s.printf("The shop is at http://%s/ until Ctrl-C. POST /week/2 moves it on a week.", address)
+		s.printf("The shop is at http://%s/ until Ctrl-C. POST /week/2 moves it on a week, and /week/3 redesigns it.", address)
 		<-ctx.Done()
 		return nil
 	}
@@ -69,37 +69,59 @@ func (s *session) demoInTempDir(ctx context.Context, site *shop.Shop, address st
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 	text := strings.ReplaceAll(recrawl.SampleConfig, shopAddress, address)
-	c, err := config.Parse(filepath.Join(dir, defaultConfig), []byte(text))
+	s.configPath = defaultConfig
+	// The commands that the demo suggests are then those of a user in that folder.
+	start, err := os.Getwd()
+	if err != nil {
+		return err
+	}
+	if err := os.Chdir(dir); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.Chdir(start)) }()
+	if err := os.WriteFile(defaultConfig, []byte(text), 0o600); err != nil {
+		return err
+	}
+	s.printf("A shop is running on loopback. The shipped config.toml crawls it, into a temporary store.")
+	if err := s.withDemoConfig(ctx, func(name string) error { return s.crawlThreeWeeks(ctx, site, name) }); err != nil {
+		return err
+	}
+	// The config is read again, since repair has changed it.
+	return s.withDemoConfig(ctx, func(name string) error { return s.finishDemo(ctx, name) })
+}
+
+// withDemoConfig closes the stores itself, since that must happen before their folder goes.
+func (s *session) withDemoConfig(ctx context.Context, run func(spider string) error) error {
+	c, err := config.Load(s.configPath)
 	if err != nil {
 		return err
 	}
 	s.useConfig(c)
-	err = s.crawlTwoWeeks(ctx, site, c.Spiders[0].Name)
-	// The stores must close before their folder goes, so Main cannot be left to do it.
+	s.app.Log = s.app.Log.Level(zerolog.WarnLevel)
+	err = run(c.Spiders[0].Name)
 	err = errors.Join(err, s.app.Close(ctx))
 	s.app = nil
 	return err
 }
 
-// crawlTwoWeeks runs a batch for last week and one for this week, and shows the results.
-func (s *session) crawlTwoWeeks(ctx context.Context, site *shop.Shop, name string) error {
-	s.app.Log = s.app.Log.Level(zerolog.WarnLevel)
+func (s *session) showCommand(format string, args ...any) {
+	s.printf("")
+	s.printf("$ recrawl "+format, args...)
+}
+
+// crawlThreeWeeks runs a batch for each week, and repairs the rules after the last.
+func (s *session) crawlThreeWeeks(ctx context.Context, site *shop.Shop, name string) error {
 	store, job, err := s.prepare(ctx, name)
 	if err != nil {
 		return err
 	}
-	s.printf("A shop is running on loopback. The shipped config.toml crawls it, into a temporary store.")
-	for i, step := range []struct {
-		store batch.Store
-		title string
-	}{
-		{lastWeek{store}, "Last week (the store's clock is set back seven days)"},
-		{store, "This week, after the shop has changed a little"},
-	} {
+	titles := []string{
+		"Two weeks ago (the store's clock is set back)", "Last week, after the shop has changed a little", "This week, after a redesign",
+	}
+	for i, title := range titles {
 		site.SetWeek(i + 1)
-		s.printf("")
-		s.printf("$ recrawl run %s    # %s", name, step.title)
-		summary, err := batch.Run(ctx, step.store, job)
+		s.showCommand("run %s    # %s", name, title)
+		summary, err := batch.Run(ctx, earlier{store, time.Duration(len(titles)-1-i) * week}, job)
 		s.console.hideBar()
 		if err != nil {
 			return err
@@ -107,21 +129,35 @@ func (s *session) crawlTwoWeeks(ctx context.Context, site *shop.Shop, name strin
 		if err := s.summarize(ctx, store, &summary); err != nil {
 			return err
 		}
-		if summary.State != batch.Done {
-			return fmt.Errorf("the demo's batch is %s", summary.State)
+		if i == 1 {
+			s.showCommand("diff %s", name)
+			if err := s.diff(ctx, name, 0, 0, export.Table); err != nil {
+				return err
+			}
 		}
 	}
-	return s.showDemoResults(ctx, name)
+	s.showCommand("repair %s --write", name)
+	return s.repair(ctx, name, true)
 }
 
-func (s *session) showDemoResults(ctx context.Context, name string) error {
-	s.printf("")
-	s.printf("$ recrawl diff %s", name)
-	if err := s.diff(ctx, name, 0, 0, export.Table); err != nil {
+func (s *session) finishDemo(ctx context.Context, name string) error {
+	store, job, err := s.prepare(ctx, name)
+	if err != nil {
 		return err
 	}
-	s.printf("")
-	s.printf("$ recrawl report    # what the stats plugin counted, in a process of its own")
+	s.showCommand("reparse %s    # from the kept pages, with no request to the shop", name)
+	summary, err := engine.Reparse(ctx, store, job)
+	s.console.hideBar()
+	if err != nil {
+		return err
+	}
+	if err := s.summarize(ctx, store, &summary); err != nil {
+		return err
+	}
+	if summary.State != batch.Done {
+		return fmt.Errorf("the demo's last batch is %s", summary.State)
+	}
+	s.showCommand("report    # what the stats plugin counted, in a process of its own")
 	counted, err := s.report(ctx, report.Query{})
 	if err != nil {
 		return err
@@ -134,13 +170,19 @@ func (s *session) showDemoResults(ctx context.Context, name string) error {
 	return nil
 }
 
-// lastWeek is a store whose clock is a week behind.
-type lastWeek struct{ batch.Store }
-
-type lastWeekTx struct{ store.Tx }
-
-func (s lastWeek) Update(ctx context.Context, write func(store.Tx) error) error {
-	return s.Store.Update(ctx, func(tx store.Tx) error { return write(lastWeekTx{tx}) })
+// earlier is a store whose clock is behind.
+type earlier struct {
+	batch.Store
+	by time.Duration
 }
 
-func (tx lastWeekTx) Now() time.Time { return tx.Tx.Now().Add(-week) }
+type earlierTx struct {
+	store.Tx
+	by time.Duration
+}
+
+func (s earlier) Update(ctx context.Context, write func(store.Tx) error) error {
+	return s.Store.Update(ctx, func(tx store.Tx) error { return write(earlierTx{tx, s.by}) })
+}
+
+func (tx earlierTx) Now() time.Time { return tx.Tx.Now().Add(-tx.by) }

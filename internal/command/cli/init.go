@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"golang.org/x/net/publicsuffix"
 
 	"github.com/recrawl/recrawl/internal/command/config/schema"
+	"github.com/recrawl/recrawl/internal/command/discover"
 	"github.com/recrawl/recrawl/spider"
 )
 
@@ -25,17 +27,17 @@ const exampleURL = "https://example.com/"
 
 func (s *session) initCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "init [URL]", Short: "Write a starter config that runs", Args: cobra.MaximumNArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
+		Use: "init [URL]", Short: "Look at a page, and write a config whose spider crawls it", Args: cobra.MaximumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
 			if len(args) == 0 {
-				return s.writeStarter(exampleURL)
+				return s.writeStarter(exampleURL, nil)
 			}
-			return s.writeStarter(args[0])
+			return s.initFromURL(command.Context(), args[0])
 		},
 	}
 }
 
-func (s *session) writeStarter(address string) error {
+func (s *session) initFromURL(ctx context.Context, address string) error {
 	if !strings.Contains(address, "://") {
 		address = "https://" + address
 	}
@@ -43,14 +45,43 @@ func (s *session) writeStarter(address string) error {
 	if err != nil {
 		return usageError{err}
 	}
-	name := spiderName(address)
-	// The config would read "${" as the start of an environment variable.
-	quoted := strings.ReplaceAll(string(spider.AppendJSON(nil, address)), "${", "$${")
-	text := strings.NewReplacer("NAME", name, `"URL"`, quoted).Replace(starterConfig)
+	if _, err := os.Stat(s.configPath); err == nil {
+		return s.configExists()
+	}
+	found, err := discover.Site(ctx, address)
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case err != nil:
+		s.printf("The page could not be read, so the spider has only starter rules: %v", err)
+	case found == nil:
+		s.printf("No list, product or article was found on the page, so the spider has only starter rules.")
+		s.printf("If the page is made by a script, give its rule `render = true`, or run init on the API that it calls.")
+	default:
+		for _, line := range found.Lines() {
+			s.printf("%s", line)
+		}
+	}
+	return s.writeStarter(address, found)
+}
 
+func (s *session) configExists() error {
+	return fmt.Errorf("%s exists already; name another file with --config", s.configPath)
+}
+
+// writeStarter writes a new config. Without a plan, its spider reads the page's title.
+func (s *session) writeStarter(address string, plan *discover.Plan) error {
+	name := spiderName(address)
+	text := strings.ReplaceAll(starterConfig, "NAME", name)
+	if plan != nil {
+		text, _, _ = strings.Cut(text, "# key =")
+		text += plan.TOML(name)
+	} else {
+		text = strings.Replace(text, `"URL"`, discover.QuoteURL(address), 1)
+	}
 	file, err := os.OpenFile(s.configPath, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if errors.Is(err, os.ErrExist) {
-		return fmt.Errorf("%s exists already; name another file with --config", s.configPath)
+		return s.configExists()
 	} else if err != nil {
 		return err
 	}
@@ -65,6 +96,7 @@ func (s *session) writeStarter(address string) error {
 	s.printf("Wrote %s with the spider %s, and %s for your editor. Next:", s.configPath, name, schemaFile)
 	s.printf("  %-32s # see what its rules make of the page", s.suggest("try %s", name))
 	s.printf("  %-32s # run a batch", s.suggest("run %s", name))
+	s.printf("  %-32s # add a field by its value", s.suggest("learn %s URL FIELD=VALUE --write", name))
 	return nil
 }
 

@@ -109,9 +109,9 @@ func (s *session) rootCommand() *cobra.Command {
 		{"Start:", []*cobra.Command{s.demoCommand(), s.initCommand(), s.checkCommand(), s.schemaCommand(), s.tryCommand()}},
 		{"Crawl:", []*cobra.Command{
 			s.runCommand(), s.serveCommand(), s.scheduleCommand(), s.pauseCommand(), s.resumeCommand(),
-			s.retryCommand(), s.reparseCommand(), s.acceptCommand(), s.cancelCommand(),
+			s.retryCommand(), s.acceptCommand(), s.cancelCommand(),
 		}},
-		{"Mend:", []*cobra.Command{s.learnCommand(), s.repairCommand()}},
+		{"Mend:", []*cobra.Command{s.learnCommand(), s.repairCommand(), s.reparseCommand()}},
 		{"Read:", []*cobra.Command{s.batchesCommand(), s.failedCommand(), s.exportCommand(), s.diffCommand(), s.reportCommand()}},
 		{"Operate:", []*cobra.Command{s.pluginsCommand(), s.workersCommand(), s.backupCommand(), s.copyStoreCommand(), s.versionCommand()}},
 	} {

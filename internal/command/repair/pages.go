@@ -8,27 +8,20 @@ import (
 
 	"github.com/recrawl/recrawl/batch/store"
 	"github.com/recrawl/recrawl/internal/command/learn"
+	"github.com/recrawl/recrawl/internal/engine/kept"
 	"github.com/recrawl/recrawl/spider"
 )
 
 // A Site gives the pages that rules are learnt from.
 type Site interface {
 	// Kept returns the kept page of a request, or nil.
-	Kept(ctx context.Context, request store.RequestID) (*KeptPage, error)
+	Kept(ctx context.Context, request store.RequestID) (*kept.Page, error)
 	// AllKept yields the kept pages of a rule, newest first.
-	AllKept(ctx context.Context, rule string) iter.Seq2[*KeptPage, error]
+	AllKept(ctx context.Context, rule string) iter.Seq2[*kept.Page, error]
 	// Fetch asks the site for a page.
 	Fetch(ctx context.Context, task spider.Task) (*spider.Response, error)
 	// FirstTasks returns some of the source's first tasks.
 	FirstTasks(ctx context.Context, limit int) ([]spider.Task, error)
-}
-
-// A KeptPage is a page as a batch saw it.
-type KeptPage struct {
-	Request   store.RequestID
-	Batch     int
-	FetchedAt time.Time
-	Page      *spider.Response
 }
 
 // A page is one that shows the site as it is now.
@@ -80,15 +73,15 @@ func (m *mender) gather(ctx context.Context, rule string, isDetail bool) (*pageS
 		}
 	}
 	size := 0
-	for kept, err := range m.Site.AllKept(ctx, rule) {
+	for own, err := range m.Site.AllKept(ctx, rule) {
 		if err != nil {
 			return nil, err
 		}
-		if kept.Batch <= m.baseline.number || len(usable) == testedPages || len(isTaken) == scanned || size > mostBytes {
+		if own.Batch <= m.baseline.number || len(usable) == testedPages || len(isTaken) == scanned || size > mostBytes {
 			break
 		}
-		add(kept.Request, kept.Page)
-		size += len(kept.Page.Body)
+		add(own.Request, own.Response)
+		size += len(own.Response.Body)
 	}
 	if isDetail && len(usable) < learntPages && len(isTaken) > len(usable) {
 		if err := m.addSampled(ctx, rule, isTaken, add); err != nil {
@@ -115,12 +108,12 @@ func (m *mender) addSampled(
 	}
 	for _, row := range learn.Spread(rows, testedPages/2) {
 		request := m.baseline.rows[row].Request
-		kept, err := m.Site.Kept(ctx, request)
+		own, err := m.Site.Kept(ctx, request)
 		if err != nil {
 			return err
 		}
-		if kept != nil && !isTaken[request] && kept.Batch > m.baseline.number && kept.Page.Task.Page == rule {
-			add(request, kept.Page)
+		if own != nil && !isTaken[request] && own.Batch > m.baseline.number && own.Response.Task.Page == rule {
+			add(request, own.Response)
 		}
 	}
 	return nil

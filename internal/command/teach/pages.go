@@ -9,6 +9,7 @@ import (
 
 	"github.com/recrawl/recrawl/internal/command/learn"
 	"github.com/recrawl/recrawl/internal/command/repair"
+	"github.com/recrawl/recrawl/internal/engine/kept"
 	"github.com/recrawl/recrawl/spider"
 )
 
@@ -59,20 +60,20 @@ func (p *pageSource) examplePage(ctx context.Context, example Example) (exampleP
 	if example.Page != nil {
 		return examplePage{task: task, scope: learn.PageScope(example.Page)}, nil
 	}
-	kept, err := p.Site.Kept(ctx, repair.RequestOf(task))
+	own, err := p.Site.Kept(ctx, repair.RequestOf(task))
 	if err != nil {
 		return examplePage{}, err
 	}
-	if kept == nil || time.Since(kept.FetchedAt) > recent {
+	if own == nil || time.Since(own.FetchedAt) > recent {
 		page, err := p.Site.Fetch(ctx, task)
 		if err == nil {
 			return examplePage{task: task, scope: learn.PageScope(page)}, nil
 		}
-		if kept == nil {
+		if own == nil {
 			return examplePage{}, err
 		}
 	}
-	return examplePage{task: task, scope: learn.PageScope(kept.Page), isKept: true}, nil
+	return examplePage{task: task, scope: learn.PageScope(own.Response), isKept: true}, nil
 }
 
 // refresh fetches the examples' pages that were kept, and reports whether it got any.
@@ -97,20 +98,20 @@ func (p *pageSource) isExample(task spider.Task) bool {
 
 // addKept takes pages from the newest batch that has some. Neighbours are often alike, so it spreads its choice.
 func (p *pageSource) addKept(ctx context.Context) error {
-	var pages []*repair.KeptPage
-	for kept, err := range p.Site.AllKept(ctx, p.rule) {
+	var pages []*kept.Page
+	for own, err := range p.Site.AllKept(ctx, p.rule) {
 		if err != nil {
 			return err
 		}
-		if len(pages) == 5*otherPages || (len(pages) > 0 && kept.Batch != pages[0].Batch) {
+		if len(pages) == 5*otherPages || (len(pages) > 0 && own.Batch != pages[0].Batch) {
 			break
 		}
-		if !p.isExample(kept.Page.Task) {
-			pages = append(pages, kept)
+		if !p.isExample(own.Response.Task) {
+			pages = append(pages, own)
 		}
 	}
-	for _, kept := range learn.Spread(pages, otherPages) {
-		p.others = append(p.others, learn.PageScope(kept.Page))
+	for _, own := range learn.Spread(pages, otherPages) {
+		p.others = append(p.others, learn.PageScope(own.Response))
 	}
 	return nil
 }

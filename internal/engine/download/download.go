@@ -30,6 +30,8 @@ type Options struct {
 	Limits       Limits
 	HostLimits   map[string]Limits // by host name, with or without a port
 	IgnoreRobots bool
+	// OnlyHost, if set, is the one host that may be asked for anything.
+	OnlyHost string
 	// RobotsAtOnce bounds the robots.txt files that are fetched at once. Elastic is as for NewSlots.
 	RobotsAtOnce int
 	Elastic      bool

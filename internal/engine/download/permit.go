@@ -9,6 +9,7 @@ import (
 
 	"github.com/recrawl/recrawl/internal/base/duration"
 	"github.com/recrawl/recrawl/internal/base/fetch"
+	"github.com/recrawl/recrawl/internal/base/secret"
 	"github.com/recrawl/recrawl/spider"
 )
 
@@ -40,11 +41,14 @@ type Permit struct {
 
 // Admit waits until a request may start, in one of slots.
 func (d *Downloader) Admit(ctx context.Context, request *fetch.Request, purpose Purpose, slots *Slots) (*Permit, error) {
+	host := spider.Host(request.URL)
+	if d.options.OnlyHost != "" && host != d.options.OnlyHost {
+		return nil, fetch.Permanent(fmt.Errorf("it leads to another host, at %s", secret.Address(request.URL)))
+	}
 	crawlDelay, err := d.crawlDelay(ctx, request, purpose)
 	if err != nil {
 		return nil, err
 	}
-	host := spider.Host(request.URL)
 	gate, release := gates.Hold(host)
 	slot, err := d.enter(ctx, gate, host, d.Pace(host).withCrawlDelay(crawlDelay), slots)
 	if err != nil {
