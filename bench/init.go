@@ -25,7 +25,7 @@ func initJob() {
 		fmt.Println("  left out: it needs -real")
 		return
 	}
-	var labels map[string]map[string][]string
+	var labels map[string]struct{ Price, SKU []string }
 	check(json.Unmarshal(must(os.ReadFile(*pagesFolder+"/products.json")), &labels))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
@@ -38,10 +38,10 @@ func initJob() {
 		p := &project{dir: must(os.MkdirTemp(workDir, "project"))}
 		slowest = max(slowest, measure(p.command("init", server.URL+"/"+name)).took)
 		tried, _ := p.command("try", "site", "--format", "json").Output() // A failure gives no value.
-		for field, t := range tallies {
+		for field, want := range map[string][]string{"price": labels[name].Price, "sku": labels[name].SKU} {
 			got := gjson.GetBytes(tried, "items.0.fields."+field)
-			if !t.add(got, labels[name][field]) {
-				fmt.Printf("  %s: %s is %.40s, not %q\n", name, field, got.Raw, labels[name][field])
+			if !tallies[field].add(got, want) {
+				fmt.Printf("  %s: %s is %.40s, not %q\n", name, field, got.Raw, want)
 			}
 		}
 	}

@@ -120,6 +120,7 @@ func (s *score) add(site *labelledSite, p *project, batch int, counts func(page 
 			case !counts(page) || (len(want) == 0 && spider.Blank(got)):
 			case spider.Blank(got):
 				s.empty++
+				fmt.Printf("  empty: %s/%d %s\n", site.name, page, field)
 			case slices.ContainsFunc(want, func(label string) bool { return isLabelled(got, label) }):
 				s.right++
 			default:
@@ -184,7 +185,7 @@ func repairJob() {
 		})
 		rules := ""
 		for i, field := range site.fields() {
-			rules += fmt.Sprintf("pages.p.fields.%s = '#was%d'\n", field, i)
+			rules += fmt.Sprintf("pages.p.fields.%q = '#was%d'\n", field, i)
 		}
 		p := site.project(server.URL, rules)
 		runTolerant(p, "run", "s")

@@ -15,7 +15,7 @@ import (
 )
 
 // mostFields keeps a rule readable, however long a page's table of details is.
-const mostFields = 24
+const mostFields = 20
 
 var wordBreak = regexp.MustCompile(`(\p{Ll})(\p{Lu})`)
 
@@ -59,7 +59,7 @@ func (p *page) labels() (labels []string) {
 		}
 		var own []string
 		for label, value := range node.Pairs().All() {
-			isName := utf8.RuneCountInString(label) <= longestLabel && strings.IndexFunc(label, unicode.IsLetter) == 0
+			isName := utf8.RuneCountInString(label) <= longestLabel && strings.IndexFunc(label, unicode.IsLetter) == 0 && !priced.MatchString(label)
 			if isName && !spider.Blank(value) && utf8.RuneCountInString(value.Str) <= longestValue {
 				own = append(own, label)
 			}

@@ -131,6 +131,12 @@ func (p *page) isMainly(l *list) bool {
 			return false
 		}
 	}
+	// Reviews can fill most of a product's page.
+	if skus := codes(p.labelled(skuLabels)); len(skus) > 0 && p.heading != nil && isOutside(p.heading) {
+		if !slices.ContainsFunc(l.rows, func(row *html.Node) bool { return strings.Contains(p.text(row), skus[0].text) }) {
+			return false
+		}
+	}
 	prose := 0
 	if body := p.body(); body != nil && isOutside(body) && !contains(body, l.rows[0]) {
 		prose = p.length[body] - p.linkedLength(body)

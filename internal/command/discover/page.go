@@ -35,7 +35,8 @@ func newPage(response *spider.Response) *page {
 }
 
 // frameName matches the names of what a site puts around the content of each page.
-var frameName = regexp.MustCompile(`(?i)(^|[\s_-])(nav|navbar|navigation|menu|footer|breadcrumbs?|crumbs?|cookies?|mini-?cart|minibasket)($|\s)`)
+var frameName = regexp.MustCompile(`(?i)(^|[\s_-])(nav|navbar|navigation|menu|footer|breadcrumbs?|crumbs?|mini-?cart|minibasket)($|\s)|` +
+	`cookie|consent`)
 
 var hiddenStyle = regexp.MustCompile(`display:\s*none`)
 
