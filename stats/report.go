@@ -56,6 +56,20 @@ type Summary struct {
 	Rows          []Row
 	Batches       int64
 	SourceBatches map[string]int64
+
+	batches []*batchInfo
+}
+
+// FirstBatches returns, for each spider of the report that ran on or after a day, the number of its first batch to do so.
+func (s *Summary) FirstBatches(day string) map[string]int {
+	first := map[string]int{}
+	for _, batch := range s.batches {
+		isEarlier := first[batch.Spider] == 0 || batch.Batch < first[batch.Spider]
+		if isEarlier && slices.ContainsFunc(batch.days, func(own string) bool { return own >= day }) {
+			first[batch.Spider] = batch.Batch
+		}
+	}
+	return first
 }
 
 // Report adds up the days that match, ordered by period and then by source.
@@ -89,7 +103,7 @@ func Summarize(ctx context.Context, database Database, filter Filter, by Period)
 	}
 	r.history.rank()
 	rows, sourceBatches := r.rows()
-	return &Summary{Rows: rows, Batches: int64(len(reported)), SourceBatches: sourceBatches}, nil
+	return &Summary{Rows: rows, Batches: int64(len(reported)), SourceBatches: sourceBatches, batches: reported}, nil
 }
 
 // A report collects the documents of daily_stats, and turns them into rows.

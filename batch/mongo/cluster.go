@@ -205,3 +205,6 @@ func (c *Cluster) register(ctx context.Context, spider string, initial spiderDoc
 	}
 	return found, c.checkFormat(found.Format)
 }
+
+// Ping fails unless the primary answers.
+func (c *Cluster) Ping(ctx context.Context) error { return c.db.Client().Ping(ctx, nil) }

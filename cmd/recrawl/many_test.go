@@ -102,7 +102,8 @@ func TestTroubledSpidersAreSetAsideAndComeBack(t *testing.T) {
 	awaitAside := func(want ...string) {
 		t.Helper()
 		testenv.Await(t, fmt.Sprint(want, " to be set aside"), func() bool {
-			aside, err := app.ReadSetAside(filepath.Join(p.dir, "data"))
+			served, err := app.ReadServeState(filepath.Join(p.dir, "data"))
+			aside := served.SetAside
 			testenv.Check(t, err)
 			var got []string
 			for _, entry := range aside {

@@ -188,7 +188,7 @@ plugins.notify.webhook.url = 'SITE/hook'
 	site.Set("/", "<h1>d</h1>")
 	p.run(3, "run s")
 	testenv.Equal(t, [][]string{present("out.db"), present("live.db")}, [][]string{{"a", "b", "c"}, {"a", "b", "c", "d"}})
-	testenv.Contains(t, site.Hits(), "batch 2 of s is held")
+	testenv.Contains(t, site.Hits(), "s: Batch 2 is held")
 	p.run(0, "accept s")
 	testenv.Equal(t, [][]string{present("out.db"), present("live.db")}, [][]string{{"d"}, {"d"}})
 

@@ -36,6 +36,7 @@ type committer struct {
 	archiveDue wake.Signal
 	keeper     *pageKeeper
 
+	stall           stallWatch
 	reportedAt      time.Time
 	warnedOfOverrun bool
 }
@@ -103,7 +104,7 @@ func (c *committer) step(ctx context.Context) (state.Record, error) {
 		record, err = state.Find(ctx, c.store, c.writer.Joined.Number)
 	}
 	if err == nil && c.role == asLeader && time.Since(c.reportedAt) >= progressInterval {
-		err = c.reportProgress(ctx)
+		err = c.reportProgress(ctx, c.stall.look(&record, store.Now(c.store)))
 	}
 	return record, err
 }
@@ -124,12 +125,12 @@ func (c *committer) commit(ctx context.Context, outcomes []*state.Outcome) (stat
 	return record, err
 }
 
-func (c *committer) reportProgress(ctx context.Context) error {
+func (c *committer) reportProgress(ctx context.Context, wait state.Wait) error {
 	nextSlot, err := schedule.NextSlot(ctx, c.store, c.job.Schedule, store.Now(c.store))
 	if err != nil {
 		return err
 	}
-	progress, err := c.writer.ReportProgress(ctx, nextSlot)
+	progress, err := c.writer.ReportProgress(ctx, nextSlot, wait)
 	if err != nil {
 		return err
 	}

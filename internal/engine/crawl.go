@@ -126,7 +126,7 @@ func (c *crawl) run(parent context.Context) error {
 		}
 	}
 
-	ctx, abort := context.WithCancelCause(parent)
+	ctx, abort := context.WithCancelCause(usercode.WithOutage(parent))
 	defer abort(nil)
 	goroutines := newPool(ctx)
 	p := c.assemble(ctx, abort, goroutines)
@@ -221,6 +221,7 @@ func (c *crawl) assemble(ctx context.Context, abort context.CancelCauseFunc, gor
 	committer := &committer{
 		store: c.store, job: c.job, writer: c.writer, role: c.role,
 		buffer: buffer, frontier: visitor.frontier, scope: scope, workDue: wake.New(), archiveDue: wake.New(), keeper: c.keeper,
+		stall: stallWatch{frontier: visitor.frontier, outage: usercode.OutageOf(ctx)},
 	}
 	return parts{
 		frontier: visitor.frontier, committer: committer,

@@ -121,6 +121,25 @@ func (t *trier) addPage(trial *Trial, page *spider.Response) {
 	trial.Saved = []byte(t.secrets.Mask(savedForm(page)))
 }
 
+// TryMerged is like Try, but also follows the first link that completes an item, as `merge` does, and so gives that item.
+func TryMerged(ctx context.Context, name string, job *Job, wanted spider.Task) (Trial, error) {
+	const longestChain = 5
+	trial, err := Try(ctx, name, job, wanted, nil)
+	last := trial
+	for range longestChain {
+		at := slices.IndexFunc(last.Links, func(link TrialLink) bool { return link.Partial != nil && link.Left == "" })
+		if err != nil || at < 0 {
+			break
+		}
+		link := last.Links[at].Task
+		link.Untrusted = wanted.Untrusted || spider.Host(link.URL) != spider.Host(trial.Task.URL)
+		last, err = Try(ctx, name, job, link, nil)
+		trial.Items = append(trial.Items, last.Items...)
+		trial.Notes = append(trial.Notes, last.Notes...)
+	}
+	return trial, err
+}
+
 // savedForm gives text a byte order mark, which says UTF-8 whatever the page's own label says.
 // A file such as a PDF, or a page that could not be decoded, keeps its bytes.
 func savedForm(page *spider.Response) string {

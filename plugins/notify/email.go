@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"net/textproto"
@@ -41,14 +42,21 @@ func (m *mailSettings) channel() (*channel, error) {
 	if err != nil || len(everyone) == 0 {
 		return nil, errors.Join(errors.New("it needs from, and a list of addresses in to"), err)
 	}
-	sendTo := func(ctx context.Context, text string, recipients []string) error {
+	sendTo := func(ctx context.Context, text string, alerts []alert, recipients []string) error {
 		message, err := m.message(text)
+		for _, a := range alerts {
+			if a.File != nil && err == nil {
+				err = message.AttachReader(a.File.Name, bytes.NewReader(a.File.Content))
+			}
+		}
 		if err != nil {
 			return err
 		}
 		return secret.Explain("the mail server", m.SMTP, sendMail(ctx, client, message, recipients))
 	}
-	send := func(ctx context.Context, text string, _ []alert) error { return sendTo(ctx, text, everyone) }
+	send := func(ctx context.Context, text string, alerts []alert) error {
+		return sendTo(ctx, text, alerts, everyone)
+	}
 	return &channel{name: "email", send: send, sendTo: sendTo}, nil
 }
 

@@ -46,7 +46,7 @@ type post struct {
 }
 
 // channels returns a channel for each service that the settings name.
-func (s *settings) channels() (channels []*channel, err error) {
+func (s *destinations) channels() (channels []*channel, err error) {
 	hooks := map[string]*hookSettings{"feishu": s.Feishu, "dingtalk": s.DingTalk, "wecom": s.WeCom, "slack": s.Slack, "webhook": s.Webhook}
 	for name, hook := range hooks {
 		if hook == nil {
@@ -64,9 +64,6 @@ func (s *settings) channels() (channels []*channel, err error) {
 			return nil, fmt.Errorf("email: %w", err)
 		}
 		channels = append(channels, c)
-	}
-	if len(channels) == 0 {
-		return nil, errors.New(`it needs one of feishu, dingtalk, wecom, slack, webhook or email, as slack = { url = "…" }`)
 	}
 	return channels, nil
 }

@@ -28,8 +28,10 @@ func start(t *testing.T, site *crawltest.Site, folder, keys string) *plugintest.
 	return plugintest.New(t, &notify.Plugin{}, fmt.Sprintf(`{"folder": %q, %s}`, folder, strings.ReplaceAll(keys, "SITE", site.URL)))
 }
 
+func signalOf(news notify.News) extensions.Signal { return news.Delivery().Signals[0] }
+
 func stopped(reason string) extensions.Signal {
-	return extensions.Signal{Kind: extensions.SpiderClosed, Time: time.Now(), Status: &extensions.Status{State: extensions.Stopped, Reason: reason}}
+	return signalOf(notify.News{Troubles: []notify.Trouble{{Key: "k", Kind: "stopped", Spider: "test", Text: "Batch 1 was stopped: " + reason}}})
 }
 
 func mac(key, message string) []byte {
@@ -85,9 +87,7 @@ func TestAnErrorInside200IsRetriedOnThatChannelAlone(t *testing.T) {
 	const keys = `"dingtalk": {"url": "SITE/secret-hook"}, "slack": {"url": "SITE/slack"}`
 	folder := t.TempDir()
 	signal := stopped("x")
-	_, err := start(t, site, folder, keys).TryDeliver(signal)
-	testenv.Contains(t, err, "dingtalk", "sign not match")
-	testenv.Equal(t, strings.Contains(err.Error(), "secret-hook"), false)
+	start(t, site, folder, keys).Deliver(signal)
 	site.TakeURIs()
 	site.Set("/secret-hook", `{"errcode":0}`)
 	for range 2 {
@@ -96,47 +96,32 @@ func TestAnErrorInside200IsRetriedOnThatChannelAlone(t *testing.T) {
 	testenv.Equal(t, site.TakeURIs(), []string{"/secret-hook"})
 }
 
-func TestEachTroubleIsToldOnce(t *testing.T) {
-	site := crawltest.NewSite(t, map[string]string{"/": ""})
-	h := start(t, site, t.TempDir(), `"webhook": {"url": "SITE/"}`)
-	progress := func(minutes time.Duration, done, failed int64, finishIn time.Duration) extensions.Signal {
-		return extensions.Signal{Kind: extensions.Progress, Elapsed: minutes * time.Minute, Status: &extensions.Status{
-			Counts: extensions.Counts{Tasks: 999, Done: done, Failed: failed}, NextSlot: time.Now().Add(time.Hour), EstimatedFinish: time.Now().Add(finishIn),
-		}}
+func TestATroubleIsToldToItsOwnerWhenItStartsAndEnds(t *testing.T) {
+	site := crawltest.NewSite(t, map[string]string{"/all": "", "/shops": ""})
+	h := start(t, site, t.TempDir(), `"webhook": {"url": "SITE/all"}, "owners": {"shops": {"webhook": {"url": "SITE/shops"}}}`)
+	held := notify.Trouble{Key: "held a", Occasion: "2", Kind: "held", Spider: "a", Owner: "shops", Text: "Held."}
+	heldAgain := held
+	heldAgain.Occasion = "3"
+	sink := func(spider string) notify.Trouble {
+		return notify.Trouble{Key: "sink " + spider, Kind: "plugin", Spider: spider, Owner: "news", Subject: "sink", Text: "It fails."}
 	}
-	for _, signal := range []extensions.Signal{
-		progress(0, 1, 0, 9*time.Hour), progress(9, 1, 0, 0), progress(10, 1, 0, 0), progress(30, 1, 0, 0),
-		progress(31, 2, 10, 0), progress(32, 2, 11, 0), progress(33, 2, 50, 2*time.Hour), progress(34, 3, 50, 2*time.Hour),
-		{Kind: extensions.SlotMissed, Status: &extensions.Status{Reason: "recrawl was not running"}},
-		{Kind: extensions.SpiderClosed, Status: &extensions.Status{State: extensions.Held, FailedChecks: []string{"max_drop: 1 items after 9"}}},
-		{Kind: extensions.SpiderClosed, Status: &extensions.Status{State: extensions.Done}},
+	for _, news := range []notify.News{
+		{IsWhole: true, Troubles: []notify.Trouble{held, sink("b"), sink("c"), {Key: "new", IsTentative: true}}},
+		{IsWhole: true, Troubles: []notify.Trouble{held, sink("b"), sink("c")}},
+		{Spiders: []string{"a"}, Troubles: []notify.Trouble{heldAgain}},
+		{IsWhole: true, IsPartial: true},
+		{IsWhole: true},
+		{IsWhole: true, Troubles: []notify.Trouble{heldAgain}},
 	} {
-		h.Deliver(signal)
+		h.Deliver(signalOf(news))
 	}
-	var kinds []string
+	var got []string
 	for _, hit := range site.Hits() {
-		kinds = append(kinds, gjson.Get(hit.Body, "alerts.#.kind").Raw)
+		got = append(got, hit.URI+" "+gjson.Get(hit.Body, "text").Str)
 	}
-	testenv.Equal(t, strings.Join(kinds, ""), `["stalled"]["failing"]["overrun"]["slot_missed"]["held"]`)
-	testenv.Contains(t, site.Hits()[4].Body, "max_drop: 1 items after 9")
-}
-
-func TestTheReportHasYesterdaysSources(t *testing.T) {
-	site := crawltest.NewSite(t, map[string]string{"/": ""})
-	folder := t.TempDir()
-	signals := []extensions.Signal{plugintest.Scraped("a", "1", ""), plugintest.Scraped("京东", "1", ""), plugintest.Scraped("京东", "2", "")}
-	signals = append(signals, extensions.Signal{Kind: extensions.SpiderClosed, Status: &extensions.Status{State: extensions.Done}})
-	for i := range signals {
-		signals[i].Time = time.Now().Add(-24 * time.Hour)
-	}
-	today := plugintest.Scraped("today", "1", "")
-	today.Batch = 2
-	start(t, site, folder, `"webhook": {"url": "SITE/"}, "report": "@yearly"`).Deliver(append(signals, today)...)
-	start(t, site, folder, `"webhook": {"url": "SITE/"}, "report": "* * * * * *"`)
-	testenv.Await(t, "the report", func() bool { return len(site.Hits()) > 0 })
-	testenv.Equal(t, strings.Split(gjson.Get(site.Hits()[0].Body, "text").Str, "\n"), []string{
-		"recrawl, " + signals[0].Time.UTC().Format(time.DateOnly) + ": 3 items (3 added, 0 changed), 0 pages, 0 failed",
-		"京东: 2 items (2 added, 0 changed), 0 pages, 0 failed", "a: 1 items (1 added, 0 changed), 0 pages, 0 failed",
+	testenv.Equal(t, got, []string{
+		"/all recrawl: b and 1 more: It fails.", "/shops recrawl: a: Held.", "/shops recrawl: a: Held.",
+		"/all recrawl: b and 1 more: Resolved. It was: It fails.", "/shops recrawl: a: Resolved. It was: Held.", "/shops recrawl: a: Held.",
 	})
 }
 
@@ -175,7 +160,7 @@ func TestEmail(t *testing.T) {
 	go serveSMTP(listener, &said)
 	start(t, &crawltest.Site{}, t.TempDir(), `"email": {"smtp": "smtp://`+listener.Addr().String()+`", "from": "bot@a.example", "to": ["ops@a.example"]}`).
 		Deliver(stopped("x\r\nBcc: other@b.example"))
-	testenv.Contains(t, said.String(), "RCPT TO:<ops@a.example>", "Subject: recrawl: batch 1 of test was stopped")
+	testenv.Contains(t, said.String(), "RCPT TO:<ops@a.example>", "Subject: recrawl: test: Batch 1 was stopped")
 	headers, _, _ := strings.Cut(said.String(), "\n\n")
 	testenv.Equal(t, strings.Contains(headers, "other@b.example"), false)
 }

@@ -19,8 +19,8 @@ const (
 	maxListed = 20
 	// sendRound bounds the time for which a process goes on sending to a channel, and so holds its lock.
 	sendRound = time.Minute
-	// maxHoldUp is how long a channel that fails may keep later alerts from the others.
-	maxHoldUp = time.Minute
+	// staleAfter is for how long a message is tried.
+	staleAfter = 7 * 24 * time.Hour
 	// firstMailRetry is the wait for a recipient who was refused for now. Each later wait is as long as all before it.
 	firstMailRetry = time.Minute
 )
@@ -40,16 +40,17 @@ type outbox struct {
 // A channel is one place that alerts go to.
 type channel struct {
 	name string
-	send func(ctx context.Context, text string, alerts []alert) error
+	// owner is the one whose alerts it gets, or "" for all that have no channel of their own.
+	owner string
+	send  func(ctx context.Context, text string, alerts []alert) error
 	// split, if set, cuts a text into the parts that send takes.
 	split func(text string) []string
 	// sendTo is send for some recipients only. A channel that can return a *refusedError has it.
-	sendTo func(ctx context.Context, text string, recipients []string) error
+	sendTo func(ctx context.Context, text string, alerts []alert, recipients []string) error
 
-	failures     int // in a row
-	failingSince time.Time
-	lastErr      error
-	retryAt      time.Time
+	failures int // in a row
+	lastErr  error
+	retryAt  time.Time
 }
 
 // noteAttempt starts, extends or ends the channel's back-off.
@@ -58,9 +59,6 @@ func (c *channel) noteAttempt(err error) {
 		c.failures = 0
 		c.lastErr = nil
 		return
-	}
-	if c.failures == 0 {
-		c.failingSince = time.Now()
 	}
 	c.failures++
 	c.lastErr = fmt.Errorf("%s: %w", c.name, err)
@@ -92,25 +90,24 @@ func (o *outbox) log() sentLog {
 	return o.folderLog()
 }
 
-// send gives each channel what it is still owed, and then the alerts. It tries every channel, even after one has
-// failed. An error asks for the same alerts again, and holds up later ones. So a channel that has been failing
-// for long is left to its queue, unless no other works.
+// send gives each channel what it is still owed, and then those of the alerts that are for it.
+// It returns only a failure to queue them: a channel that fails is left to its queue.
 func (o *outbox) send(ctx context.Context, alerts []alert) error {
-	var failures []error
-	holdsUp := false
 	for _, c := range o.channels {
-		if err := o.sendTo(ctx, c, alerts); err != nil {
+		own := slices.DeleteFunc(slices.Clone(alerts), func(a alert) bool { return a.to != c.owner })
+		if err := o.sendTo(ctx, c, own); err != nil {
 			return err
 		}
-		if c.lastErr != nil {
-			failures = append(failures, c.lastErr)
-			holdsUp = holdsUp || time.Since(c.failingSince) < maxHoldUp
-		}
-	}
-	if len(alerts) > 0 && (holdsUp || len(failures) == len(o.channels)) {
-		return errors.Join(failures...)
 	}
 	return nil
+}
+
+// recipientOf returns the owner whose channels get an owner's alerts.
+func (o *outbox) recipientOf(owner string) string {
+	if slices.ContainsFunc(o.channels, func(c *channel) bool { return c.owner == owner }) {
+		return owner
+	}
+	return ""
 }
 
 // sendTo queues the alerts for a channel, and sends what is due. It notes a
@@ -166,6 +163,9 @@ func (o *outbox) readQueue(ctx context.Context, c *channel, alerts []alert) (que
 			return nil, err
 		}
 		if !sent {
+			if c.sendTo == nil {
+				a.File = nil // Only a mail has attachments.
+			}
 			next.IDs = append(next.IDs, a.id)
 			next.Alerts = append(next.Alerts, a)
 		}
@@ -180,11 +180,10 @@ func (o *outbox) readQueue(ctx context.Context, c *channel, alerts []alert) (que
 	return append(queue, next), nil
 }
 
-// wasSent also knows the entries that this machine made before it shared a log, and those of format 1.
+// wasSent also knows the entries that this machine made before it shared a log.
 func (o *outbox) wasSent(ctx context.Context, c *channel, a alert) (bool, error) {
 	key := logKey(c.name, a.id)
-	local := o.folderLog()
-	if local.writtenSince(key, time.Time{}) || local.writtenSince(logKey(c.name, a.numberedID), a.since) {
+	if _, sent, _ := o.folderLog().get(ctx, key); sent {
 		return true, nil
 	}
 	_, sent, err := o.log().get(ctx, key)
@@ -241,7 +240,7 @@ func (o *outbox) saveQueue(ctx context.Context, c *channel, queue []*message) er
 func (m *message) sendNext(ctx context.Context, c *channel) (err error) {
 	isRetry := len(m.Recipients) > 0
 	if isRetry {
-		err = c.sendTo(ctx, m.Parts[0], m.Recipients)
+		err = c.sendTo(ctx, m.Parts[0], m.Alerts, m.Recipients)
 	} else {
 		err = c.send(ctx, m.Parts[0], m.Alerts)
 	}

@@ -22,7 +22,7 @@ func TestAChannelThatFailsBacksOffUntilItSucceeds(t *testing.T) {
 		failForAMinute := func(id string) {
 			attempts = 0
 			for range 600 {
-				testenv.Contains(t, box.send(t.Context(), []alert{{id: id}}), "bot: the service is down")
+				testenv.Check(t, box.send(t.Context(), []alert{{id: id}}))
 				time.Sleep(100 * time.Millisecond)
 			}
 			// Seven waits that double from 250 ms fit in a minute, with their jitter. The eighth does not.
@@ -51,8 +51,6 @@ func TestAChannelThatStaysDownHoldsUpNoOtherAndLosesNothing(t *testing.T) {
 		}}
 		up := &channel{name: "up", send: func(context.Context, string, []alert) error { return nil }}
 		box := outbox{folder: t.TempDir(), channels: []*channel{down, up}}
-		testenv.Contains(t, box.send(t.Context(), []alert{{id: "1", Text: "first"}}), "down")
-		time.Sleep(maxHoldUp)
 		testenv.Check(t, box.send(t.Context(), []alert{{id: "1", Text: "first"}}))
 		testenv.Check(t, box.send(t.Context(), []alert{{id: "2", Text: "second"}}))
 		answer = nil
@@ -70,7 +68,7 @@ func TestARecipientWhoIsRefusedForNowIsTriedAgainAlone(t *testing.T) {
 			got = append(got, "all")
 			return &refusedError{delivered: true, temporary: []string{"late"}}
 		}
-		mail.sendTo = func(_ context.Context, _ string, recipients []string) error {
+		mail.sendTo = func(_ context.Context, _ string, _ []alert, recipients []string) error {
 			got = append(got, recipients...)
 			return nil
 		}
@@ -81,19 +79,4 @@ func TestARecipientWhoIsRefusedForNowIsTriedAgainAlone(t *testing.T) {
 		}
 		testenv.Equal(t, got, []string{"all", "late"})
 	})
-}
-
-func TestAnAlertThatFormat1SentIsNotSentAgain(t *testing.T) {
-	var got []string
-	bot := &channel{name: "bot", send: func(_ context.Context, text string, _ []alert) error {
-		got = append(got, text)
-		return nil
-	}}
-	box := outbox{folder: t.TempDir(), channels: []*channel{bot}}
-	testenv.Check(t, box.log().put(t.Context(), logKey("bot", "number 7"), nil))
-	testenv.Check(t, box.send(t.Context(), []alert{
-		{id: "1", numberedID: "number 7", since: time.Now().Add(-time.Hour), Text: "before the upgrade"},
-		{id: "2", numberedID: "number 7", since: time.Now().Add(time.Hour), Text: "after a restore"},
-	}))
-	testenv.Equal(t, got, []string{"after a restore"})
 }

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// entryLifetime lets an entry outlive every signal that could raise its alert.
+	// entryLifetime lets an entry outlive every attempt to send its alert.
 	entryLifetime = 8 * staleAfter
 	// lockPoll is how often a process asks for a lock that another holds.
 	lockPoll = 100 * time.Millisecond
@@ -75,12 +75,6 @@ func (f folderLog) put(_ context.Context, key string, value []byte) error {
 		return err
 	}
 	return os.Rename(draft, f.path(key))
-}
-
-// writtenSince reports whether there is an entry that was written at or after a time.
-func (f folderLog) writtenSince(key string, since time.Time) bool {
-	info, err := os.Stat(f.path(key))
-	return err == nil && !info.ModTime().Before(since.Truncate(time.Second))
 }
 
 func (f folderLog) lock(ctx context.Context, channel string) (func(), error) {

@@ -44,6 +44,7 @@ type resources struct {
 	stats       opener[stats.Location, statsdb.Database]
 	keepers     opener[string, *kept.Keeper]
 	aside       asideList
+	worked      sync.Map // the names of the spiders whose jobs have been made
 	// renaming keeps a store from being opened under a name while that is linked to another.
 	renaming sync.Mutex
 

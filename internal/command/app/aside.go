@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -57,19 +58,61 @@ func CauseOf(err error) Cause {
 	}
 }
 
-// An asideList holds the spiders that this process has set aside.
+// A ConfigEdit is a change of the config's files that `serve` has not taken. The zero value is none.
+type ConfigEdit struct {
+	Since time.Time `json:"since,omitzero"`
+	// Refusal says what is wrong with the new config, or is empty if a reload would take it.
+	Refusal string `json:"refusal,omitempty"`
+}
+
+// A ServeState is the trouble that only a running `serve` knows of.
+type ServeState struct {
+	SetAside []SetAside `json:"set_aside"`
+	Edit     ConfigEdit `json:"edit"`
+}
+
+// An asideList holds the ServeState of this process.
 type asideList struct {
-	mu      sync.Mutex
-	spiders map[string]SetAside
-	changed wake.Signal
+	mu        sync.Mutex
+	spiders   map[string]SetAside
+	edit      ConfigEdit
+	isServing bool
+	changed   wake.Signal
 }
 
 // SetAside lists by name the spiders that this process has set aside. Only `serve` does
-// that: another process calls ReadSetAside.
+// that: another process calls ReadServeState.
 func (a *App) SetAside() []SetAside {
 	a.aside.mu.Lock()
 	defer a.aside.mu.Unlock()
 	return sortedByName(slices.Collect(maps.Values(a.aside.spiders)))
+}
+
+// ServeState returns the state of this process if it serves, and else that of those which do on this machine.
+func (a *App) ServeState() (ServeState, error) {
+	a.aside.mu.Lock()
+	isServing := a.aside.isServing
+	edit := a.aside.edit
+	a.aside.mu.Unlock()
+	if !isServing {
+		return ReadServeState(a.Config.Data)
+	}
+	return ServeState{SetAside: a.SetAside(), Edit: edit}, nil
+}
+
+// NoteEdit records whether the config's files differ from what is served, and why they are refused, if they are.
+func (a *App) NoteEdit(differs bool, refusal error) {
+	a.aside.mu.Lock()
+	defer a.aside.mu.Unlock()
+	var edit ConfigEdit
+	if differs {
+		edit.Since = cmp.Or(a.aside.edit.Since, time.Now())
+	}
+	if refusal != nil {
+		edit.Refusal = a.Config.Secrets.Mask(refusal.Error())
+	}
+	a.aside.edit = edit
+	a.aside.changed.Wake()
 }
 
 func sortedByName(list []SetAside) []SetAside {

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -17,19 +18,18 @@ import (
 )
 
 const (
-	// asideFolder has two files for each `serve` that has set a spider aside: ID.json is its
-	// list, which counts only while the process holds ID.lock.
+	// asideFolder has two files for each `serve` that has had trouble: ID.json is its
+	// ServeState, which counts only while the process holds ID.lock.
 	asideFolder = "set-aside"
 	// asideWriteInterval spaces out the writes of a list.
 	asideWriteInterval = 200 * time.Millisecond
 )
 
-// ReadSetAside lists by name the spiders that are set aside by each `serve` that is running
-// on this machine with the folder as its Config.Data.
-func ReadSetAside(data string) (all []SetAside, err error) {
+// ReadServeState joins the states of each `serve` that is running on this machine with the folder as its Config.Data.
+func ReadServeState(data string) (all ServeState, err error) {
 	live, _, err := asideFiles(data)
 	if err != nil {
-		return nil, err
+		return all, err
 	}
 	for _, file := range live {
 		content, err := os.ReadFile(file.list())
@@ -37,15 +37,16 @@ func ReadSetAside(data string) (all []SetAside, err error) {
 			continue
 		}
 		if err != nil {
-			return nil, err
+			return all, err
 		}
-		var own []SetAside
+		var own ServeState
 		if err := json.Unmarshal(content, &own); err != nil {
-			return nil, fmt.Errorf("read %s: %w", file.list(), err)
+			return all, fmt.Errorf("read %s: %w", file.list(), err)
 		}
-		all = append(all, own...)
+		all.SetAside = sortedByName(append(all.SetAside, own.SetAside...))
+		all.Edit = cmp.Or(all.Edit, own.Edit)
 	}
-	return sortedByName(all), nil
+	return all, nil
 }
 
 // An asideFile is the path of a process's two files, without their suffixes.
@@ -106,7 +107,8 @@ func (a *App) publishSetAside(ctx context.Context) {
 			return
 		case <-a.aside.changed:
 		}
-		if err := file.write(lock, a.SetAside()); err != nil {
+		state, _ := a.ServeState() // That of a serving process cannot fail.
+		if err := file.write(lock, state); err != nil {
 			a.Log.Warn().Err(err).Msg("other commands cannot be told which spiders are set aside")
 		}
 		_ = duration.Sleep(ctx, asideWriteInterval) // The loop checks ctx.
@@ -114,8 +116,8 @@ func (a *App) publishSetAside(ctx context.Context) {
 }
 
 // write replaces the list in one step, after taking the lock.
-func (f asideFile) write(lock *flock.Flock, list []SetAside) error {
-	content, err := json.Marshal(list)
+func (f asideFile) write(lock *flock.Flock, state ServeState) error {
+	content, err := json.Marshal(state)
 	if err != nil {
 		return err
 	}

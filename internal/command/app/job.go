@@ -20,6 +20,7 @@ const sourcePoll = 100 * time.Millisecond
 
 // Job returns a spider ready to run, with all of its plugins started.
 func (a *App) Job(ctx context.Context, name string) (*batch.Job, error) {
+	a.worked.Store(name, true)
 	s, err := a.Config.Spider(name)
 	if err != nil {
 		return nil, err
@@ -30,6 +31,12 @@ func (a *App) Job(ctx context.Context, name string) (*batch.Job, error) {
 	}
 	job.Keeper = a.keeper
 	return job, nil
+}
+
+// HasWorkedOn reports whether Job has been called for a spider.
+func (a *App) HasWorkedOn(name string) bool {
+	_, worked := a.worked.Load(name)
+	return worked
 }
 
 // TrialJob returns a job for engine.Try. It leaves out the shipped plugins, because
@@ -52,7 +59,9 @@ func (a *App) job(ctx context.Context, s *config.Spider, withShippedPlugins bool
 		if err != nil {
 			return nil, err
 		}
-		attachPlugin(&job, p.Name, running)
+		if p.Use != config.NotifyPlugin {
+			attachPlugin(&job, p.Name, running)
+		}
 	}
 	if s.Tasks != nil && s.Tasks.Hooks != nil {
 		hooks := *s.Tasks.Hooks

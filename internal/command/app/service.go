@@ -18,7 +18,7 @@ import (
 const (
 	// storeIdleTimeout is for how long `serve` keeps a spider's file open after its last use.
 	storeIdleTimeout = time.Second
-	// configPoll is how often the config's files are looked at while a spider has a fault in them.
+	// configPoll is how often the config's files are looked at.
 	configPoll = 2 * time.Second
 )
 
@@ -28,6 +28,8 @@ type Service struct {
 	// Load reads the config again. Adjust may change each job before it is served.
 	Load   func() (*config.Config, error)
 	Adjust func(*batch.Job)
+	// OnChanges is told which spiders have announced a change.
+	OnChanges func(store.Changes)
 
 	current    atomic.Pointer[App]
 	supervisor *engine.Supervisor
@@ -38,6 +40,7 @@ type Service struct {
 // NewService fails for what would keep every spider from its store. The App must not have been used yet.
 func NewService(ctx context.Context, a *App) (*Service, error) {
 	a.files.IdleTimeout = storeIdleTimeout
+	a.aside.isServing = true
 	svc := &Service{supervisor: engine.NewSupervisor(a.Config.MaxRunning)}
 	svc.current.Store(a)
 	cluster, err := a.Cluster(ctx)
@@ -89,8 +92,20 @@ func (svc *Service) Run(ctx context.Context) {
 	svc.start(ctx, a, a.Config.Spiders)
 	svc.running.Go(func() { a.publishSetAside(ctx) })
 	svc.running.Go(func() { svc.watchConfig(ctx) })
-	svc.supervisor.Watch(ctx, svc.watcher, a.Log)
+	svc.supervisor.Watch(ctx, tappedWatcher{svc.watcher, svc.OnChanges}, a.Log)
 	svc.running.Wait()
+}
+
+// A tappedWatcher also tells a function of what it returns.
+type tappedWatcher struct {
+	store.Watcher
+	tell func(store.Changes)
+}
+
+func (w tappedWatcher) Changes(ctx context.Context) (store.Changes, error) {
+	changes, err := w.Watcher.Changes(ctx)
+	w.tell(changes)
+	return changes, err
 }
 
 func (a *App) setFaultyAside() {
@@ -136,28 +151,37 @@ func (svc *Service) serve(ctx context.Context, a *App, name string, supervised *
 	return supervised.Serve(ctx, job, func() (store.Store, error) { return a.Store(ctx, name) })
 }
 
-// watchConfig takes back the spiders whose settings are mended. All other edits wait for a reload.
+// watchConfig takes back the spiders whose settings are mended. All other edits are only noted, and wait for a reload.
 func (svc *Service) watchConfig(ctx context.Context) {
 	lastRead := svc.App().Config
-	for len(svc.App().Config.Problems()) > 0 && duration.Sleep(ctx, configPoll) == nil {
-		if !lastRead.Changed() {
+	for duration.Sleep(ctx, configPoll) == nil {
+		if lastRead != nil && !lastRead.Changed() {
 			continue
 		}
 		newer, err := svc.Load()
-		if err != nil {
-			continue // It may be half edited. A reload would say what is wrong.
-		}
 		lastRead = newer
-		old := svc.App()
-		merged, mended := old.Config.WithMended(newer)
-		next := &App{Config: merged, Log: old.Log, resources: old.resources}
-		svc.current.Store(next)
-		next.setFaultyAside()
-		for _, was := range old.Config.Faulty {
-			if !slices.ContainsFunc(merged.Faulty, func(still *config.FaultySpider) bool { return still.Name == was.Name }) {
-				next.noteTrouble(was.Name, nil)
-			}
+		if err != nil {
+			svc.App().NoteEdit(true, err)
+			continue
 		}
-		svc.start(ctx, next, mended)
+		if len(svc.App().Config.Problems()) > 0 {
+			svc.takeMended(ctx, newer)
+		}
+		served := svc.App().Config
+		svc.App().NoteEdit(served.Differs(newer), served.Refusal(newer))
 	}
+}
+
+func (svc *Service) takeMended(ctx context.Context, newer *config.Config) {
+	old := svc.App()
+	merged, mended := old.Config.WithMended(newer)
+	next := &App{Config: merged, Log: old.Log, resources: old.resources}
+	svc.current.Store(next)
+	next.setFaultyAside()
+	for _, was := range old.Config.Faulty {
+		if !slices.ContainsFunc(merged.Faulty, func(still *config.FaultySpider) bool { return still.Name == was.Name }) {
+			next.noteTrouble(was.Name, nil)
+		}
+	}
+	svc.start(ctx, next, mended)
 }

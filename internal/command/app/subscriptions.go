@@ -81,7 +81,7 @@ func (a *App) SubscriptionsOf(ctx context.Context, spider *config.Spider) (subsc
 // Subscribes reports whether the config sends a spider's signals to the named subscriber.
 func (a *App) Subscribes(name string, spider *config.Spider) bool {
 	if plugin := a.Config.Plugin(name); plugin != nil {
-		return plugin.Serves(spider.Name)
+		return plugin.Serves(spider.Name) && plugin.Use != config.NotifyPlugin
 	}
 	return name == HooksSubscriber && spider.Tasks != nil && spider.Tasks.Hooks != nil
 }

@@ -26,17 +26,18 @@ func Text(name string) string {
 	return string(content)
 }
 
-// A Chart is stacked bars, which the template "chart" shows.
+// A Chart is stacked bars or a line, which the template "chart" shows.
 type Chart struct {
 	Title  string   `json:"title"`
+	IsLine bool     `json:"isLine,omitempty"`
 	Labels []string `json:"labels"`
 	Series []Series `json:"datasets"`
 }
 
 // A Series has one value for each label of its chart.
 type Series struct {
-	Label string  `json:"label"`
-	Data  []int64 `json:"data"`
+	Label string    `json:"label"`
+	Data  []float64 `json:"data"`
 }
 
 const chartTemplate = `{{define "chart"}}<h2>{{.Title}}</h2>` +

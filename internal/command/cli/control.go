@@ -1,20 +1,56 @@
 package cli
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/recrawl/recrawl/batch"
+	"github.com/recrawl/recrawl/internal/command/problem"
 	"github.com/recrawl/recrawl/internal/engine"
 )
 
 func (s *session) acceptCommand() *cobra.Command {
-	return s.spiderCommand("accept SPIDER", "Make the newest batch done, if it is held", func(ctx context.Context, args []string) error {
+	var yes bool
+	command := s.spiderCommand("accept SPIDER", "Make the newest batch done, if it is held", func(ctx context.Context, args []string) error {
+		if !yes && term.IsTerminal(int(os.Stdin.Fd())) && s.console.isTerminal {
+			if err := s.confirmAccept(ctx, args[0]); err != nil {
+				return err
+			}
+		}
 		return s.control(ctx, args[0], batch.Accept)
 	})
+	command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask on a terminal")
+	return command
+}
+
+// confirmAccept says what accepting would lose, and returns an error unless the user agrees.
+func (s *session) confirmAccept(ctx context.Context, name string) error {
+	_, newest, err := s.findBatch(ctx, name, 0)
+	if err != nil || newest.State != batch.Held {
+		return err
+	}
+	s.tellf("%s Accept it? [y/N]", problem.LossByAccepting(&newest))
+	answers := make(chan string, 1)
+	go func() {
+		answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // No answer is a no.
+		answers <- strings.ToLower(strings.TrimSpace(answer))
+	}()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case answer := <-answers:
+		if answer == "y" || answer == "yes" {
+			return nil
+		}
+		return fmt.Errorf("batch %d stays held", newest.Number)
+	}
 }
 
 func (s *session) cancelCommand() *cobra.Command {

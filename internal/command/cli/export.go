@@ -32,7 +32,7 @@ func (s *session) exportCommand() *cobra.Command {
 	command.Flags().IntVar(&flags.number, "batch", 0, "another batch, in any state")
 	command.Flags().StringVar(&flags.page, "page", "", "only the items of this page rule")
 	command.Flags().StringVar(&flags.since, "since", "", "only the items scraped on or after this `day`")
-	flags.output = outputFlags(command, export.JSONLines, export.JSON, export.CSV, export.XLSX)
+	flags.output = outputFlags(command, export.JSONLines, export.JSON, export.CSV, export.XLSX, export.Parquet)
 	return command
 }
 

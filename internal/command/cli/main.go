@@ -56,6 +56,7 @@ func Main(args []string) int {
 	root := s.rootCommand()
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(ctx)
+	s.stopAlerts()
 	if s.app != nil {
 		err = errors.Join(err, s.app.Close(ctx))
 	}
@@ -112,7 +113,9 @@ func (s *session) rootCommand() *cobra.Command {
 			s.retryCommand(), s.acceptCommand(), s.cancelCommand(),
 		}},
 		{"Mend:", []*cobra.Command{s.learnCommand(), s.repairCommand(), s.reparseCommand()}},
-		{"Read:", []*cobra.Command{s.batchesCommand(), s.failedCommand(), s.exportCommand(), s.diffCommand(), s.reportCommand()}},
+		{"Read:", []*cobra.Command{
+			s.statusCommand(), s.batchesCommand(), s.failedCommand(), s.exportCommand(), s.diffCommand(), s.historyCommand(), s.reportCommand(),
+		}},
 		{"Operate:", []*cobra.Command{s.pluginsCommand(), s.workersCommand(), s.backupCommand(), s.copyStoreCommand(), s.versionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

@@ -57,8 +57,8 @@ func (o *output) write(s *session, write func(format string, to io.Writer) error
 	if o.path != "" && o.path != "-" {
 		return export.ToFile(o.path, func(to io.Writer) error { return write(format, to) })
 	}
-	if format == export.XLSX && stdoutIsTerminal() {
-		return usagef("xlsx is not text; name a file with -o")
+	if (format == export.XLSX || format == export.Parquet) && stdoutIsTerminal() {
+		return usagef("%s is not text; name a file with -o", format)
 	}
 	return write(format, s.out)
 }

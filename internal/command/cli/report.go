@@ -8,8 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/recrawl/recrawl/internal/command/app"
 	"github.com/recrawl/recrawl/internal/command/config"
 	"github.com/recrawl/recrawl/internal/command/export"
+	"github.com/recrawl/recrawl/internal/command/problem"
 	"github.com/recrawl/recrawl/internal/command/report"
 	"github.com/recrawl/recrawl/stats"
 )
@@ -31,6 +33,12 @@ func (s *session) reportCommand() *cobra.Command {
 				return err
 			}
 			return to.write(s, func(format string, w io.Writer) error {
+				// Programs get the counts alone.
+				if format != export.JSON && format != export.CSV {
+					if err := r.Judge(command.Context()); err != nil {
+						return err
+					}
+				}
 				if format == export.Table {
 					sparklines := to.path == "" && stdoutIsTerminal()
 					return r.WriteTable(w, sparklines)
@@ -43,6 +51,8 @@ func (s *session) reportCommand() *cobra.Command {
 	command.Flags().StringVar(&query.To, "to", "", "the last `day` (default: today)")
 	command.Flags().StringVar(&query.Source, "source", "", "only this source")
 	command.Flags().StringVar(&query.Spider, "spider", "", "only this spider")
+	command.Flags().StringVar(&query.Owner, "owner", "", "only the spiders of this owner")
+	command.Flags().StringVar(&query.Tag, "tag", "", "only the spiders with this tag")
 	command.Flags().StringVar(&uri, "mongo", "", "read the stats at this `URI`, with no need for a config")
 	by = choiceFlag(command, "by", "what a row covers", string(stats.ByDay), string(stats.ByWeek), string(stats.ByMonth))
 	to = outputFlags(command, export.Table, export.JSON, export.CSV, export.XLSX, report.HTML)
@@ -67,11 +77,7 @@ func (s *session) useReportConfig(mongoURI string) (err error) {
 }
 
 func (s *session) report(ctx context.Context, query report.Query) (*report.Report, error) {
-	database, err := s.app.Stats(ctx)
-	if err != nil {
-		return nil, err
-	}
-	r, err := report.New(ctx, database, query, s.app.Config.Zone)
+	r, err := report.Read(ctx, problem.NewFinder(func() *app.App { return s.app }), query)
 	if errors.As(err, new(report.QueryError)) {
 		err = usageError{err}
 	}

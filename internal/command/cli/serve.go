@@ -11,9 +11,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/recrawl/recrawl/batch"
+	"github.com/recrawl/recrawl/internal/command/alert"
 	"github.com/recrawl/recrawl/internal/command/app"
 	"github.com/recrawl/recrawl/internal/command/config"
 	"github.com/recrawl/recrawl/internal/command/dashboard"
+	"github.com/recrawl/recrawl/internal/command/problem"
 )
 
 // maxLoggedNames is how many spiders the first line of the log names.
@@ -33,7 +35,10 @@ type service struct {
 	// ctx lasts until stop is called. The service's plugins start under it.
 	ctx      context.Context
 	stop     context.CancelFunc
-	reloaded bool // It is set if the config came from a SIGHUP.
+	reloaded bool // It is set if the config came from a reload.
+	problems *problem.Finder
+	// askReload has the config read again, as SIGHUP does.
+	askReload func()
 }
 
 // newService refuses a config of which no spider can run. At the start it lets plugins that
@@ -43,6 +48,8 @@ func (s *session) newService(ctx context.Context, a *app.App, reloaded bool) (*s
 	if err != nil {
 		return nil, err
 	}
+	problems := problem.NewFinder(spiders.App)
+	spiders.OnChanges = problems.Forget
 	spiders.Load = s.loadAgain
 	spiders.Adjust = func(job *batch.Job) {
 		meter := &progressMeter{log: job.Log}
@@ -54,7 +61,14 @@ func (s *session) newService(ctx context.Context, a *app.App, reloaded bool) (*s
 		stop()
 		return nil, err
 	}
-	return &service{Service: spiders, ctx: ctx, stop: stop, reloaded: reloaded}, nil
+	return &service{Service: spiders, ctx: ctx, stop: stop, reloaded: reloaded, problems: problems, askReload: s.askReload}, nil
+}
+
+func (s *session) askReload() {
+	select {
+	case s.reloads <- syscall.SIGHUP:
+	default: // One is waiting already.
+	}
 }
 
 // run returns once the service has been stopped, and every spider has.
@@ -67,7 +81,7 @@ func (svc *service) run() error {
 	switch {
 	case err == nil:
 		a.Log.Info().Str("url", "http://"+listener.Addr().String()+"/").Msg("dashboard")
-		group.Go(func() error { return dashboard.Serve(ctx, listener, svc.App) })
+		group.Go(func() error { return dashboard.Serve(ctx, listener, svc.problems, svc.askReload) })
 	case svc.reloaded:
 		a.Log.Error().Err(err).Msg("going on without the dashboard")
 	default:
@@ -75,17 +89,22 @@ func (svc *service) run() error {
 	}
 	names := a.Config.SpiderNames()
 	a.Log.Info().Strs("spiders", names[:min(len(names), maxLoggedNames)]).Int("count", len(names)).Msg("serving")
+	group.Go(func() error {
+		alert.Serve(ctx, svc.problems)
+		return nil
+	})
 	svc.Run(ctx)
 	return group.Wait()
 }
 
 func (s *session) serve(ctx context.Context) error {
-	hangups := make(chan os.Signal, 1)
-	signal.Notify(hangups, syscall.SIGHUP)
-	defer signal.Stop(hangups)
+	s.stopAlerts() // Each service has its own.
+	s.reloads = make(chan os.Signal, 1)
+	signal.Notify(s.reloads, syscall.SIGHUP)
+	defer signal.Stop(s.reloads)
 	current, err := s.newService(ctx, s.app, false)
 	for err == nil && current != nil {
-		current, err = s.serveUntilReload(ctx, current, hangups)
+		current, err = s.serveUntilReload(ctx, current)
 	}
 	if ctx.Err() != nil {
 		return nil
@@ -95,10 +114,10 @@ func (s *session) serve(ctx context.Context) error {
 
 // serveUntilReload runs a service until it ends or a new config replaces it. It
 // returns the new config's service, or nil if there is none.
-func (s *session) serveUntilReload(ctx context.Context, current *service, hangups <-chan os.Signal) (*service, error) {
+func (s *session) serveUntilReload(ctx context.Context, current *service) (*service, error) {
 	ended := make(chan error, 1)
 	go func() { ended <- current.run() }()
-	next := s.awaitReload(ctx, current, hangups)
+	next := s.awaitReload(ctx, current)
 	current.stop()
 	err := <-ended
 	if next == nil {
@@ -112,17 +131,18 @@ func (s *session) serveUntilReload(ctx context.Context, current *service, hangup
 
 // awaitReload returns the first new config that loads and starts, or nil when
 // the current service ends.
-func (s *session) awaitReload(ctx context.Context, current *service, hangups <-chan os.Signal) *service {
+func (s *session) awaitReload(ctx context.Context, current *service) *service {
 	for {
 		select {
 		case <-current.ctx.Done():
 			return nil
-		case <-hangups:
+		case <-s.reloads:
 		}
 		next, err := s.reload(ctx)
 		if err == nil {
 			return next
 		}
+		s.app.NoteEdit(true, err)
 		s.app.Log.Error().Err(err).Msg("the new config is bad; keeping the old one")
 	}
 }

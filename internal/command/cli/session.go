@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/recrawl/recrawl/batch"
+	"github.com/recrawl/recrawl/internal/command/alert"
 	"github.com/recrawl/recrawl/internal/command/app"
 	"github.com/recrawl/recrawl/internal/command/config"
 	"github.com/recrawl/recrawl/internal/command/export"
@@ -29,14 +30,20 @@ type session struct {
 	out     io.Writer
 	console *console
 	app     *app.App
+	// stopAlerts ends the alerts on the spiders that the command works on, after a last look.
+	stopAlerts func()
+	reloads    chan os.Signal
 }
 
-func newSession() *session { return &session{out: os.Stdout, console: newConsole(os.Stderr)} }
+func newSession() *session {
+	return &session{out: os.Stdout, console: newConsole(os.Stderr), stopAlerts: func() {}}
+}
 
 // useConfig gives the session an App for the config, and masks the config's secrets.
 func (s *session) useConfig(c *config.Config) {
 	s.console.addSecrets(c.Secrets)
 	s.app = app.New(c, s.console.logger(s.verbose))
+	s.stopAlerts = alert.Accompany(s.app)
 }
 
 // withConfig returns a cobra RunE that loads the config and then calls run.

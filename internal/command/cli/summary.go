@@ -133,8 +133,13 @@ type nextStep struct {
 	purpose string
 }
 
-func (s *session) nextSteps(r *batch.Record) (steps []nextStep) {
+// canRepair reports whether there are rules to mend, and an earlier batch to mend them by.
+func (s *session) canRepair(r *batch.Record) bool {
 	spider, _ := s.app.Config.Spider(r.Spider) // It has just run, so it exists.
+	return r.Baseline != 0 && spider.Plugin == ""
+}
+
+func (s *session) nextSteps(r *batch.Record) (steps []nextStep) {
 	addIf := func(applies bool, command, purpose string) {
 		if applies {
 			steps = append(steps, nextStep{command, purpose})
@@ -148,7 +153,7 @@ func (s *session) nextSteps(r *batch.Record) (steps []nextStep) {
 
 	addIf(running, "run %s", "resume it")
 	addIf(done, "export %[1]s -o %[1]s.csv", "the items")
-	addIf(held && r.Baseline != 0 && spider.Plugin == "", "repair %s", "find rules that give the earlier values again")
+	addIf(held && s.canRepair(r), "repair %s", "find rules that give the earlier values again")
 	addIf(held && !hasFailures, "try %s", "see what a page gives")
 	addIf(held, "reparse %s", "read the kept pages again, once the rules are mended")
 	addIf(r.Baseline != 0 && (done || held), "diff %s", "what changed")

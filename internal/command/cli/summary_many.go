@@ -47,6 +47,8 @@ func (s *session) judge(t *turn) verdict {
 		return verdict{"stopped", exitNotDone, r.Reason, command("retry")}
 	case r.State == batch.Held && r.Counts.Failed > 0:
 		return verdict{"held", exitNotDone, strings.Join(r.FailedChecks, "\n"), command("failed")}
+	case r.State == batch.Held && s.canRepair(r):
+		return verdict{"held", exitNotDone, strings.Join(r.FailedChecks, "\n"), command("repair")}
 	case r.State == batch.Held:
 		return verdict{"held", exitNotDone, strings.Join(r.FailedChecks, "\n"), command("try")}
 	case len(t.summary.Lagging) > 0:

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -107,4 +108,30 @@ func (c *Config) stillFaulty(old *FaultySpider, newer *Config) *FaultySpider {
 	default:
 		return newer.faulty(old.Name)
 	}
+}
+
+// Differs reports whether a newer reading of the files has other settings, and not just other comments or layout.
+func (c *Config) Differs(newer *Config) bool {
+	top := func(c *Config) string {
+		return fmt.Sprint(c.Zone, c.Store, c.Browser, c.Stats, c.Listen, c.Token, c.MaxRunning, c.KeepPages, len(c.Spiders), len(c.Plugins))
+	}
+	spiderDiffers := func(s *Spider) bool {
+		old := c.byName[s.Name]
+		return old == nil || old.Settings.Digest() != s.Settings.Digest()
+	}
+	pluginDiffers := func(p *Plugin) bool {
+		old := c.Plugin(p.Name)
+		return old == nil || !old.startsLike(p) || !slices.Equal(old.Spiders, p.Spiders)
+	}
+	return top(c) != top(newer) || slices.ContainsFunc(newer.Spiders, spiderDiffers) || slices.ContainsFunc(newer.Plugins, pluginDiffers)
+}
+
+// Refusal returns the faults of a spider that can run in c, and would be set aside in a newer config.
+func (c *Config) Refusal(newer *Config) error {
+	for _, faulty := range newer.Faulty {
+		if c.byName[faulty.Name] != nil {
+			return &Error{Problems: faulty.Problems}
+		}
+	}
+	return nil
 }

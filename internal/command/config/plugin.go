@@ -17,6 +17,9 @@ import (
 // StatsPlugin is the plugin that is always on.
 const StatsPlugin = "stats"
 
+// NotifyPlugin is the shipped plugin that is given the problems, and no signals.
+const NotifyPlugin = "notify"
+
 // A Plugin is one table under [plugins]. It has Use or Command.
 type Plugin struct {
 	Name string
@@ -69,7 +72,7 @@ func (c *Config) readPlugin(name string, t *strict.Table, checkSpider func(stric
 		settings.Add(key, spider.RawJSON(value.JSON()))
 	}
 	p.Settings = settings.Fields()
-	if p.Use == "notify" {
+	if p.Use == NotifyPlugin {
 		p.Settings = p.Settings.Merge(c.notifyDefaults(name).Without(t.Keys()...))
 	}
 	return p
@@ -80,7 +83,7 @@ func (c *Config) readPlugin(name string, t *strict.Table, checkSpider func(stric
 func (c *Config) notifyDefaults(name string) spider.Fields {
 	defaults := spider.NewFields("folder", filepath.Join(c.Data, "plugins", name))
 	if mongodb.IsURI(c.Store) {
-		defaults = defaults.With("mongo", c.Store).With("stats", c.Stats.Mongo)
+		defaults = defaults.With("mongo", c.Store)
 	}
 	return defaults
 }

@@ -3,6 +3,7 @@ package dashboard
 import (
 	"net/http"
 	"strconv"
+	"strings"
 
 	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/internal/command/config"
@@ -14,6 +15,12 @@ import (
 // notices the change, and does the work.
 func (s *server) act(w http.ResponseWriter, r *http.Request) {
 	c, v, err := s.spiderFromPath(r)
+	if err == nil && !isAPI(r) && r.FormValue("confirmed") == "" {
+		if q := s.questionFor(r, v); q != nil {
+			s.render(w, r, http.StatusOK, "question", q)
+			return
+		}
+	}
 	if err == nil {
 		// The store for reading may be a stand-in, if `serve` has yet to make the file.
 		v.store, err = s.Store(r.Context(), c.Name)
@@ -29,7 +36,8 @@ func (s *server) act(w http.ResponseWriter, r *http.Request) {
 		s.fail(w, r, err)
 	case isAPI(r):
 		s.render(w, r, http.StatusOK, "", v)
-	case r.Header.Get("Sec-Fetch-Site") == "same-origin" && r.Referer() != "":
+	case r.Header.Get("Sec-Fetch-Site") == "same-origin" && r.Referer() != "" && !strings.HasSuffix(r.Referer(), "/repair") &&
+		!strings.Contains(r.Referer(), r.URL.Path):
 		http.Redirect(w, r, r.Referer(), http.StatusSeeOther)
 	default:
 		http.Redirect(w, r, spiderURL(c.Name), http.StatusSeeOther)

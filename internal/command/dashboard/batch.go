@@ -6,14 +6,13 @@ import (
 	"errors"
 	"maps"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/internal/command/config"
+	"github.com/recrawl/recrawl/internal/command/problem"
 	"github.com/recrawl/recrawl/internal/engine/state"
 )
 
@@ -90,6 +89,10 @@ func (s *server) batch(r *http.Request) (v batchView, err error) {
 		return v, err
 	}
 	ctx := r.Context()
+	if err := s.addProblems(ctx, v.Spider); err != nil {
+		return v, err
+	}
+	v.Spider.Problems = slices.DeleteFunc(v.Spider.Problems, func(p problem.Problem) bool { return p.Batch != v.Batch.Number })
 	bySource, total, err := state.Tallies(ctx, v.Spider.store, v.Batch.Number)
 	if err != nil {
 		return v, err
@@ -143,10 +146,6 @@ func (s *server) fieldFills(total *state.Tally, notes []state.Note) []fieldFill 
 	return fills
 }
 
-// taskSpecifics matches the parts of an error that differ from task to task: URLs,
-// local socket addresses and long numbers.
-var taskSpecifics = regexp.MustCompile(`https?://\S+|[\d.]+:\d+->|\b\d{4,}\b`)
-
 // groupFailures groups a batch's failures by the first line of their error. It may
 // stop early, so it also returns how many it has read.
 func (s *server) groupFailures(ctx context.Context, v requestedBatch) (_ []*cause, grouped int64, _ error) {
@@ -159,8 +158,7 @@ func (s *server) groupFailures(ctx context.Context, v requestedBatch) (_ []*caus
 		if err != nil {
 			return nil, 0, err
 		}
-		line, _, _ := strings.Cut(s.Config.Secrets.Mask(failure.Error), "\n")
-		line = taskSpecifics.ReplaceAllString(line, "…")
+		line := problem.CauseOf(s.Config.Secrets.Mask(failure.Error))
 		group := causes[line]
 		if group == nil {
 			group = &cause{Cause: line}

@@ -89,10 +89,12 @@ func (s *server) batchFile(r *http.Request, suffix string, write func(v requeste
 }
 
 func (s *server) itemsFile(r *http.Request) (file, error) {
-	return s.batchFile(r, "items", func(v requestedBatch, format string, to io.Writer) error {
+	f, err := s.batchFile(r, "items", func(v requestedBatch, format string, to io.Writer) error {
 		_, err := s.itemExport(v).Write(r.Context(), format, to)
 		return err
 	})
+	f.formats = append(slices.Clone(f.formats), export.Parquet)
+	return f, err
 }
 
 func (s *server) diffFile(r *http.Request) (file, error) {

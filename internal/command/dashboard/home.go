@@ -1,124 +1,188 @@
 package dashboard
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
+	"net/url"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
-	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/internal/command/app"
-	"github.com/recrawl/recrawl/internal/command/config"
-	"github.com/recrawl/recrawl/internal/command/export"
+	"github.com/recrawl/recrawl/internal/command/problem"
 	"github.com/recrawl/recrawl/internal/command/report"
-	"github.com/recrawl/recrawl/internal/engine/schedule"
 )
 
 const (
 	// statsTimeout keeps a stats database that is down from holding up the home page.
 	statsTimeout = time.Second
-	// notableLag is how many signals a plugin must be behind to need attention. It is
-	// always a little behind during a crawl.
-	notableLag = 100_000
-	// missShownFor is how long a missed slot needs attention.
-	missShownFor = 7 * 24 * time.Hour
+	// listedSpiders is how many spiders one page lists. The API lists all.
+	listedSpiders = 100
 )
 
-// An alert is one line under "Needs attention".
-type alert struct {
+// An attention is a problem in the short form that the API also gives.
+type attention struct {
 	Spider string `json:"spider,omitempty"`
 	Text   string `json:"text"`
 	URL    string `json:"url,omitempty"`
 }
 
 type homeView struct {
-	Attention []alert        `json:"attention"`
-	Spiders   []*Status      `json:"spiders"`
-	SetAside  []app.SetAside `json:"set_aside"`
-	Report    *report.Report `json:"-"`
+	Problems  []problem.Problem `json:"problems"`
+	Attention []attention       `json:"attention"`
+	Spiders   []*Status         `json:"spiders"`
+	SetAside  []app.SetAside    `json:"set_aside"`
+
+	Query url.Values `json:"-"`
+	// Total counts the config's spiders, and Matching those that the filters let through.
+	Total    int            `json:"-"`
+	Matching int            `json:"-"`
+	Pages    []pageLink     `json:"-"`
+	Report   *report.Report `json:"-"`
+}
+
+type pageLink struct {
+	Label, URL string
+	IsCurrent  bool
+}
+
+// States lists what the spiders can be filtered by.
+func (homeView) States() []string {
+	return []string{"trouble", "running", "done", "held", "stopped", "paused"}
+}
+
+// Orders lists what they can be sorted by. The first is the default.
+func (homeView) Orders() []string {
+	return []string{"trouble", "name", "items", "failed", "last batch", "next batch"}
+}
+
+// IsFiltered reports whether the query leaves out spiders.
+func (v homeView) IsFiltered() bool {
+	return slices.ContainsFunc([]string{"q", "owner", "tag", "state"}, func(name string) bool { return v.Query.Get(name) != "" })
 }
 
 func (s *server) home(r *http.Request) (homeView, error) {
-	v := homeView{Attention: []alert{}, Spiders: []*Status{}}
-	var alerts []alert
-	var subscriptions []app.Subscription
-	aside, err := s.eachSpider(r.Context(), func(c *config.Spider) error {
-		o, err := s.overview(r.Context(), c)
-		if err != nil {
-			return err
-		}
-		v.Spiders = append(v.Spiders, o.Status)
-		alerts = append(alerts, s.spiderAlerts(o.Status)...)
-		subscriptions = append(subscriptions, o.subscriptions...)
-		return nil
-	})
+	v := homeView{Attention: []attention{}, Spiders: []*Status{}, Query: r.URL.Query(), Total: len(s.Config.Spiders)}
+	scope := problem.Scope{Owner: r.FormValue("owner"), Tag: r.FormValue("tag")}
+	part := strings.ToLower(strings.TrimSpace(r.FormValue("q")))
+	isWanted := func(m problem.Member) bool { return scope.Has(m) && strings.Contains(strings.ToLower(m.Name), part) }
+	survey, err := s.problems.Find(r.Context(), isWanted)
 	if err != nil {
 		return v, err
 	}
-	for _, entry := range aside {
-		v.Attention = append(v.Attention, s.alertf(entry.Spider, "", "Set aside (%s): %s", entry.Cause, entry.Detail))
+	v.SetAside = survey.SetAside
+	v.Problems = problem.Join(survey.Problems)
+	for _, p := range v.Problems {
+		own := attention{Spider: p.Spider, Text: p.Detail}
+		if p.Batch != 0 {
+			own.URL = batchURL(p.Spider, p.Batch)
+		}
+		v.Attention = append(v.Attention, own)
 	}
-	for _, problem := range s.Config.OtherProblems() {
-		v.Attention = append(v.Attention, s.alertf("", "", "%s", problem))
+	bySpider := map[string][]problem.Problem{}
+	for _, p := range survey.Problems {
+		bySpider[p.Spider] = append(bySpider[p.Spider], p)
 	}
-	v.SetAside = aside
-	v.Attention = append(v.Attention, alerts...)
-	v.Attention = append(v.Attention, s.pluginAlerts(subscriptions)...)
-	if isAPI(r) {
-		return v, nil // Only the HTML page shows the report.
+	for _, snapshot := range survey.Snapshots {
+		status := s.statusOf(snapshot)
+		status.Problems = bySpider[status.Name]
+		if status.isIn(r.FormValue("state")) {
+			v.Spiders = append(v.Spiders, status)
+		}
 	}
-
-	ctx, cancel := context.WithTimeout(r.Context(), statsTimeout)
-	defer cancel()
-	if counted, err := s.readReport(ctx, report.Query{}); err == nil {
-		v.Report = counted
-	} else {
-		v.Attention = append(v.Attention, s.alertf("", "", "The stats cannot be read: %v", err))
+	if isAPI(r) && r.FormValue("sort") == "" {
+		return v, nil
+	}
+	slices.SortStableFunc(v.Spiders, orderBy(r.FormValue("sort")))
+	if !isAPI(r) {
+		v.cutToPage()
+		v.Report = s.chart.get(r.Context(), s.problems)
 	}
 	return v, nil
 }
 
-// alertf returns an alert whose text is masked and cut to length.
-func (s *server) alertf(spider, url, format string, args ...any) alert {
-	text := s.Config.Secrets.Mask(fmt.Sprintf(format, args...))
-	return alert{Spider: spider, Text: truncate(text), URL: url}
+func (v *Status) isIn(state string) bool {
+	switch state {
+	case "":
+		return true
+	case "trouble":
+		return len(v.Problems) > 0
+	case "paused":
+		return v.Paused
+	default:
+		return v.Newest != nil && string(v.Newest.State) == state
+	}
 }
 
-// spiderAlerts reports a held or stopped batch, the latest missed slot, and a paused schedule.
-func (s *server) spiderAlerts(status *Status) (alerts []alert) {
-	name := status.Name
-	newest := status.Newest
-	if newest != nil && (newest.State == batch.Held || newest.State == batch.Stopped) {
-		url := batchURL(name, newest.Number)
-		alerts = append(alerts, s.alertf(name, url, "Batch %d is %s (%s)", newest.Number, newest.State, export.Reason(&newest.Record)))
-	}
-	for _, missed := range slices.Backward(status.missed) {
-		if missed.Why != schedule.WhyPaused && time.Since(missed.Slot) <= missShownFor {
-			alerts = append(alerts, s.alertf(name, spiderURL(name), "The slot at %s was missed: %s", s.formatTime(missed.Slot), missed.Why))
-			break
+// orderBy puts first the spiders with the least rank.
+func orderBy(order string) func(a, b *Status) int {
+	rank := func(v *Status) int64 {
+		newest := cmp.Or(v.Newest, &record{})
+		switch {
+		case order == "name":
+			return 0
+		case order == "items":
+			return -newest.Counts.Items
+		case order == "failed":
+			return -newest.Counts.Failed
+		case order == "last batch":
+			return -newest.StartedAt.Unix()
+		case order == "next batch" && v.Next.IsZero():
+			return 1 << 62
+		case order == "next batch":
+			return v.Next.Unix()
+		case len(v.Problems) > 0:
+			return int64(slices.Index(problem.Kinds, v.Problems[0].Kind))
+		default:
+			return int64(len(problem.Kinds))
 		}
 	}
-	if status.Paused {
-		alerts = append(alerts, s.alertf(name, spiderURL(name), "The schedule is paused"))
-	}
-	return alerts
+	return func(a, b *Status) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Name, b.Name)) }
 }
 
-// pluginAlerts reports the subscribers that are stuck, failing or far behind, or have rejected items.
-func (s *server) pluginAlerts(subscriptions []app.Subscription) (alerts []alert) {
-	for _, sub := range subscriptions {
-		if sub.Stuck != "" || sub.Error != "" || sub.Lag >= notableLag {
-			alerts = append(alerts, s.alertf(sub.Spider, "", "The plugin %s is %s, with %s signals to go. %s",
-				sub.Subscriber, sub.State(), humanize.Comma(sub.Lag), sub.Error))
-		}
-		if sub.Rejected > 0 {
-			first, _, _ := strings.Cut(sub.Rejections, "\n")
-			alerts = append(alerts, s.alertf(sub.Spider, "", "%s by the plugin %s: %s", sub.RejectedCount(), sub.Subscriber, first))
-		}
+func (v *homeView) cutToPage() {
+	v.Matching = len(v.Spiders)
+	if v.Matching <= listedSpiders {
+		return
 	}
-	return alerts
+	pages := slices.Collect(slices.Chunk(v.Spiders, listedSpiders))
+	number, _ := strconv.Atoi(v.Query.Get("page")) // Anything but a number gives the first page.
+	number = min(max(number, 1), len(pages))
+	v.Spiders = pages[number-1]
+	for i, page := range pages {
+		query := maps.Clone(v.Query)
+		query.Set("page", strconv.Itoa(i+1))
+		label := fmt.Sprintf("%d–%d", i*listedSpiders+1, i*listedSpiders+len(page))
+		v.Pages = append(v.Pages, pageLink{Label: label, URL: "/?" + query.Encode(), IsCurrent: i+1 == number})
+	}
+}
+
+// A chartCache keeps the home page, which asks every other second, from spending its time on a large report.
+type chartCache struct {
+	mu         sync.Mutex
+	report     *report.Report
+	freshUntil time.Time
+}
+
+// get returns the last report if the stats cannot be read.
+func (c *chartCache) get(ctx context.Context, finder *problem.Finder) *report.Report {
+	const restFactor = 30
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	started := time.Now()
+	if started.Before(c.freshUntil) {
+		return c.report
+	}
+	ctx, cancel := context.WithTimeout(ctx, statsTimeout)
+	defer cancel()
+	if found, err := report.Read(ctx, finder, report.Query{}); err == nil {
+		c.report = found
+	}
+	c.freshUntil = time.Now().Add(restFactor * time.Since(started))
+	return c.report
 }

@@ -1,12 +1,19 @@
 package dashboard
 
 import (
+	"context"
 	"encoding/base64"
 	"errors"
+	"html/template"
+	"maps"
 	"net/http"
+	"net/url"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/recrawl/recrawl/batch"
+	"github.com/recrawl/recrawl/extensions"
 	"github.com/recrawl/recrawl/internal/command/export"
 	"github.com/recrawl/recrawl/internal/engine/state"
 	"github.com/recrawl/recrawl/spider"
@@ -22,13 +29,23 @@ type listing struct {
 	// Next is the `after` of the following page, or empty on the last.
 	Next    string `json:"next_after,omitempty"`
 	IsFirst bool   `json:"-"`
+	// Query has the request's filters.
+	Query url.Values `json:"-"`
 
 	Columns     []string           `json:"-"`
+	Items       []batch.Item       `json:"-"`
 	Differences []batch.Difference `json:"-"`
 }
 
 // Wanted is how many rows make a full page.
 func (listing) Wanted() int { return pageRows }
+
+// NextQuery is the query of the following page.
+func (v listing) NextQuery() template.URL {
+	query := maps.Clone(v.Query)
+	query.Set("after", v.Next)
+	return template.URL("?" + query.Encode())
+}
 
 // listing returns an empty page for the requested batch, and the item after which it starts.
 func (s *server) listing(r *http.Request) (v listing, after batch.ItemID, err error) {
@@ -38,6 +55,7 @@ func (s *server) listing(r *http.Request) (v listing, after batch.ItemID, err er
 	}
 	v.Rows = []spider.Fields{}
 	v.IsFirst = len(id) == 0
+	v.Query = r.URL.Query()
 	v.requestedBatch, err = s.batchFromPath(r)
 	return v, batch.ItemID(id), err
 }
@@ -53,24 +71,68 @@ func (s *server) items(r *http.Request) (listing, error) {
 	if err != nil {
 		return v, err
 	}
+	v.Items, after, err = searchItems(r.Context(), v.requestedBatch, strings.TrimSpace(r.FormValue("q")), after)
+	v.Next = encodeCursor(after)
+	// The config's columns come first, so that the pages of one search have the same.
+	v.Columns = v.config.Rules.Columns("")
 	exported := s.itemExport(v.requestedBatch)
-	for item, err := range batch.Items(r.Context(), v.Spider.store, v.Batch.Number, after) {
-		if err != nil {
-			return v, err
-		}
-		if len(v.Rows) == pageRows {
-			v.Next = encodeCursor(after)
-			break
-		}
-		after = item.ID
+	for _, item := range v.Items {
 		v.Rows = append(v.Rows, spider.Fields(exported.AppendRow(nil, &item)))
 		for name := range item.Fields.All() {
-			if len(v.Columns) < maxColumns && !slices.Contains(v.Columns, name) {
+			if !slices.Contains(v.Columns, name) && len(v.Columns) < maxColumns {
 				v.Columns = append(v.Columns, name)
 			}
 		}
 	}
-	return v, nil
+	return v, err
+}
+
+// searchItems returns a page of the items that have a text as their key, or else hold it. It looks
+// only for a short time, so the page may be short. Next is where to go on, or empty at the end.
+func searchItems(ctx context.Context, v requestedBatch, text string, after batch.ItemID) (page []batch.Item, next batch.ItemID, err error) {
+	if text != "" && after == "" {
+		if page, err = state.ItemsWithKey(ctx, v.Spider.store, &v.Batch.Record, text); err != nil {
+			return nil, "", err
+		}
+		if len(page) > 0 {
+			// The search for the text goes on from the start, which is after no ID.
+			return page, "\x00", nil
+		}
+	}
+	lower := strings.ToLower(text)
+	deadline := time.Now().Add(2 * scanTimeout)
+	looked := 0
+	for item, err := range batch.Items(ctx, v.Spider.store, v.Batch.Number, after) {
+		if err != nil {
+			return nil, "", err
+		}
+		looked++
+		if len(page) == pageRows || (looked%1000 == 0 && time.Now().After(deadline)) {
+			return page, after, nil
+		}
+		after = item.ID
+		if text == "" || (item.Key != text && holdsText(&item, lower)) {
+			page = append(page, item)
+		}
+	}
+	return page, "", nil
+}
+
+func holdsText(item *batch.Item, lower string) bool {
+	holds := func(text string) bool { return strings.Contains(strings.ToLower(text), lower) }
+	if holds(item.Key) || holds(item.URL) {
+		return true
+	}
+	// Most items fail this quick test. It passes the names of fields too, and cannot see past an escape.
+	if !holds(string(item.Fields)) && !strings.Contains(string(item.Fields), `\`) {
+		return false
+	}
+	for _, value := range item.Fields.All() {
+		if holds(spider.TextOf(value)) {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *server) diff(r *http.Request) (listing, error) {
@@ -81,7 +143,11 @@ func (s *server) diff(r *http.Request) (listing, error) {
 	if err := checkBaseline(r, v.requestedBatch); err != nil {
 		return v, err
 	}
-	v.Differences, after, err = state.DiffPage(r.Context(), v.Spider.store, v.Batch.Baseline, v.Batch.Record, after, pageRows, scanTimeout)
+	query := state.DiffQuery{
+		After: after, Limit: pageRows, Timeout: scanTimeout, Change: extensions.Change(r.FormValue("change")), Field: r.FormValue("field"),
+	}
+	v.Columns = v.config.Rules.Columns("")
+	v.Differences, after, err = state.DiffPage(r.Context(), v.Spider.store, v.Batch.Baseline, v.Batch.Record, query)
 	for _, d := range v.Differences {
 		v.Rows = append(v.Rows, export.DifferenceRow(&d))
 	}

@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -12,7 +13,7 @@ import (
 
 	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/extensions"
-	"github.com/recrawl/recrawl/internal/command/config"
+	"github.com/recrawl/recrawl/internal/command/problem"
 )
 
 // scrapeTimeout bounds the reading of the stores for one scrape.
@@ -52,39 +53,44 @@ func (c storeCollector) Collect(out chan<- prometheus.Metric) {
 }
 
 func (c storeCollector) collect(ctx context.Context, set setGauge) error {
-	aside, err := c.eachSpider(ctx, func(spider *config.Spider) error {
-		setForSpider := func(name, help string, value float64, labels ...string) {
-			set(name, help, value, append(labels, "spider", spider.Name)...)
-		}
-		return c.collectSpider(ctx, spider, setForSpider)
-	})
+	survey, err := c.problems.Find(ctx, problem.Scope{}.Has)
 	if err != nil {
 		return err
 	}
-	set("spiders_set_aside", "How many spiders cannot be served.", float64(len(aside)))
-	for _, entry := range aside {
+	for _, snapshot := range survey.Snapshots {
+		collectSpider(snapshot, func(name, help string, value float64, labels ...string) {
+			set(name, help, value, append(labels, "spider", snapshot.Config.Name)...)
+		})
+	}
+	set("spiders_set_aside", "How many spiders cannot be served.", float64(len(survey.SetAside)))
+	for _, entry := range survey.SetAside {
 		set("spider_set_aside", "1 for a spider that cannot be served.", 1, "spider", entry.Spider, "cause", string(entry.Cause))
+	}
+	problems := problem.Join(survey.Problems)
+	set("problems", "How many problems `status` lists.", float64(len(problems)))
+	counts := map[[4]string]float64{}
+	for _, p := range survey.Problems {
+		counts[[4]string{string(p.Kind), p.Spider, p.Source, p.Owner}]++
+	}
+	for labels, count := range counts {
+		set("problem", "The problems of one kind that a spider or a source has.", count,
+			"problem", labels[0], "spider", labels[1], "source", labels[2], "owner", labels[3])
 	}
 	return nil
 }
 
-func (c storeCollector) collectSpider(ctx context.Context, spider *config.Spider, set setGauge) error {
-	v, err := c.overview(ctx, spider)
-	if err != nil {
-		return err
-	}
-	for _, sub := range v.subscriptions {
+func collectSpider(s *problem.Snapshot, set setGauge) {
+	for _, sub := range s.Subscriptions {
 		set("plugin_lag_signals", "Signals that a plugin has yet to take.", float64(sub.Lag), "plugin", sub.Subscriber)
 	}
-	done := &v.newestDone
+	done := cmp.Or(s.LastDone(), &batch.Record{})
 	set("last_done_timestamp_seconds", "When the newest done batch finished, or 0.", float64(max(0, done.FinishedAt.Unix())))
 	set("last_done_items", "Items of the newest done batch.", float64(done.Counts.Items))
-	set("next_slot_timestamp_seconds", "The next slot, or 0.", float64(max(0, v.Next.Unix())))
-	set("schedule_paused", "1 while the schedule is paused.", oneIf(v.Paused))
-	if v.Newest != nil {
-		collectNewestBatch(&v.Newest.Record, set)
+	set("next_slot_timestamp_seconds", "The next slot, or 0.", float64(max(0, s.NextSlot(time.Now()).Unix())))
+	set("schedule_paused", "1 while the schedule is paused.", oneIf(s.Calendar.Paused()))
+	if s.Newest != nil {
+		collectNewestBatch(s.Newest, set)
 	}
-	return nil
 }
 
 func collectNewestBatch(r *batch.Record, set setGauge) {

@@ -15,7 +15,9 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/recrawl/recrawl/internal/command/assets"
+	"github.com/recrawl/recrawl/internal/command/problem"
 	"github.com/recrawl/recrawl/internal/command/report"
+	"github.com/recrawl/recrawl/internal/engine/state"
 	"github.com/recrawl/recrawl/spider"
 )
 
@@ -31,15 +33,24 @@ const (
 
 func (s *server) parseTemplates() *template.Template {
 	functions := template.FuncMap{
-		"spiderURL": spiderURL,
-		"batchURL":  batchURL,
-		"isWeb":     func(url string) bool { return strings.HasPrefix(url, "http://") || strings.HasPrefix(url, "https://") },
-		"when":      s.formatTime,
-		"ago":       humanize.Time,
-		"percent":   func(part, whole int64) int64 { return 100 * part / max(1, whole) },
-		"short":     truncate,
-		"cell":      func(fields spider.Fields, name string) string { return truncate(spider.TextOf(fields.Get(name))) },
-		"mask":      s.Config.Secrets.Mask,
+		"spiderURL":   spiderURL,
+		"batchURL":    batchURL,
+		"isWeb":       func(url string) bool { return strings.HasPrefix(url, "http://") || strings.HasPrefix(url, "https://") },
+		"when":        s.formatTime,
+		"ago":         humanize.Time,
+		"percent":     func(part, whole int64) int64 { return 100 * part / max(1, whole) },
+		"short":       truncate,
+		"cell":        func(fields spider.Fields, name string) string { return truncate(spider.TextOf(fields.Get(name))) },
+		"itemURL":     itemURL,
+		"changedPart": changedPart,
+		"join":        strings.Join,
+		"choices": func() map[string][]string {
+			owners, tags := problem.Choices(s.Config)
+			return map[string][]string{"Owners": owners, "Tags": tags}
+		},
+		"spiderNames": s.Config.SpiderNames,
+		"options":     func(names []string, chosen string) any { return map[string]any{"Names": names, "Chosen": chosen} },
+		"mask":        s.Config.Secrets.Mask,
 	}
 	shared := template.Must(assets.Templates().Parse(report.Template))
 	return template.Must(shared.Funcs(functions).ParseFS(templateFiles, "templates/*.html"))
@@ -51,11 +62,44 @@ func batchURL(name string, number int) string {
 	return spiderURL(name) + "/batches/" + strconv.Itoa(number)
 }
 
+func itemURL(name, source, kind, key string) string {
+	return spiderURL(name) + "/item?" + url.Values{"source": {source}, "kind": {kind}, "key": {key}}.Encode()
+}
+
+// changedPart cuts two long values down to where they differ, with some text around that.
+func changedPart(change state.FieldChange) state.FieldChange {
+	const context = 40
+	before := []rune(change.Before)
+	after := []rune(change.After)
+	shortest := min(len(before), len(after))
+	start := 0
+	for start < shortest && before[start] == after[start] {
+		start++
+	}
+	end := 0
+	for end < shortest-start && before[len(before)-1-end] == after[len(after)-1-end] {
+		end++
+	}
+	cut := func(value []rune) string {
+		from := max(0, start-context)
+		to := len(value) - max(0, end-context)
+		text := truncate(string(value[from:to]))
+		if from > 0 {
+			text = "…" + text
+		}
+		if to < len(value) {
+			text = strings.TrimSuffix(text, "…") + "…"
+		}
+		return text
+	}
+	return state.FieldChange{Name: change.Name, Before: cut(before), After: cut(after)}
+}
+
 func (s *server) formatTime(t time.Time) string {
 	if t.IsZero() {
 		return ""
 	}
-	return t.In(s.Config.Zone).Format("2006-01-02 15:04")
+	return t.In(s.Config.Zone).Format("2006-01-02 15:04 MST")
 }
 
 func truncate(text string) string {

@@ -9,14 +9,15 @@ import (
 )
 
 func (s *server) readReport(ctx context.Context, query report.Query) (*report.Report, error) {
-	database, err := s.Stats(ctx)
+	found, err := report.Read(ctx, s.problems, query)
 	if err != nil {
 		return nil, err
 	}
-	return report.New(ctx, database, query, s.Config.Zone)
+	return found, found.Judge(ctx)
 }
 
 func (s *server) report(r *http.Request) (*report.Report, error) {
 	filter := stats.Filter{From: r.FormValue("from"), To: r.FormValue("to"), Source: r.FormValue("source"), Spider: r.FormValue("spider")}
-	return s.readReport(r.Context(), report.Query{Filter: filter, By: stats.Period(r.FormValue("by"))})
+	query := report.Query{Filter: filter, By: stats.Period(r.FormValue("by")), Owner: r.FormValue("owner"), Tag: r.FormValue("tag")}
+	return s.readReport(r.Context(), query)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/recrawl/recrawl/internal/command/app"
 	"github.com/recrawl/recrawl/internal/command/assets"
 	"github.com/recrawl/recrawl/internal/command/config"
+	"github.com/recrawl/recrawl/internal/command/problem"
 )
 
 const defaultAddress = "127.0.0.1:8780"
@@ -39,13 +40,17 @@ func Listen(c *config.Config) (net.Listener, error) {
 type server struct {
 	*app.App
 	templates *template.Template
-	overviews sync.Map // the last *overview of each spider, by name
+	problems  *problem.Finder
+	// reload asks `serve` to read the config again, and returns at once.
+	reload func()
+	chart  chartCache
 }
 
 // A switcher answers each request from the App that is current.
 type switcher struct {
-	current func() *app.App
-	address net.Addr
+	problems *problem.Finder
+	reload   func()
+	address  net.Addr
 
 	mu      sync.Mutex
 	app     *app.App
@@ -59,8 +64,8 @@ func (sw *switcher) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (sw *switcher) currentHandler() http.Handler {
 	sw.mu.Lock()
 	defer sw.mu.Unlock()
-	if a := sw.current(); a != sw.app {
-		s := &server{App: a}
+	if a := sw.problems.App(); a != sw.app {
+		s := &server{App: a, problems: sw.problems, reload: sw.reload}
 		s.templates = s.parseTemplates()
 		sw.app = a
 		sw.handler = s.guard(s.routes(), sw.address)
@@ -68,10 +73,11 @@ func (sw *switcher) currentHandler() http.Handler {
 	return sw.handler
 }
 
-// Serve answers until ctx ends. It calls current for each request, since the App changes when a spider is mended.
-func Serve(ctx context.Context, listener net.Listener, current func() *app.App) error {
+// Serve answers until ctx ends. It takes the finder's App for each request, since that changes when a spider is mended.
+func Serve(ctx context.Context, listener net.Listener, problems *problem.Finder, reload func()) error {
 	web := &http.Server{
-		Handler: &switcher{current: current, address: listener.Addr()}, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
+		Handler:           &switcher{problems: problems, reload: reload, address: listener.Addr()},
+		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
 		BaseContext: func(net.Listener) context.Context { return ctx },
 	}
 	stopWatching := context.AfterFunc(ctx, func() { _ = web.Close() })
@@ -97,6 +103,11 @@ func (s *server) routes() http.Handler {
 	handle("GET", batch, page(s, "batch", s.batch))
 	handle("GET", batch+"/items", page(s, "items", s.items))
 	handle("GET", batch+"/diff", page(s, "diff", s.diff))
+	handle("GET", batch+"/ends", page(s, "ends", s.ends))
+	handle("GET", spider+"/item", page(s, "item", s.item))
+	handle("POST", spider+"/repair", page(s, "repair", s.repair))
+	handle("POST", spider+"/workbench/learn", page(s, "workbench", s.learn))
+	handle("POST", "/reload", s.askReload)
 	handle("GET", spider+"/workbench", page(s, "workbench", s.workbench))
 	handle("POST", spider+"/workbench", page(s, "workbench", s.try))
 	handle("POST", spider+"/{action}", s.act)

@@ -2,19 +2,19 @@ package dashboard
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/recrawl/recrawl/batch"
-	"github.com/recrawl/recrawl/internal/command/app"
+	"github.com/recrawl/recrawl/batch/store"
 	"github.com/recrawl/recrawl/internal/command/assets"
 	"github.com/recrawl/recrawl/internal/command/config"
 	"github.com/recrawl/recrawl/internal/command/export"
-	"github.com/recrawl/recrawl/internal/engine/schedule"
+	"github.com/recrawl/recrawl/internal/command/problem"
 	"github.com/recrawl/recrawl/internal/engine/state"
 	"github.com/recrawl/recrawl/spider"
 )
@@ -44,37 +44,65 @@ type Status struct {
 	Paused   bool      `json:"paused"`
 	Next     time.Time `json:"next_slot,omitzero"`
 	Newest   *record   `json:"newest_batch"`
+	Owner    string    `json:"owner"`
+	Tags     []string  `json:"tags"`
+	// Problems are its own, the gravest first.
+	Problems []problem.Problem `json:"-"`
 
-	store  batch.Store
-	missed []state.MissedSlot
+	snapshot *problem.Snapshot
+	// store is set only for the spider that a request names.
+	store batch.Store
 }
 
-func (s *server) status(ctx context.Context, c *config.Spider) (v *Status, err error) {
-	v = &Status{Name: c.Name}
+func (s *server) statusOf(snapshot *problem.Snapshot) *Status {
+	c := snapshot.Config
+	v := &Status{Name: c.Name, Owner: c.Owner, Tags: append([]string{}, c.Tags...), Paused: snapshot.Calendar.Paused(), snapshot: snapshot}
+	if c.Job.Schedule != nil {
+		v.Schedule = c.Job.Schedule.String()
+		v.Next = snapshot.NextSlot(time.Now()).In(s.Config.Zone)
+	}
+	if snapshot.Newest != nil {
+		v.Newest = s.record(*snapshot.Newest)
+	}
+	return v
+}
+
+// status reads a spider anew.
+func (s *server) status(ctx context.Context, c *config.Spider) (*Status, error) {
+	s.problems.Forget(store.Changes{Spiders: []string{c.Name}})
+	snapshot, err := s.problems.Snapshot(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	v := s.statusOf(snapshot)
 	v.store, err = s.StoreForReading(ctx, c.Name)
-	if err != nil {
-		return nil, err
-	}
-	now := time.Now()
-	cron := c.Job.Schedule
-	calendar, err := schedule.ReadCalendar(ctx, v.store, cron, now)
-	if err != nil {
-		return nil, err
-	}
-	v.Paused = calendar.Paused()
-	v.missed = calendar.Missed
-	if cron != nil {
-		v.Schedule = cron.String()
-		if !v.Paused {
-			v.Next = cron.Next(calendar.Anchor, now).In(s.Config.Zone)
-		}
-	}
-	newest, err := batch.Find(ctx, v.store, batch.Newest)
-	if errors.Is(err, batch.ErrNoBatch) {
-		return v, nil
-	}
-	v.Newest = s.record(newest)
 	return v, err
+}
+
+// addProblems gives a status its own problems, and those that concern all spiders.
+func (s *server) addProblems(ctx context.Context, v *Status) error {
+	survey, err := s.problems.Find(ctx, problem.Scope{Spider: v.Name}.Has)
+	if err == nil {
+		v.Problems = survey.Problems
+	}
+	return err
+}
+
+// Trend draws the items of the spider's last done batches, as the points of a line in a box of 80 by 20.
+func (v *Status) Trend() string {
+	done := v.snapshot.Done
+	if len(done) < 2 {
+		return ""
+	}
+	top := int64(1)
+	for _, r := range done {
+		top = max(top, r.Counts.Items)
+	}
+	var points []string
+	for i, r := range done {
+		points = append(points, fmt.Sprintf("%d,%d", 2+76*i/(len(done)-1), 18-16*r.Counts.Items/top))
+	}
+	return strings.Join(points, " ")
 }
 
 // spiderFromPath returns the config and status of the spider that a request's path names.
@@ -102,6 +130,9 @@ func (s *server) spider(r *http.Request) (v spiderView, err error) {
 	if err != nil {
 		return v, err
 	}
+	if err := s.addProblems(r.Context(), v.Status); err != nil {
+		return v, err
+	}
 	records, err := state.List(r.Context(), v.store)
 	if err != nil {
 		return v, err
@@ -127,26 +158,8 @@ func (v spiderView) Chart() assets.Chart {
 		chart.Labels = append(chart.Labels, strconv.Itoa(r.Number))
 		unchanged := r.Counts.Items - r.Counts.Added - r.Counts.Changed
 		for i, count := range []int64{unchanged, r.Counts.Changed, r.Counts.Added} {
-			chart.Series[i].Data = append(chart.Series[i].Data, count)
+			chart.Series[i].Data = append(chart.Series[i].Data, float64(count))
 		}
 	}
 	return chart
-}
-
-// eachSpider visits every spider that can run. It returns those that are set aside, with
-// those whose visit failed. It fails itself only if ctx ends.
-func (s *server) eachSpider(ctx context.Context, visit func(*config.Spider) error) ([]app.SetAside, error) {
-	aside := append([]app.SetAside{}, s.SetAside()...)
-	for _, c := range s.Config.Spiders {
-		err := visit(c)
-		if ctx.Err() != nil {
-			return nil, ctx.Err()
-		}
-		if err == nil || slices.ContainsFunc(aside, func(known app.SetAside) bool { return known.Spider == c.Name }) {
-			continue
-		}
-		// An idle spider's file may have been damaged since `serve` last looked at it.
-		aside = append(aside, app.SetAside{Spider: c.Name, Cause: app.CauseStore, Detail: s.Config.Secrets.Mask(err.Error()), Since: time.Now()})
-	}
-	return aside, nil
 }

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/recrawl/recrawl/batch"
 	"github.com/recrawl/recrawl/spider"
 )
@@ -51,19 +53,31 @@ func (s *Items) all(ctx context.Context) iter.Seq2[batch.Item, error] {
 // Write writes the items and counts them. A format with columns reads them
 // twice, so that a field which only the last item has still gets one.
 func (s *Items) Write(ctx context.Context, format string, to io.Writer) (count int, err error) {
-	var columns []string
-	if format != JSONLines && format != JSON {
-		if columns, err = s.columns(ctx); err != nil {
-			return 0, err
-		}
+	writer, err := s.writer(ctx, format, to)
+	if err != nil {
+		return 0, err
 	}
 	var row []byte
-	err = WriteAll(NewWriter(format, to, columns), s.all(ctx), func(item *batch.Item) spider.Fields {
+	err = WriteAll(writer, s.all(ctx), func(item *batch.Item) spider.Fields {
 		row = s.AppendRow(row[:0], item)
 		count++
 		return spider.Fields(row)
 	})
 	return count, err
+}
+
+func (s *Items) writer(ctx context.Context, format string, to io.Writer) (Writer, error) {
+	switch format {
+	case JSONLines, JSON:
+		return NewWriter(format, to, nil), nil
+	case Parquet:
+		types := columnTypes{}
+		columns, err := s.columns(ctx, types.add)
+		return newParquetWriter(to, columns, types), err
+	default:
+		columns, err := s.columns(ctx, func(string, gjson.Result) {})
+		return NewWriter(format, to, columns), err
+	}
 }
 
 // AppendRow appends an item as a JSON object.
@@ -90,15 +104,16 @@ func (s *Items) AppendRow(row []byte, item *batch.Item) []byte {
 	return append(row, `"}`...)
 }
 
-// columns lists every field that a selected item has, and then the metadata columns.
-func (s *Items) columns(ctx context.Context) ([]string, error) {
+// columns lists every field that a selected item has, and then the metadata columns. See is shown each value.
+func (s *Items) columns(ctx context.Context, see func(string, gjson.Result)) ([]string, error) {
 	var columns []string
 	seen := map[string]bool{}
 	for item, err := range s.all(ctx) {
 		if err != nil {
 			return nil, err
 		}
-		for name := range item.Fields.All() {
+		for name, value := range item.Fields.All() {
+			see(name, value)
 			if !seen[name] && !slices.Contains(metadataColumns, name) {
 				name = strings.Clone(name)
 				seen[name] = true

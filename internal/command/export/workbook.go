@@ -34,6 +34,9 @@ type workbookWriter struct {
 	name   string
 	sheets int // This counts the sheets that the current table has filled or begun.
 	row    int
+
+	isMarked  func(row spider.Fields, column string) bool
+	markStyle int
 }
 
 func newWorkbookWriter(to io.Writer, columns []string) *workbookWriter {
@@ -45,6 +48,8 @@ type Sheet struct {
 	Name    string
 	Columns []string
 	Rows    iter.Seq[spider.Fields]
+	// IsMarked, if set, says which cells are to stand out.
+	IsMarked func(row spider.Fields, column string) bool
 }
 
 // Workbook writes an xlsx file of several sheets.
@@ -61,7 +66,13 @@ func (w *workbookWriter) writeSheets(sheets []Sheet) error {
 	if err := w.book.SetSheetName("Sheet1", sheets[0].Name); err != nil {
 		return err
 	}
+	mark, err := w.book.NewStyle(&excelize.Style{Fill: excelize.Fill{Type: "pattern", Pattern: 1, Color: []string{"FFC7CE"}}})
+	if err != nil {
+		return err
+	}
+	w.markStyle = mark
 	for _, sheet := range sheets {
+		w.isMarked = sheet.IsMarked
 		w.grid = newGrid(sheet.Columns)
 		w.name = sheet.Name
 		w.sheets = 0
@@ -140,6 +151,9 @@ func (w *workbookWriter) Write(row spider.Fields) error {
 				w.columns[i], row.Text("_url"), excelize.TotalCellChars)
 		default:
 			cells[i] = text
+		}
+		if w.isMarked != nil && w.isMarked(row, w.columns[i]) {
+			cells[i] = excelize.Cell{StyleID: w.markStyle, Value: cells[i]}
 		}
 	}
 	w.row++

@@ -19,6 +19,7 @@ const (
 	JSON      = "json"
 	CSV       = "csv"
 	XLSX      = "xlsx"
+	Parquet   = "parquet" // only of Items
 	Table     = "table"
 )
 

@@ -27,7 +27,7 @@ func (r *Report) Chart() assets.Chart {
 		// All sources past chartedSources share the last series.
 		seriesOf[source.Name] = min(i, chartedSources)
 		if i <= chartedSources {
-			chart.Series = append(chart.Series, assets.Series{Label: source.Name, Data: make([]int64, len(chart.Labels))})
+			chart.Series = append(chart.Series, assets.Series{Label: source.Name, Data: make([]float64, len(chart.Labels))})
 		}
 	}
 	if others := len(sources) - chartedSources; others > 1 {
@@ -35,7 +35,7 @@ func (r *Report) Chart() assets.Chart {
 	}
 	for _, row := range r.Rows {
 		if series, charted := seriesOf[row.Source]; charted {
-			chart.Series[series].Data[periods.index[row.Day]] += row.Items
+			chart.Series[series].Data[periods.index[row.Day]] += float64(row.Items)
 		}
 	}
 	return chart

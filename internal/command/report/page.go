@@ -20,8 +20,8 @@ import (
 //go:embed report.html
 var Template string
 
-// fileRows limits the tables of the HTML file to about what a browser lays out without a wait.
-const fileRows = 5000
+// shownRows limits the tables of a page to about what a browser lays out without a wait.
+const shownRows = 5000
 
 // A View is a report with only so many of its sources and newest rows listed.
 type View struct {
@@ -30,8 +30,9 @@ type View struct {
 	Newest  []stats.Row
 }
 
-// View lists up to limit sources, and up to limit rows.
-func (r *Report) View(limit int) View {
+// View returns what a page shows.
+func (r *Report) View() View {
+	const limit = shownRows
 	newest := slices.Clone(r.Rows[max(0, len(r.Rows)-limit):])
 	slices.SortStableFunc(newest, func(a, b stats.Row) int { return cmp.Compare(b.Day, a.Day) })
 	return View{Report: r, Largest: r.Sources[:min(limit, len(r.Sources))], Newest: newest}
@@ -44,7 +45,7 @@ func (r *Report) writePage(to io.Writer) error {
 	page := template.Must(assets.Templates().Parse(Template))
 	buffered := bufio.NewWriter(to)
 	err := page.ExecuteTemplate(buffered, "report file", map[string]any{
-		"View":   r.View(fileRows),
+		"View":   r.View(),
 		"Style":  template.CSS(style),
 		"Script": template.JS(script),
 		"Policy": fmt.Sprintf("default-src 'none'; style-src %s; script-src %s", hashSource(style), hashSource(script)),

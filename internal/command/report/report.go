@@ -5,10 +5,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/recrawl/recrawl/internal/command/problem"
 	"github.com/recrawl/recrawl/internal/command/values"
 	"github.com/recrawl/recrawl/stats"
 )
@@ -20,6 +22,10 @@ const defaultDays = 30
 type Query struct {
 	stats.Filter
 	By stats.Period
+	// Owner and Tag choose spiders by the config.
+	Owner, Tag string
+	// Only, unless it is nil, names the only spiders.
+	Only []string
 }
 
 // A QueryError is a mistake in the user's query, as opposed to a failure of the database.
@@ -32,9 +38,20 @@ type Report struct {
 	By      stats.Period `json:"by"`
 	Source  string       `json:"source,omitempty"`
 	Spider  string       `json:"spider,omitempty"`
+	Owner   string       `json:"owner,omitempty"`
+	Tag     string       `json:"tag,omitempty"`
 	Total   Total        `json:"total"`
 	Sources []*Source    `json:"sources"` // most items first
 	Rows    []stats.Row  `json:"rows"`
+	// Marks are set by Judge, and so are Choices: the sources to pick from, if the one that was asked for has no row.
+	Marks   []*Mark  `json:"marks"`
+	Choices []string `json:"choices,omitempty"`
+
+	finder   *problem.Finder
+	database stats.Database
+	summary  *stats.Summary
+	spiders  map[string]bool
+	cells    map[cell]*Mark
 }
 
 // A Total has no elapsed time: sources run side by side, so theirs do not add up.
@@ -54,17 +71,37 @@ type Source struct {
 	items []int64 // the count of each of its rows, for the sparkline
 }
 
-// New reads a report.
-func New(ctx context.Context, database stats.Database, query Query, zone *time.Location) (*Report, error) {
-	if err := query.resolve(time.Now().In(zone)); err != nil {
+// Read reads a report from the stats of the finder's App.
+func Read(ctx context.Context, finder *problem.Finder, query Query) (*Report, error) {
+	a := finder.App()
+	if err := query.resolve(time.Now().In(a.Config.Zone)); err != nil {
 		return nil, QueryError{err}
+	}
+	database, err := a.Stats(ctx)
+	if err != nil {
+		return nil, err
+	}
+	scope := problem.Scope{Owner: query.Owner, Tag: query.Tag}
+	if err := scope.Check(a.Config); err != nil {
+		return nil, QueryError{err}
+	}
+	spiders := scope.Spiders(a.Config)
+	if query.Only != nil {
+		maps.DeleteFunc(spiders, func(name string, _ bool) bool { return !slices.Contains(query.Only, name) })
+	}
+	// Without a choice, the report also has the spiders that have left the config.
+	if scope != (problem.Scope{}) || query.Only != nil {
+		database = someSpiders{database, spiders}
 	}
 	summary, err := stats.Summarize(ctx, database, query.Filter, query.By)
 	if err != nil {
 		return nil, err
 	}
 	rows := summary.Rows
-	r := &Report{From: query.From, To: query.To, By: query.By, Source: query.Source, Spider: query.Spider, Rows: rows, Sources: []*Source{}}
+	r := &Report{
+		From: query.From, To: query.To, By: query.By, Source: query.Source, Spider: query.Spider, Owner: query.Owner, Tag: query.Tag,
+		Rows: rows, Sources: []*Source{}, Marks: []*Mark{}, finder: finder, database: database, summary: summary, spiders: spiders,
+	}
 	r.Total.Batches = summary.Batches
 	byName := map[string]*Source{}
 	for i := range rows {
@@ -84,6 +121,36 @@ func New(ctx context.Context, database stats.Database, query Query, zone *time.L
 	return r, nil
 }
 
+// someSpiders is a database that has only the days of some spiders.
+type someSpiders struct {
+	stats.Database
+	isWanted map[string]bool
+}
+
+func (d someSpiders) Days(ctx context.Context, filter stats.Filter, visit func(*stats.Day)) error {
+	return d.Database.Days(ctx, filter, func(day *stats.Day) {
+		if d.isWanted[day.Spider] {
+			visit(day)
+		}
+	})
+}
+
+// Covered names a period by its first day or, if the report has only a part of it, by the days that it has.
+func (r *Report) Covered(start string) string {
+	if r.By == stats.ByDay {
+		return start
+	}
+	first, _ := time.Parse(stats.DayLayout, start) // It is a row's own day.
+	last := first.AddDate(0, 1, -1).Format(stats.DayLayout)
+	if r.By == stats.ByWeek {
+		last = first.AddDate(0, 0, 6).Format(stats.DayLayout)
+	}
+	if start >= r.From && last <= r.To {
+		return start
+	}
+	return max(start, r.From) + " to " + min(last, r.To)
+}
+
 // Only describes the report's filters as the end of a sentence, with a leading space.
 func (r *Report) Only() (text string) {
 	if r.Source != "" {
@@ -91,6 +158,12 @@ func (r *Report) Only() (text string) {
 	}
 	if r.Spider != "" {
 		text += fmt.Sprintf(" by the spider %q", r.Spider)
+	}
+	if r.Owner != "" {
+		text += fmt.Sprintf(" of the owner %q", r.Owner)
+	}
+	if r.Tag != "" {
+		text += fmt.Sprintf(" with the tag %q", r.Tag)
 	}
 	return text
 }

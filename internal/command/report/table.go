@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"iter"
@@ -8,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/recrawl/recrawl/internal/command/export"
+	"github.com/recrawl/recrawl/internal/command/strict"
 	"github.com/recrawl/recrawl/spider"
 	"github.com/recrawl/recrawl/stats"
 )
@@ -33,7 +35,8 @@ func (r *Report) Write(format string, to io.Writer) error {
 	case export.XLSX:
 		return export.Workbook(to,
 			export.Sheet{Name: "By " + string(r.By), Columns: rowColumns, Rows: r.rows(true)},
-			export.Sheet{Name: "Totals", Columns: sourceColumns, Rows: r.totals()})
+			export.Sheet{Name: "Totals", Columns: sourceColumns, Rows: r.totals()},
+			r.gridSheet())
 	default:
 		return writeAll(export.NewWriter(format, to, plainColumns), r.rows(false))
 	}
@@ -41,8 +44,28 @@ func (r *Report) Write(format string, to io.Writer) error {
 
 // WriteTable writes the rows, and then each source's totals.
 func (r *Report) WriteTable(to io.Writer, sparklines bool) error {
+	if err := r.writeCounts(to, sparklines); err != nil || len(r.Marks) == 0 {
+		return err
+	}
+	if _, err := fmt.Fprint(to, "\nLow or missing\n"); err != nil {
+		return err
+	}
+	w := export.NewWriter(export.Table, to, []string{"day", "source", "spider", "note"})
+	for _, mark := range r.Marks {
+		if err := w.Write(spider.NewFields("day", r.Covered(mark.Day), "source", mark.Source, "spider", mark.Spider, "note", mark.Note)); err != nil {
+			return err
+		}
+	}
+	return w.Close()
+}
+
+func (r *Report) writeCounts(to io.Writer, sparklines bool) error {
 	if len(r.Rows) == 0 {
-		_, err := fmt.Fprintf(to, "Nothing was counted%s from %s to %s.\n", r.Only(), r.From, r.To)
+		hint := ""
+		if len(r.Choices) > 0 {
+			hint = "; " + strict.Suggest(r.Source, r.Choices)
+		}
+		_, err := fmt.Fprintf(to, "Nothing was counted%s from %s to %s%s\n", r.Only(), r.From, r.To, export.Printable(cmp.Or(hint, ".")))
 		return err
 	}
 	if err := writeAll(export.NewWriter(export.Table, to, rowColumns), r.rows(true)); err != nil {
@@ -67,11 +90,13 @@ func writeAll(w export.Writer, rows iter.Seq[spider.Fields]) error {
 	return w.Close()
 }
 
-func (r *Report) rows(withChange bool) iter.Seq[spider.Fields] {
+func (r *Report) rows(forPeople bool) iter.Seq[spider.Fields] {
 	return func(yield func(spider.Fields) bool) {
 		var line []byte
 		for _, row := range r.Rows {
-			if !withChange {
+			if forPeople {
+				row.Day = r.Covered(row.Day)
+			} else {
 				row.Change = nil
 			}
 			line = appendRow(line[:0], &row)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/recrawl/recrawl/internal/command/learn"
 	"github.com/recrawl/recrawl/internal/command/strict"
+	"github.com/recrawl/recrawl/internal/command/tomledit"
 )
 
 // TOML returns what was learnt as a part of a config.
@@ -24,6 +25,19 @@ func (r *Result) TOML() string {
 		fmt.Fprintf(&text, "%s = %s\n", strict.QuoteKey(field.Name), field.TOML())
 	}
 	return text.String()
+}
+
+// EditText puts what was learnt into a text of the rule, as Config.RuleTexts gives it.
+func (r *Result) EditText(text string) (string, error) {
+	rule := tomledit.Path{"spiders", r.Spider, "pages", r.Name}
+	var edits []tomledit.Edit
+	if r.Each != nil {
+		edits = append(edits, tomledit.Set(append(slices.Clone(rule), "each"), r.Each.TOML()))
+	}
+	for _, field := range r.Fields {
+		edits = append(edits, tomledit.Set(append(slices.Clone(rule), "fields", field.Name), field.TOML()))
+	}
+	return tomledit.Apply(text, edits...)
 }
 
 // Evidence says, in a line for each field, what it gave beyond the examples.

@@ -25,6 +25,7 @@ type health struct {
 	retryDelay, giveUpAfter time.Duration
 
 	failuresInRow int
+	lastCause     error
 	downSince     time.Time
 	probes        int
 	probeAt       time.Time
@@ -96,6 +97,7 @@ func (h *health) answered(past *history, answer Answer) {
 
 // failed reports whether the failure is the host's fault rather than the task's.
 func (h *health) failed(now time.Time, past *history, failure Failure) (hostsFault bool) {
+	h.lastCause = failure.Cause
 	if failure.FirstAttempt {
 		h.failuresInRow++
 	}
@@ -149,4 +151,19 @@ func (f *Frontier) Failed(t *Task, failure Failure) (hostsFault bool) {
 		f.options.Log.Error().Str("host", l.host).Err(failure.Cause).Msg("the host stayed down; its remaining tasks fail")
 	}
 	return hostsFault
+}
+
+// FailingHost returns the host whose last requests have failed for the most tasks, and its last error. The host is "" if there is none.
+func (f *Frontier) FailingHost() (host string, cause error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	most := 2 // So few may be dead pages.
+	for _, l := range f.lanes {
+		if l.health.failuresInRow > most {
+			most = l.health.failuresInRow
+			host = l.host
+			cause = l.health.lastCause
+		}
+	}
+	return host, cause
 }

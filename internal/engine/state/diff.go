@@ -64,14 +64,34 @@ func Diff(ctx context.Context, s store.Store, from int, to Record, after store.I
 	return flatten(readAhead(convertChunks(regroup(changes, bothVersions), load)))
 }
 
-// DiffPage is Diff for a reader who must not wait. It returns up to limit
-// differences, or those that it has found when timeout has passed. Next is where to
+// A DiffQuery asks for one page of a diff.
+type DiffQuery struct {
+	After   store.ItemID
+	Limit   int
+	Timeout time.Duration
+	// Change, if set, is the one kind that is wanted, and Field a field that must have changed.
+	Change extensions.Change
+	Field  string
+}
+
+func (q *DiffQuery) mayWant(change extensions.Change) bool {
+	// In a batch that has not finished, a removal may turn out to be unknown.
+	isDoubtful := q.Change == extensions.Unknown && change == extensions.Removed
+	return change != extensions.Unchanged && (q.Change == "" || change == q.Change || isDoubtful) && (q.Field == "" || change == extensions.Changed)
+}
+
+func (q *DiffQuery) rejects(d Difference) bool {
+	lacksField := q.Field != "" && !slices.ContainsFunc(d.Changes(), func(c FieldChange) bool { return c.Name == q.Field })
+	return lacksField || (q.Change != "" && d.Change != q.Change)
+}
+
+// DiffPage is Diff for a reader who must not wait. It returns up to Limit
+// differences, or those that it has found when Timeout has passed. Next is where to
 // go on, or empty at the end.
-func DiffPage(
-	ctx context.Context, s store.Store, from int, to Record, after store.ItemID, limit int, timeout time.Duration,
-) (page []Difference, next store.ItemID, err error) {
+func DiffPage(ctx context.Context, s store.Store, from int, to Record, q DiffQuery) (page []Difference, next store.ItemID, err error) {
 	var changes []rowChange
-	deadline := time.Now().Add(timeout)
+	after := q.After
+	deadline := time.Now().Add(q.Timeout)
 	pairs := 0
 	for pair, err := range joinBatches(ctx, s, from, &to, after) {
 		if err != nil {
@@ -79,9 +99,9 @@ func DiffPage(
 		}
 		pairs++
 		c := changeOf(pair, to.Incremental)
-		differs := c.change != extensions.Unchanged
+		differs := q.mayWant(c.change)
 		timedOut := pairs%chunkRows == 0 && time.Now().After(deadline)
-		if timedOut || differs && len(changes) == limit {
+		if timedOut || differs && len(changes) == q.Limit {
 			next = after
 			break
 		}
@@ -91,7 +111,7 @@ func DiffPage(
 		}
 	}
 	page, err = loadDifferences(ctx, s, &to, changes)
-	return page, next, err
+	return slices.DeleteFunc(page, q.rejects), next, err
 }
 
 // joinBatches pairs a batch's rows with those of an earlier one. An incremental batch

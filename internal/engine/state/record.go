@@ -59,8 +59,26 @@ type Record struct {
 	Reuse     Reuse `cbor:"23,keyasint,omitzero"`
 	KeptPages int64 `cbor:"24,keyasint,omitempty"`
 
+	// Wait is set while a running batch finishes no task.
+	Wait Wait `cbor:"25,keyasint,omitzero"`
+
 	work bookkeeping
 }
+
+// A Wait says since when a batch has finished no task, and what it waits for, if its leader knows.
+type Wait struct {
+	Since time.Time `cbor:"1,keyasint,omitzero"`
+	// Host is one that fails, and Plugin says that one is down. Cause is its error.
+	Host   string `cbor:"2,keyasint,omitempty"`
+	Plugin bool   `cbor:"3,keyasint,omitempty"`
+	Cause  string `cbor:"4,keyasint,omitempty"`
+}
+
+// IsPublished reports whether the batch is done, or was before a retry.
+func (r *Record) IsPublished() bool { return r.work.WasDone }
+
+// IsAtLimit reports whether max_pages or max_duration stopped the batch.
+func (r *Record) IsAtLimit() bool { return r.work.AtLimit }
 
 // bookkeeping is the part of a record that only this package reads.
 type bookkeeping struct {

@@ -150,8 +150,9 @@ func (tx *transaction) addFirstTasks(rows []store.TaskRow) (added int, err error
 }
 
 // ReportProgress emits the progress signal, and returns its payload.
-func (w *Writer) ReportProgress(ctx context.Context, nextSlot time.Time) (progress *extensions.Status, err error) {
+func (w *Writer) ReportProgress(ctx context.Context, nextSlot time.Time, wait Wait) (progress *extensions.Status, err error) {
 	_, err = w.update(ctx, func(tx *transaction) error {
+		tx.record.Wait = wait
 		progress = tx.emitStatus(extensions.Progress)
 		progress.NextSlot = nextSlot
 		return nil

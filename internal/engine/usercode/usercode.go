@@ -46,6 +46,7 @@ func Call(ctx context.Context, giveUpAfter time.Duration, call func() error) err
 		if downSince.IsZero() {
 			downSince = time.Now()
 		}
+		OutageOf(ctx).note(err)
 		if time.Since(downSince) > giveUpAfter {
 			return StopError{Reason: fmt.Errorf("gave up after %s: %w", giveUpAfter, err)}
 		}

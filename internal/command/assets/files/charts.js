@@ -8,19 +8,22 @@ function drawCharts() {
   for (const canvas of document.querySelectorAll("canvas[data-chart]")) {
     const data = JSON.parse(canvas.dataset.chart);
     data.datasets ??= [];
-    for (const [i, series] of data.datasets.entries()) series.backgroundColor = colour("series" + i);
+    for (const [i, series] of data.datasets.entries()) {
+      series.backgroundColor = colour("series" + i);
+      if (data.isLine) Object.assign(series, { borderColor: series.backgroundColor, stepped: "before" });
+    }
     new Chart(canvas, {
-      type: "bar",
+      type: data.isLine ? "line" : "bar",
       data,
       options: {
         animation: false,
         maintainAspectRatio: false,
         maxBarThickness: 48,
         interaction: { mode: "index", intersect: false },
-        plugins: { legend: { position: "bottom", labels: { boxWidth: 12 } } },
+        plugins: { legend: { display: !data.isLine, position: "bottom", labels: { boxWidth: 12 } } },
         scales: {
           x: { stacked: true, grid: { display: false }, ticks: { maxRotation: 0, autoSkipPadding: 24 } },
-          y: { stacked: true, beginAtZero: true, ticks: { precision: 0 } },
+          y: data.isLine ? { grace: "10%" } : { stacked: true, beginAtZero: true, ticks: { precision: 0 } },
         },
       },
     });
