@@ -120,7 +120,6 @@ func (s *score) add(site *labelledSite, p *project, batch int, counts func(page 
 			case !counts(page) || (len(want) == 0 && spider.Blank(got)):
 			case spider.Blank(got):
 				s.empty++
-				fmt.Printf("  empty: %s/%d %s\n", site.name, page, field)
 			case slices.ContainsFunc(want, func(label string) bool { return isLabelled(got, label) }):
 				s.right++
 			default:

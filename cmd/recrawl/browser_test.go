@@ -60,6 +60,13 @@ func (b *browser) press(text string) {
 	testenv.Check(b, chromedp.Do(b.tab, chromedp.KeyEvent("\r")))
 }
 
+// click is press for a button that does not leave the page.
+func (b *browser) click(text string) {
+	b.Helper()
+	b.until(fmt.Sprintf("a button %q", text), fmt.Sprintf(`[...document.querySelectorAll("button")].some(button =>
+		button.innerText == %q && (button.click(), true))`, text))
+}
+
 func (b *browser) strings(script string) []string {
 	b.Helper()
 	values, err := chromedp.Run(b.tab, chromedp.Evaluate[[]string](script))

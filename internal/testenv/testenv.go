@@ -134,6 +134,18 @@ func Python(t testing.TB) string {
 	return ""
 }
 
+// PythonWith returns an interpreter that can import some modules, such as "pyarrow, openpyxl".
+func PythonWith(t testing.TB, modules string) string {
+	t.Helper()
+	for _, python := range []string{os.Getenv("RECRAWL_TEST_PYTHON"), "python3"} {
+		if err := exec.Command(python, "-c", "import "+modules).Run(); err == nil {
+			return python
+		}
+	}
+	Missing(t, "a Python with "+modules, "pip, and name it in RECRAWL_TEST_PYTHON")
+	return ""
+}
+
 // A Buffer may be read while another goroutine writes to it.
 type Buffer struct {
 	mu   sync.Mutex

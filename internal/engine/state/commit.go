@@ -180,12 +180,16 @@ func changeBetween(before, after *store.ItemRow) extensions.Change {
 func (c *commit) finishTasks() error {
 	claimed := make([]store.TaskRow, 0, len(c.outcomes))
 	var failedLinks []store.TaskRow
+	var gone []store.Value
 	for n, o := range c.outcomes {
 		row := o.Task.claimed
 		row.ID = o.Task.ID
 		row.Outcome = o.End
 		if row.Unfetched() {
 			row.Data = encode(c.endedTask(o, c.stored[n]))
+		}
+		if o.End == extensions.OutcomeGone {
+			gone = append(gone, goneValue(o.Task))
 		}
 		if o.Resolves == nil {
 			claimed = append(claimed, row)
@@ -195,6 +199,11 @@ func (c *commit) finishTasks() error {
 	}
 	if err := c.FinishTasks(c.record.Number, claimed); err != nil {
 		return err
+	}
+	if len(gone) > 0 {
+		if err := c.PutValues(c.record.Number, gone); err != nil {
+			return err
+		}
 	}
 	return c.addTasks(failedLinks)
 }

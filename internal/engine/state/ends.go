@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/hex"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/recrawl/recrawl/batch/store"
@@ -26,18 +27,40 @@ type EndQuery struct {
 	IsWanted func(cause string) bool
 }
 
-// TaskEnds lists the tasks of a batch that had an outcome. A page may be short. Next is empty after the last.
+// gonePrefix keys the URL of each task that was gone, since the row of such a task keeps no data.
+const gonePrefix = "gone/"
+
+func goneValue(task *Task) store.Value {
+	return store.Value{Key: gonePrefix + hex.EncodeToString(task.ID[:]), Data: encode(task.URL)}
+}
+
+func goneTasks(ctx context.Context, s store.Store, batch int, q EndQuery) (ends []End, next string, err error) {
+	values, err := store.Read(ctx, s, func(r store.Reader) ([]store.Value, error) { return r.ScanValues(batch, gonePrefix+q.After, q.Limit) })
+	for _, value := range values {
+		id, isGone := strings.CutPrefix(value.Key, gonePrefix)
+		if !isGone {
+			return ends, "", nil
+		}
+		url, err := decode[string](value.Data)
+		if err != nil {
+			return nil, "", err
+		}
+		ends = append(ends, End{URL: url, Cause: "the site says that it is gone"})
+		next = id
+	}
+	return ends, next, err
+}
+
+// TaskEnds lists the tasks of a batch that failed, were skipped or were gone. A page may be short. Next is empty after the last.
 func TaskEnds(ctx context.Context, s store.Store, batch int, outcome extensions.Outcome, q EndQuery) (ends []End, next string, err error) {
+	if outcome == extensions.OutcomeGone {
+		return goneTasks(ctx, s, batch, q)
+	}
 	var after store.TaskID
 	id, _ := hex.DecodeString(q.After) // Anything else starts at the top.
 	copy(after[:], id)
 	for deadline := time.Now().Add(q.Timeout); ; {
-		rows, err := store.Read(ctx, s, func(r store.Reader) ([]store.TaskRow, error) {
-			if outcome == extensions.OutcomeGone {
-				return r.ScanFinished(batch, after, chunkRows)
-			}
-			return r.ScanUnfetched(batch, after, chunkRows)
-		})
+		rows, err := store.Read(ctx, s, func(r store.Reader) ([]store.TaskRow, error) { return r.ScanUnfetched(batch, after, chunkRows) })
 		if err != nil || len(rows) == 0 {
 			return ends, "", err
 		}
