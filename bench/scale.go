@@ -105,6 +105,7 @@ func (p *project) timeDashboard(spider string) {
 	const batch = "/spiders/s/batches/"
 	for _, path := range []string{
 		"/", "/report", "/spiders/s", batch + "2", batch + "2/items", batch + "2/diff", batch + "3", batch + "3/diff", "/api/", "/metrics",
+		batch + "2/items?q=77777", batch + "2/items?q=nowhere", "/spiders/s/item?key=77777",
 	} {
 		var samples []sample
 		for range asks {

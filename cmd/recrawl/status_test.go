@@ -4,6 +4,8 @@ package main
 
 import (
 	"fmt"
+	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -153,10 +155,14 @@ func TestAFleetsDashboardBehindATLSProxy(t *testing.T) {
 	}
 	target, err := url.Parse(dashboards[1])
 	testenv.Check(t, err)
-	proxy := httptest.NewTLSServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }})
+	proxy := httptest.NewUnstartedServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }})
+	proxy.Config.ErrorLog = log.New(io.Discard, "", 0) // The browser ends its first handshakes.
+	proxy.StartTLS()
 	t.Cleanup(proxy.Close)
 	b := newBrowser(t)
-	testenv.Check(t, chromedp.Do(b.tab, security.SetIgnoreCertificateErrors(true)))
+	b.open("about:blank")
+	_, err = chromedp.Call(b.tab, security.SetIgnoreCertificateErrors, security.SetIgnoreCertificateErrorsParams{Ignore: true})
+	testenv.Check(t, err)
 	b.open(strings.Replace(proxy.URL, "//", "//any:open-sesame@", 1))
 	b.await("Spiders: 2")
 
@@ -164,7 +170,7 @@ func TestAFleetsDashboardBehindATLSProxy(t *testing.T) {
 	const row = `document.getElementById("spider a").getBoundingClientRect()`
 	middle, err := chromedp.Run(b.tab, chromedp.Evaluate[float64](row+".top + 20"))
 	testenv.Check(t, err)
-	testenv.Check(t, chromedp.Do(b.tab, chromedp.MouseEvent(input.MouseMoved, 200, middle)))
+	testenv.Check(t, chromedp.Do(b.tab, chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, 200, middle)))
 	ask(t, "POST", dashboards[0]+"/api/spiders/s/run")
 	b.await("Needs attention", "are gone (HTTP 404")
 	b.until("the row to be still", fmt.Sprintf("Math.abs(%s.top + 20 - %f) < 2", row, middle))

@@ -27,15 +27,12 @@ func notifiers(c *config.Config) []*config.Plugin {
 	return slices.DeleteFunc(slices.Clone(c.Plugins), func(p *config.Plugin) bool { return p.Use != config.NotifyPlugin })
 }
 
-// Serve sends the alerts of all spiders, and the morning messages, until ctx ends.
+// Serve sends the alerts of all spiders, and the morning messages, until ctx ends. It looks for
+// problems even without a plugin to send them, which keeps the finder ready for the dashboard.
 func Serve(ctx context.Context, finder *problem.Finder) {
-	plugins := notifiers(finder.App().Config)
-	if len(plugins) == 0 {
-		return
-	}
 	var mornings sync.WaitGroup
 	defer mornings.Wait()
-	for _, p := range plugins {
+	for _, p := range notifiers(finder.App().Config) {
 		mornings.Go(func() { sendMornings(ctx, finder, p) })
 	}
 	w := &watcher{finder: finder, isWatched: func(problem.Member) bool { return true }, isServe: true}

@@ -120,7 +120,8 @@ func searchItems(ctx context.Context, v requestedBatch, text string, after batch
 
 func holdsText(item *batch.Item, lower string) bool {
 	holds := func(text string) bool { return strings.Contains(strings.ToLower(text), lower) }
-	if holds(item.Key) || holds(item.URL) {
+	// A word or a number could be in every URL.
+	if holds(item.Key) || (strings.Contains(lower, "/") && holds(item.URL)) {
 		return true
 	}
 	// Most items fail this quick test. It passes the names of fields too, and cannot see past an escape.

@@ -28,7 +28,7 @@ const (
 	// shownRunes is how much of a value a cell shows.
 	shownRunes = 300
 	// viewTimeout lets a page say that the store is down, where a crawl would wait for it.
-	viewTimeout = 8 * time.Second
+	viewTimeout = 20 * time.Second
 )
 
 func (s *server) parseTemplates() *template.Template {
