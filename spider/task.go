@@ -35,6 +35,10 @@ type Task struct {
 	// even though it has no links.
 	Listing bool `cbor:"12,keyasint,omitempty"`
 
+	// UntilSeen marks a link to the next page of a list. An incremental spider follows it only if
+	// its own page has a link or an item that no earlier batch had.
+	UntilSeen bool `cbor:"24,keyasint,omitempty"`
+
 	// Render loads the page in a browser, until an element matches WaitFor.
 	Render  bool   `cbor:"13,keyasint,omitempty"`
 	WaitFor string `cbor:"14,keyasint,omitempty"`

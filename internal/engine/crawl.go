@@ -59,6 +59,9 @@ func runCrawl(ctx context.Context, s store.Store, job *Job, writer *state.Writer
 	// The batch's days are the same for every worker, and after a restart.
 	ctx = template.WithOpened(ctx, writer.Joined.Day())
 	options := job.downloadOptions(writer.Joined.Spider, writer.Joined.Number)
+	if err := rememberRefusals(ctx, s, &options); err != nil {
+		return err
+	}
 	if shared, ok := s.(store.Shared); ok {
 		if err := shared.Crawling(ctx, writer.Joined.Number); err != nil {
 			return err
@@ -198,7 +201,11 @@ func (c *crawl) assemble(ctx context.Context, abort context.CancelCauseFunc, gor
 		c.reuser.extractor = extractor
 	}
 	scope := newScope(c.store, c.job, joined)
-	outcomes := &outcomeBuilder{extractor: extractor, scope: scope, secrets: c.secrets, batch: joined}
+	outcomes := &outcomeBuilder{
+		extractor: extractor, scope: scope, secrets: c.secrets, batch: joined,
+		files:   &fileFetcher{job: c.job, store: c.store, batch: joined.Number, downloader: c.downloader},
+		novelty: &state.Novelty{Store: c.store, Batch: joined},
+	}
 	buffer := newBuffer()
 	visitor := &visitor{
 		batch: joined, cache: c.cache, downloader: c.downloader, extractor: extractor, outcomes: outcomes, buffer: buffer,

@@ -12,6 +12,7 @@ import (
 	"github.com/recrawl/recrawl/extensions"
 	"github.com/recrawl/recrawl/internal/base/fetch"
 	"github.com/recrawl/recrawl/internal/engine/download"
+	"github.com/recrawl/recrawl/internal/engine/files"
 	"github.com/recrawl/recrawl/internal/engine/kept"
 	"github.com/recrawl/recrawl/internal/engine/schedule"
 	"github.com/recrawl/recrawl/internal/engine/state"
@@ -51,9 +52,17 @@ type Job struct {
 	// Patience bounds the last wait for a subscriber that makes no progress.
 	Patience time.Duration
 
-	Headers      map[string]string
-	TLS          fetch.TLS
-	Proxies      []string
+	Headers     map[string]string
+	TLS         fetch.TLS
+	Proxies     []string
+	ProxyVendor fetch.Vendor
+	// RetryStatuses are those by which the site refuses a request that may pass later, or by another proxy or account.
+	RetryStatuses []int
+	// Accounts, if there are any, log in in place of the Spider.
+	Accounts []download.Account
+	// Files takes what spider.File asks for, of up to MaxFile bytes each. Without it nothing is downloaded.
+	Files        files.Storage
+	MaxFile      int64
 	Encoding     string
 	IgnoreRobots bool
 	MaxBody      int64

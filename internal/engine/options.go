@@ -90,13 +90,14 @@ func (j *Job) downloadOptions(name string, batch int) download.Options {
 	return download.Options{
 		Client: fetch.Options{
 			Timeout: j.Timeout, MaxBody: j.MaxBody, Headers: j.Headers, HostHeaders: j.hostHeaders(),
-			TLS: j.TLS, HostTLS: j.hostTLS(), Proxies: j.Proxies, Secrets: secret.NewSet(j.Secrets),
+			TLS: j.TLS, HostTLS: j.hostTLS(), Proxies: j.Proxies, Vendor: j.ProxyVendor, Secrets: secret.NewSet(j.Secrets),
 			Named: slices.Concat(j.NamedHosts, j.AllowHosts, slices.Collect(maps.Keys(j.Hosts))),
 		},
 		Encoding: j.Encoding, Limits: j.Limits, HostLimits: j.hostLimits(),
 		IgnoreRobots: j.IgnoreRobots, OnlyHost: j.OnlyHost, RobotsAtOnce: j.Concurrency, Elastic: j.isElastic(),
 		Retries: j.Retries, RetryDelay: j.RetryDelay, GiveUpAfter: j.GiveUpAfter,
 		Spider: name, Batch: batch, Middleware: j.Middleware, Browser: j.Browser, Authenticator: authenticator,
+		Accounts: j.Accounts, RetryStatuses: j.RetryStatuses, Log: j.Log,
 	}
 }
 

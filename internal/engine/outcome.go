@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/recrawl/recrawl/batch/store"
 	"github.com/recrawl/recrawl/extensions"
 	"github.com/recrawl/recrawl/internal/base/secret"
 	"github.com/recrawl/recrawl/internal/engine/download"
@@ -22,6 +23,8 @@ type outcomeBuilder struct {
 	scope     *scope
 	secrets   *secret.Set
 	batch     *state.Record
+	files     *fileFetcher
+	novelty   *state.Novelty
 }
 
 // build takes the visit and what ended it, which is nil if it has a result. It
@@ -38,19 +41,25 @@ func (b *outcomeBuilder) build(ctx context.Context, v *visit, cause error) (o *s
 	case cause == nil:
 		o.Unchanged = v.unchanged
 		o.Cache = v.toCache
-		cause = b.addResult(ctx, o, v.result)
+		cause = b.addResult(ctx, v, o, v.result)
 	case skipped:
 		o.End = extensions.OutcomeSkipped
 		o.Cause = string(skip)
-		cause = b.addResult(ctx, o, partialResult(o.Task))
+		cause = b.addResult(ctx, v, o, partialResult(o.Task))
 	case errors.Is(cause, spider.ErrGone):
 		o.End = extensions.OutcomeGone
-		cause = b.addResult(ctx, o, partialResult(o.Task))
+		cause = b.addResult(ctx, v, o, partialResult(o.Task))
 	}
 	if crawlEnder(cause) != nil {
 		return nil, cause
 	}
-	if cause != nil {
+	if lacking, ok := errors.AsType[fileError](cause); ok {
+		// The items are stored without the file, and a retry replaces them.
+		o.End = extensions.OutcomeFailed
+		o.Cause = b.storable(lacking.Error())
+		o.Unchanged = false
+		o.Cache = nil
+	} else if cause != nil {
 		if o, err = b.failure(ctx, v, cause); err != nil {
 			return nil, err
 		}
@@ -74,13 +83,20 @@ func partialResult(task *state.Task) (result spider.Result) {
 	return result
 }
 
-// addResult adds a result's links, items and notes to the outcome.
-func (b *outcomeBuilder) addResult(ctx context.Context, o *state.Outcome, result spider.Result) error {
-	unfollowed, err := b.scope.sortLinks(ctx, o, result.Tasks)
+// addResult adds a result's links, items and notes to the outcome. With a fileError it has added all but that file.
+func (b *outcomeBuilder) addResult(ctx context.Context, v *visit, o *state.Outcome, result spider.Result) error {
+	links, err := b.endPaging(ctx, o, result)
 	if err != nil {
 		return err
 	}
-	items := append(slices.Clip(result.Items), unfollowed...)
+	unfollowed, err := b.scope.sortLinks(ctx, o, links)
+	if err != nil {
+		return err
+	}
+	items, fileNotes, fileErr := b.files.fill(ctx, v, append(slices.Clip(result.Items), unfollowed...))
+	if crawlEnder(fileErr) != nil {
+		return fileErr
+	}
 	if o.Items, err = b.extractor.Items(ctx, o.Task, o.URL, items); err != nil {
 		return err
 	}
@@ -90,11 +106,36 @@ func (b *outcomeBuilder) addResult(ctx context.Context, o *state.Outcome, result
 	if o.Size > maxOutcomeBytes {
 		return state.TooLarge("the page's links and items", o.Size, maxOutcomeBytes)
 	}
-	o.Notes = result.Notes
+	o.Notes = append(slices.Clip(result.Notes), fileNotes...)
 	if b.batch.Incremental {
 		o.LinkedRules = linkedRules(result.Tasks)
 	}
-	return nil
+	return fileErr
+}
+
+// endPaging returns a result's links, without those that page on only for something new if it has nothing new.
+func (b *outcomeBuilder) endPaging(ctx context.Context, o *state.Outcome, result spider.Result) ([]spider.Task, error) {
+	pagesOn := func(link spider.Task) bool { return link.UntilSeen }
+	// A reparse must reach all that is kept.
+	if !b.batch.Incremental || b.batch.Full || !o.KeptAt.IsZero() || !slices.ContainsFunc(result.Tasks, pagesOn) {
+		return result.Tasks, nil
+	}
+	others := slices.DeleteFunc(slices.Clone(result.Tasks), pagesOn)
+	var requests []store.RequestID
+	for i := range others {
+		if _, isInScope := isNear(o.Task, o.URL, others[i].URL, b.files.job.AllowHosts); isInScope {
+			requests = append(requests, state.RequestID(&others[i]))
+		}
+	}
+	hasNew, err := b.novelty.HasNew(ctx, requests, b.extractor.IDs(o.Task, o.URL, result.Items))
+	if err != nil {
+		return nil, storeError{err}
+	}
+	if hasNew {
+		return result.Tasks, nil
+	}
+	o.HasLinks = true
+	return others, nil
 }
 
 func linkedRules(links []spider.Task) (rules []string) {
@@ -122,7 +163,7 @@ func (b *outcomeBuilder) failure(ctx context.Context, v *visit, cause error) (*s
 	}
 	withResult := *failed
 	if err == nil {
-		err = b.addResult(ctx, &withResult, result)
+		err = b.addResult(ctx, v, &withResult, result)
 	}
 	switch {
 	case err == nil:

@@ -25,7 +25,7 @@ func (f *PageFetcher) logIn(ctx context.Context) error {
 	if f.loggedIn {
 		return nil
 	}
-	err := f.trier.downloader.Login(ctx)
+	err := f.trier.downloader.EnsureLogin(ctx)
 	f.loggedIn = err == nil
 	return err
 }

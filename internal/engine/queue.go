@@ -5,6 +5,7 @@ import (
 
 	"github.com/recrawl/recrawl/batch/store"
 	"github.com/recrawl/recrawl/internal/base/fetch"
+	"github.com/recrawl/recrawl/internal/engine/download"
 	"github.com/recrawl/recrawl/internal/engine/extract"
 	"github.com/recrawl/recrawl/internal/engine/frontier"
 	"github.com/recrawl/recrawl/internal/engine/state"
@@ -22,6 +23,7 @@ type claimedTask struct {
 	isNotKept bool
 	// redirect is the next request, while the task follows redirects.
 	redirect *fetch.Request
+	route    download.Route
 	attempts int
 	// excused counts the further attempts, which were not the task's fault.
 	excused int

@@ -44,7 +44,7 @@ func Sample(ctx context.Context, name string, job *Job, pages int, each SampleFu
 		return sample, err
 	}
 	defer t.downloader.Close()
-	if err := t.downloader.Login(ctx); err != nil {
+	if err := t.downloader.EnsureLogin(ctx); err != nil {
 		return sample, err
 	}
 	s := &sampler{trier: t, sample: sample, seen: map[store.TaskID]bool{}, firstHosts: map[string]fetch.Trust{}}

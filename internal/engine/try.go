@@ -72,7 +72,7 @@ func Try(ctx context.Context, name string, job *Job, wanted spider.Task, saved [
 	}
 	defer t.downloader.Close()
 	if saved == nil {
-		if err := t.downloader.Login(ctx); err != nil {
+		if err := t.downloader.EnsureLogin(ctx); err != nil {
 			return trial, err
 		}
 	}

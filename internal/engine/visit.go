@@ -91,7 +91,7 @@ func (v *visit) read(ctx context.Context, downloader *download.Downloader, extra
 		v.confirm(false)
 		return nil
 	case !response.OK():
-		return download.StatusError(response)
+		return downloader.StatusError(response)
 	}
 	return v.parseIfChanged(ctx, downloader, extractor, response)
 }

@@ -68,6 +68,7 @@ func (v *visitor) driveLane(ctx context.Context, lane *frontier.Lane) {
 // start waits until a task may go, and does the rest on another goroutine.
 func (v *visitor) start(ctx context.Context, turn *frontier.Task, givenUp error) {
 	task := turn.Value.(*claimedTask)
+	ctx = task.route.Context(ctx)
 	page := &visit{task: task, url: task.URL, keeper: v.keeper}
 	if v.reuser.mayServe(task) {
 		v.startKept(ctx, turn, page)
@@ -125,8 +126,11 @@ func (v *visitor) admit(ctx context.Context, page *visit, givenUp error) (permit
 	case givenUp != nil:
 		return nil, fetch.Permanent(givenUp)
 	}
-	if err := v.downloader.EnsureLogin(ctx); err != nil {
-		return nil, err
+	// A redirect goes on with the cookies that it began with.
+	if task.redirect == nil {
+		if err := v.downloader.Choose(ctx, &task.route); err != nil {
+			return nil, err
+		}
 	}
 	page.prepareRequest(v.downloader)
 	return v.downloader.Admit(ctx, page.request, download.Crawling, v.slots)
@@ -136,7 +140,7 @@ func (v *visitor) admit(ctx context.Context, page *visit, givenUp error) (permit
 func (v *visitor) fetch(ctx context.Context, turn *frontier.Task, page *visit, permit *download.Permit) {
 	defer permit.Slot.Release()
 	task := page.task
-	page.session = v.downloader.Session()
+	page.session = v.downloader.Session(ctx)
 	permit.MayCut = task.cuts < download.MaxCuts
 	isRetry := task.attempts+task.excused > 0
 	response, err := permit.Send(ctx, isRetry)
@@ -174,7 +178,9 @@ func (v *visitor) noteFailure(turn *frontier.Task, cause error, firstAttempt boo
 	}
 	status := fetch.StatusOf(cause)
 	throttled := status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable
-	return v.frontier.Failed(turn, frontier.Failure{Cause: cause, Throttled: throttled, FirstAttempt: firstAttempt})
+	return v.frontier.Failed(turn, frontier.Failure{
+		Cause: cause, Throttled: throttled, FirstAttempt: firstAttempt, ByProxy: fetch.IsProxyFailure(cause),
+	})
 }
 
 // probe repeats a request that a host which is down once answered well. The lane
@@ -204,12 +210,20 @@ func (v *visitor) conclude(ctx context.Context, turn *frontier.Task, page *visit
 		v.frontier.Redirect(turn, spider.Host(task.redirect.URL))
 		return
 	}
-	excused := v.noteFailure(turn, cause, task.attempts == 0)
 	renewed, err := v.checkSession(ctx, page, cause)
 	if err != nil {
 		cause = err
 	}
-	excused = excused || renewed && task.excused < maxRenewals
+	if page.request != nil && !renewed {
+		if v.downloader.TryAnother(&task.route, cause) {
+			task.excused++
+			task.redirect = nil
+			v.frontier.Retry(turn, time.Now())
+			return
+		}
+		v.downloader.Conclude(&task.route, page.request.URL, cause)
+	}
+	excused := v.noteFailure(turn, cause, task.attempts == 0) || renewed && task.excused < maxRenewals
 	if v.isEnding(ctx, cause) {
 		return
 	}
@@ -253,7 +267,7 @@ func (v *visitor) checkSession(ctx context.Context, page *visit, cause error) (r
 		page.task.unexpectedIn = page.session
 		return v.downloader.Unexpected(ctx, page.session, failedIn)
 	case cause == nil && page.request != nil:
-		v.downloader.Expected(page.session, page.task.unexpectedIn)
+		v.downloader.Expected(ctx, page.session, page.task.unexpectedIn)
 	}
 	return false, nil
 }

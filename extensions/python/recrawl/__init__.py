@@ -7,7 +7,7 @@ spider     start_tasks(self), parse(self, response), other callbacks, on_failure
 any        configure(self, settings), flush(self), close(self)
 """
 
-from .crawl import DropItem, Gone, IgnoreRequest, Item, Request, Response, Retry, Task, Unavailable
+from .crawl import DropItem, Gone, IgnoreRequest, Item, Request, Response, Retry, Task, Unavailable, file
 from .server import serve
 from .signals import Signal, StopBatch
 
@@ -23,5 +23,6 @@ __all__ = [
     "StopBatch",
     "Task",
     "Unavailable",
+    "file",
     "serve",
 ]

@@ -178,3 +178,11 @@ class Request:
         return pb.Request(
             method=self.method, url=self.url, headers=headers, body=self.body, proxy=self.proxy, attempt=self.attempt
         )
+
+
+def file(url: str) -> dict[str, str]:
+    """Return a value for an item's field that asks for the file at a URL.
+
+    Before the item is stored, it becomes {url, name, path, sha256, size}.
+    """
+    return {"$file": url}

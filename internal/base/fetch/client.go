@@ -44,6 +44,8 @@ type Options struct {
 	HostTLS map[string]TLS
 
 	Proxies []string
+	// Vendor gives proxies in place of that list, if its URL is set.
+	Vendor Vendor
 	// Named hosts may be private addresses, whoever links to them.
 	Named HostPatterns
 	// Secrets are masked in requests as given, and revealed as they are sent.
@@ -53,7 +55,7 @@ type Options struct {
 // A Client has one cookie jar and one pool of connections.
 type Client struct {
 	options    Options
-	jar        *cookiejar.Jar
+	jar        http.CookieJar
 	proxies    *proxyRing
 	transports transports
 
@@ -69,11 +71,7 @@ type Client struct {
 func NewClient(options Options) (*Client, error) {
 	options.Timeout = cmp.Or(options.Timeout, DefaultTimeout)
 	options.MaxBody = cmp.Or(options.MaxBody, DefaultMaxBody)
-	proxies, err := newProxyRing(options.Proxies)
-	if err != nil {
-		return nil, err
-	}
-	jar, err := cookiejar.New(&cookiejar.Options{PublicSuffixList: publicsuffix.List})
+	proxies, err := newProxyRing(options.Proxies, options.Vendor)
 	if err != nil {
 		return nil, err
 	}
@@ -82,9 +80,22 @@ func NewClient(options Options) (*Client, error) {
 		return nil, err
 	}
 	return &Client{
-		options: options, jar: jar, proxies: proxies, tls: configs,
+		options: options, jar: NewJar(), proxies: proxies, tls: configs,
 		transports: transports{dial: dialTCP, timeout: options.Timeout},
 	}, nil
+}
+
+// NewJar returns an empty jar.
+func NewJar() http.CookieJar {
+	jar, _ := cookiejar.New(&cookiejar.Options{PublicSuffixList: publicsuffix.List}) // It never fails.
+	return jar
+}
+
+func (c *Client) jarFor(request *Request) http.CookieJar {
+	if request.Way != nil && request.Way.Jar != nil {
+		return request.Way.Jar
+	}
+	return c.jar
 }
 
 // Close drops the idle connections.
@@ -109,6 +120,10 @@ type Request struct {
 	IfNoneMatch, IfModifiedSince string
 	// MaxBody replaces the client's limit.
 	MaxBody int64
+	// Way, if set, chooses the cookies and the proxy.
+	Way *Way
+	// Sink, if set, takes the body of a success. The timeout then bounds each wait for more of it.
+	Sink Sink
 	// Edit may change what is sent, last of all.
 	Edit func(context.Context, *extensions.Request) error
 
@@ -138,7 +153,7 @@ func (c *Client) Do(ctx context.Context, request *Request) (*Response, error) {
 	}
 
 	for tries := c.proxies.len(); ; tries-- {
-		response, err := c.sendMendingHead(ctx, &out, target, trust, cmp.Or(request.MaxBody, c.options.MaxBody))
+		response, err := c.sendMendingHead(ctx, &out, target, trust, request)
 		hasAnotherProxy := tries > 1 && out.Proxy == ""
 		if errors.Is(err, errProxy) && hasAnotherProxy && ctx.Err() == nil {
 			continue
@@ -146,7 +161,7 @@ func (c *Client) Do(ctx context.Context, request *Request) (*Response, error) {
 		if err != nil {
 			return nil, err
 		}
-		c.storeCookies(address, response.Header)
+		storeCookies(c.jarFor(request), address, response.Header)
 		response.URL = request.URL
 		response.secrets = c.options.Secrets
 		return response, nil
@@ -173,10 +188,10 @@ func applyEdit(ctx context.Context, request *Request, out *extensions.Request, a
 	return target, nil
 }
 
-func (c *Client) send(ctx context.Context, out *extensions.Request, target *url.URL, trust Trust, maxBody int64) (*Response, error) {
-	proxy, err := c.proxies.pick(out.Proxy, target)
+func (c *Client) send(ctx context.Context, out *extensions.Request, target *url.URL, trust Trust, asked *Request) (*Response, error) {
+	proxy, err := c.proxies.pick(ctx, out.Proxy, target, asked.Way)
 	if err != nil {
-		return nil, Permanent(err)
+		return nil, err
 	}
 	guarded := trust&TrustAddress == 0 && !c.options.Named.NamesHostname(target.Hostname())
 	if guarded && proxy != nil {
@@ -191,8 +206,10 @@ func (c *Client) send(ctx context.Context, out *extensions.Request, target *url.
 		target = &absolute
 	}
 
-	attempt, cancel := context.WithTimeout(ctx, c.options.Timeout)
+	attempt, cancel := context.WithCancel(ctx)
 	defer cancel()
+	timeout := time.AfterFunc(c.options.Timeout, cancel)
+	defer timeout.Stop()
 	request := http.Request{Method: out.Method, URL: target, Header: out.Header, Host: out.Header.Get("Host")}
 	if len(out.Body) > 0 {
 		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(out.Body)), nil }
@@ -200,18 +217,20 @@ func (c *Client) send(ctx context.Context, out *extensions.Request, target *url.
 		request.ContentLength = int64(len(out.Body))
 	}
 
-	response := &Response{Started: time.Now(), maxBody: maxBody}
+	response := &Response{Started: time.Now(), maxBody: cmp.Or(asked.MaxBody, c.options.MaxBody)}
 	sloppy, _ := c.sloppyHosts.load(target.Host)
 	transport := c.transports.get(proxy, route{guarded: guarded, mending: sloppy, tls: c.tls.current(target.Host)})
 	answer, err := transport.RoundTrip(request.WithContext(attempt)) //nolint:bodyclose // read closes it
-	if err == nil {
+	if err == nil && asked.Sink != nil && answer.StatusCode == http.StatusOK {
+		err = response.stream(answer, asked.Sink, func() { timeout.Reset(c.options.Timeout) })
+	} else if err == nil {
 		err = response.read(answer)
 	}
 	response.Duration = time.Since(response.Started)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	if err != nil {
+	if err != nil && !errors.As(err, new(SinkError)) {
 		err = classify(err, target.Host, answer != nil, attempt.Err() != nil, c.options.Timeout)
 	}
 	if proxy == nil && !sloppy && errors.Is(err, errMalformed) {

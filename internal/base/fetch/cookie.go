@@ -18,8 +18,8 @@ const (
 	maxCookieAge = 400 * 24 * 60 * 60
 )
 
-// storeCookies puts the cookies of an answer in the jar.
-func (c *Client) storeCookies(address *url.URL, header http.Header) {
+// storeCookies puts the cookies of an answer in a jar.
+func storeCookies(jar http.CookieJar, address *url.URL, header http.Header) {
 	var cookies []*http.Cookie
 	for _, line := range header["Set-Cookie"] {
 		if cookie := parseSetCookie(line); cookie != nil {
@@ -27,7 +27,7 @@ func (c *Client) storeCookies(address *url.URL, header http.Header) {
 		}
 	}
 	if len(cookies) > 0 {
-		c.jar.SetCookies(cookieURL(address), cookies)
+		jar.SetCookies(cookieURL(address), cookies)
 	}
 }
 

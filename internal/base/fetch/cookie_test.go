@@ -40,7 +40,7 @@ var cookieCases = map[string]string{
 func cookieAfter(t *testing.T, lines string) string {
 	client := newClient(t, Options{})
 	set, _ := parseURL("http://www.shop.example/a/set")
-	client.storeCookies(set, http.Header{"Set-Cookie": strings.Split(lines, "\n")})
+	storeCookies(client.jar, set, http.Header{"Set-Cookie": strings.Split(lines, "\n")})
 	next, _ := parseURL("http://www.shop.example/a/get")
 	return client.header(&Request{}, next).Get("Cookie")
 }

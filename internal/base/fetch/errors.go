@@ -97,3 +97,11 @@ func StatusError(status int) error {
 		return Permanent(err)
 	}
 }
+
+// Refusal is StatusError for a status that the user has named as worth another attempt.
+func Refusal(status int) error {
+	if err := StatusError(status); !IsPermanent(err) {
+		return err
+	}
+	return statusError(status)
+}

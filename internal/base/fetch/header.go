@@ -30,6 +30,10 @@ func (c *Client) header(request *Request, address *url.URL) http.Header {
 	if request.Edit != nil {
 		header = header.Clone()
 	}
+	if request.Sink != nil {
+		header.Set("Accept", "*/*")
+		header.Set("Accept-Encoding", "identity")
+	}
 	request.Referrer.addTo(header, request.Method, c.options.Secrets)
 	for name, value := range c.options.Headers {
 		if request.Trust&TrustSecrets != 0 || harmless(name) {
@@ -64,7 +68,7 @@ func (c *Client) header(request *Request, address *url.URL) http.Header {
 	if request.IfModifiedSince != "" {
 		header.Set("If-Modified-Since", request.IfModifiedSince)
 	}
-	if cookies := c.jar.Cookies(cookieURL(address)); len(cookies) > 0 {
+	if cookies := c.jarFor(request).Cookies(cookieURL(address)); len(cookies) > 0 {
 		header.Set("Cookie", mergeCookies(header.Get("Cookie"), cookies))
 	}
 	return header

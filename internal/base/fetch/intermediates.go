@@ -32,9 +32,9 @@ type fetchedIssuer struct {
 // sendCompletingChain is send, but if the server left out intermediate certificates it
 // fetches those from where its certificate says (AIA), as browsers do, and connects again.
 func (c *Client) sendCompletingChain(
-	ctx context.Context, out *extensions.Request, target *url.URL, trust Trust, maxBody int64,
+	ctx context.Context, out *extensions.Request, target *url.URL, trust Trust, request *Request,
 ) (*Response, error) {
-	response, err := c.send(ctx, out, target, trust, maxBody)
+	response, err := c.send(ctx, out, target, trust, request)
 	refusal, refused := errors.AsType[*tls.CertificateVerificationError](err)
 	if !refused || !errors.As(err, new(x509.UnknownAuthorityError)) {
 		return response, err
@@ -62,7 +62,7 @@ func (c *Client) sendCompletingChain(
 		chain = append(chain, issuers...)
 		if verifyChain(chain, configured.RootCAs) == nil {
 			c.tls.completed.store(target.Host, withIntermediates(configured, chain[len(refusal.UnverifiedCertificates):]))
-			return c.send(ctx, out, target, trust, maxBody)
+			return c.send(ctx, out, target, trust, request)
 		}
 	}
 	return nil, err
@@ -140,7 +140,7 @@ func (c *Client) fetchCertificate(ctx context.Context, request *Request, proxy s
 		return nil, Permanent(err)
 	}
 	out := &extensions.Request{Method: http.MethodGet, Header: http.Header{"User-Agent": defaultUserAgent}, Proxy: proxy}
-	response, err := c.send(ctx, out, target, request.Trust, maxCertificateBytes)
+	response, err := c.send(ctx, out, target, request.Trust, &Request{MaxBody: maxCertificateBytes})
 	if err != nil {
 		return nil, err
 	}

@@ -28,12 +28,12 @@ type mendableError struct{ error }
 // sendMendingHead is sendCompletingChain, but it asks again for an answer whose head
 // net/http refused. A request that may change something is left to the caller's retries.
 func (c *Client) sendMendingHead(
-	ctx context.Context, out *extensions.Request, target *url.URL, trust Trust, maxBody int64,
+	ctx context.Context, out *extensions.Request, target *url.URL, trust Trust, request *Request,
 ) (*Response, error) {
-	response, err := c.sendCompletingChain(ctx, out, target, trust, maxBody)
+	response, err := c.sendCompletingChain(ctx, out, target, trust, request)
 	_, mendable := errors.AsType[mendableError](err)
 	if mendable && (out.Method == http.MethodGet || out.Method == http.MethodHead) {
-		return c.sendCompletingChain(ctx, out, target, trust, maxBody)
+		return c.sendCompletingChain(ctx, out, target, trust, request)
 	}
 	return response, err
 }

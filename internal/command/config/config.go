@@ -15,6 +15,7 @@ import (
 	"github.com/recrawl/recrawl/internal/base/mongodb"
 	"github.com/recrawl/recrawl/internal/base/secret"
 	"github.com/recrawl/recrawl/internal/command/strict"
+	"github.com/recrawl/recrawl/internal/engine/files"
 	"github.com/recrawl/recrawl/plugins/stats"
 )
 
@@ -51,6 +52,8 @@ type Config struct {
 	MaxRunning int
 	// KeepPages is the budget for kept pages in bytes, or 0 if none are kept.
 	KeepPages int64
+	// FileStorage takes the files that items link to.
+	FileStorage files.Storage
 
 	Plugins []*Plugin // in config order, after stats
 	Spiders []*Spider // those that can run
@@ -133,6 +136,17 @@ func (c *Config) readTopLevel(root *strict.Table) {
 	c.readListen(root.Get("listen"), root.Get("token"))
 	c.MaxRunning = root.Get("max_running").Int(defaultMaxRunning, 1, maxConcurrency)
 	c.KeepPages = readKeepPages(root.Get("keep_pages"))
+	c.readFileStorage(root.Get("files"))
+}
+
+func (c *Config) readFileStorage(value strict.Value) {
+	location := value.Text("files")
+	c.FileStorage = files.Folder(c.absolute(location))
+	if strings.Contains(location, "://") {
+		bucket, err := files.ParseBucket(location, filepath.Join(c.Data, "downloads"))
+		value.Check(err)
+		c.FileStorage = bucket
+	}
 }
 
 // readKeepPages takes a size, or else true for the default and false for none.

@@ -113,7 +113,8 @@ func (c *Config) stillFaulty(old *FaultySpider, newer *Config) *FaultySpider {
 // Differs reports whether a newer reading of the files has other settings, and not just other comments or layout.
 func (c *Config) Differs(newer *Config) bool {
 	top := func(c *Config) string {
-		return fmt.Sprint(c.Zone, c.Store, c.Browser, c.Stats, c.Listen, c.Token, c.MaxRunning, c.KeepPages, len(c.Spiders), len(c.Plugins))
+		return fmt.Sprint(c.Zone, c.Store, c.Browser, c.Stats, c.Listen, c.Token, c.MaxRunning, c.KeepPages, c.FileStorage,
+			len(c.Spiders), len(c.Plugins))
 	}
 	spiderDiffers := func(s *Spider) bool {
 		old := c.byName[s.Name]

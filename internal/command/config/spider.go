@@ -19,6 +19,7 @@ import (
 	"github.com/recrawl/recrawl/internal/command/rules"
 	"github.com/recrawl/recrawl/internal/command/source"
 	"github.com/recrawl/recrawl/internal/command/strict"
+	"github.com/recrawl/recrawl/internal/engine"
 	"github.com/recrawl/recrawl/spider"
 )
 
@@ -96,6 +97,7 @@ func (c *Config) readSpider(s *Spider, t *strict.Table) {
 	if login := t.Get("login"); login.Exists() {
 		s.Login = s.Rules.CompileLogin(login, job.AllowHosts)
 		job.NamedHosts = append(job.NamedHosts, spider.Host(s.Login.URL))
+		job.Accounts = s.Login.Accounts
 	}
 }
 
@@ -115,6 +117,7 @@ func (c *Config) readPagesOrPlugin(s *Spider, t *strict.Table) {
 		return
 	}
 	s.Job.Checks.NullsKept = true
+	s.Rules.CheckUntil(s.Job.Incremental)
 	switch {
 	case s.isLearning:
 	case len(s.Rules.Names()) == 0:
@@ -168,16 +171,38 @@ func (c *Config) readFetching(job *batch.Job, t *strict.Table) {
 	job.IgnoreRobots = !t.Get("robots").Bool(true)
 	job.Headers = readHeaders(t.Get("headers"))
 	job.TLS = c.readTLS(t.Get("tls").Table())
-	for _, value := range t.Get("proxies").List() {
-		job.Proxies = append(job.Proxies, value.Filled(""))
-		value.Check(fetch.CheckProxy(value.Filled("")))
+	readProxies(job, t.Get("proxies"))
+	for _, value := range t.Get("retry_statuses").List() {
+		job.RetryStatuses = append(job.RetryStatuses, value.Int(0, 400, 999))
 	}
+	job.Files = c.FileStorage
+	job.MaxFile = int64(t.Get("max_file").Size(engine.DefaultMaxFile, 1<<40))
 	for _, value := range t.Get("allow_hosts").List() {
 		host, err := fetch.NormalizeHost(value.Filled("*"))
 		value.Check(err)
 		job.AllowHosts = append(job.AllowHosts, host)
 	}
 	job.Hosts = c.readHosts(t.Get("hosts").Table())
+}
+
+// readProxies takes a list, or a table that names a vendor's API.
+func readProxies(job *batch.Job, value strict.Value) {
+	if !value.IsTable() {
+		for _, proxy := range value.List() {
+			job.Proxies = append(job.Proxies, proxy.Filled(""))
+			proxy.Check(fetch.CheckProxy(proxy.Filled("")))
+		}
+		return
+	}
+	t := value.Table()
+	job.ProxyVendor = fetch.Vendor{
+		URL: t.Require("api").Filled(""), Each: t.Get("each").Text(""), TTL: t.Get("ttl").Duration(5*time.Minute, time.Second),
+		Scheme: t.Get("scheme").Choice("http", "http", "https", "socks5", "socks5h"),
+		User:   t.Get("user").Filled(""), Password: t.Get("password").Filled(""),
+	}
+	if _, err := spider.NormalizeURL(job.ProxyVendor.URL); err != nil && t.Get("api").Exists() {
+		t.Get("api").Errorf("it must be an http or https URL")
+	}
 }
 
 // readHosts reads the headers, TLS settings and limits of single hosts.

@@ -13,7 +13,8 @@ func (s *server) readReport(ctx context.Context, query report.Query) (*report.Re
 	if err != nil {
 		return nil, err
 	}
-	return found, found.Judge(ctx)
+	err = found.Judge(ctx)
+	return found, err
 }
 
 func (s *server) report(r *http.Request) (*report.Report, error) {

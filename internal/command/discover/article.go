@@ -22,7 +22,7 @@ var articleProperties = []property{
 		return slices.Concat(p.tagged("ContentSource"), p.labelled([]string{"来源", "信息来源", "发布机构"}))
 	}},
 	{"image", "url", (*page).images},
-	{"body", "", func(p *page) []fact {
+	{"body", "text", func(p *page) []fact {
 		if body := p.body(); body != nil {
 			return []fact{{text: p.text(body), element: body}}
 		}

@@ -50,6 +50,9 @@ func (pr *property) value(p *page, text string) string {
 	case "url":
 		absolute, _ := p.Page.Absolute(text)
 		return absolute
+	case "text":
+		// Its line breaks take the place of spaces, or stand where there were none.
+		return strings.Join(strings.Fields(text), "")
 	default:
 		return strings.Join(strings.Fields(text), " ")
 	}

@@ -69,7 +69,7 @@ func TestAListOfNoticesLeadsToTheirText(t *testing.T) {
 		return strings.ReplaceAll(page, "N", path[3:4])
 	})
 	testenv.Contains(t, said, `key = ["url"]`, `{ css = "a[href*='/n/']", page = "article" }`, `a:contains('下一页')`, `title = ".tit"`,
-		`date = { label = "发布时间", type = "time" }`, `"#zoom"`, `"项目编号" = { label = "项目编号" }`)
+		`date = { label = "发布时间", type = "time" }`, `body = { css = "#zoom", type = "text" }`, `"项目编号" = { label = "项目编号" }`)
 }
 
 func TestRowsAreItemsWhereNoPageIsBehindThem(t *testing.T) {

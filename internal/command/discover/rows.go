@@ -16,13 +16,11 @@ import (
 
 // columns returns the headings of a table's columns.
 func (p *page) columns(table *html.Node) []string {
-	for _, row := range p.Node.At(table).CSS("tr") {
-		if len(row.CSS("td")) > 0 {
-			break
-		}
-		return row.CSS("th").Texts()
+	rows := p.Node.At(table).CSS("tr")
+	if len(rows) == 0 || len(rows[0].CSS("td")) > 0 {
+		return nil
 	}
-	return nil
+	return rows[0].CSS("th").Texts()
 }
 
 // readRows gives a rule the list's own rows as items, and reports whether that worked.

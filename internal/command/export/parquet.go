@@ -137,7 +137,7 @@ const rowGroupBytes = 48 << 20
 
 type parquetWriter struct {
 	grid
-	file  *parquet.Writer
+	file  *parquet.GenericWriter[any]
 	types []columnType
 	row   parquet.Row
 	held  int
@@ -155,7 +155,8 @@ func newParquetWriter(to io.Writer, columns []string, types columnTypes) *parque
 		group[name] = parquet.Optional(types[name].node())
 		w.types = append(w.types, types[name])
 	}
-	w.file = parquet.NewWriter(to, parquet.NewSchema("item", orderedGroup{group, columns}), parquet.Compression(&parquet.Snappy))
+	schema := parquet.NewSchema("item", orderedGroup{group, columns})
+	w.file = parquet.NewGenericWriter[any](to, schema, parquet.Compression(&parquet.Snappy))
 	return w
 }
 

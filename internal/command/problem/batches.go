@@ -78,6 +78,15 @@ func (j *judge) problemsOf(s *Snapshot) (all []Problem) {
 			all = append(all, p)
 		}
 	}
+	for _, account := range s.Config.Job.Accounts {
+		if refusal, isRefused := s.Refusals[account.Name]; isRefused && refusal.Version == account.Version {
+			all = append(all, Problem{
+				Kind: Account, Spider: s.Config.Name, Subject: s.Config.Name + " " + account.Name, Since: refusal.At,
+				Detail:   fmt.Sprintf("The account %s is set aside, since its login was refused: %s", account.Name, sentence(refusal.Cause)),
+				NextStep: "Mend its password, or take it out of the config. Until then it is tried once a day.",
+			})
+		}
+	}
 	for _, p := range pluginProblems(s.Subscriptions) {
 		p.Spider = s.Config.Name
 		all = append(all, p)

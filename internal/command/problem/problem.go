@@ -25,6 +25,7 @@ const (
 	Held          Kind = "held"
 	Stopped       Kind = "stopped"
 	Plugin        Kind = "plugin"
+	Account       Kind = "account"
 	Overdue       Kind = "overdue"
 	Failing       Kind = "failing"
 	Empty         Kind = "empty"
@@ -38,8 +39,8 @@ const (
 
 // Kinds lists them all, the gravest first.
 var Kinds = []Kind{
-	Database, SetAside, ConfigRefused, Stalled, Held, Stopped, Plugin, Overdue, Failing, Empty, Low, Oversized, GivenUp, SlotMissed, Overrun,
-	ConfigChanged,
+	Database, SetAside, ConfigRefused, Stalled, Held, Stopped, Plugin, Account, Overdue, Failing, Empty, Low, Oversized, GivenUp,
+	SlotMissed, Overrun, ConfigChanged,
 }
 
 // A Problem lasts for as long as it is true.

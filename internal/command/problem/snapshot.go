@@ -26,6 +26,8 @@ type Snapshot struct {
 	Calendar      state.Calendar
 	IsServed      bool
 	Subscriptions []app.Subscription
+	// Refusals are those of its accounts whose last login was refused.
+	Refusals state.Refusals
 
 	// causes explains the failures and empty fields of the batches that have any, by number.
 	causes map[int]causes
@@ -101,6 +103,11 @@ func readSnapshot(ctx context.Context, a *app.App, c *config.Spider, old *Snapsh
 	}
 	if s.Subscriptions, err = a.SubscriptionsOf(ctx, c); err != nil {
 		return nil, err
+	}
+	if len(c.Job.Accounts) > 0 {
+		if s.Refusals, err = state.ReadRefusals(ctx, store); err != nil {
+			return nil, err
+		}
 	}
 	s.Ended = s.Newest
 	if s.Newest.State == batch.Running {

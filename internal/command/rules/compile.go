@@ -80,7 +80,7 @@ func (r *Rules) compileRule(name string, t *strict.Table) *rule {
 		fields:   r.compileFields(t.Get("fields")),
 		expect:   r.compileCondition(t.Get("expect")),
 		gone:     r.compileCondition(t.Get("gone")),
-		paginate: compilePaginate(t.Get("paginate")),
+		paginate: r.compilePaginate(t.Get("paginate")),
 		key:      t.Get("key").Texts(),
 		freshFor: t.Get("fresh_for").Duration(0, 0),
 	}

@@ -32,7 +32,8 @@ func (f *field) convert(p *pageParser, match spider.Node, label string) any {
 	if raw, isRaw := value.(spider.RawJSON); isRaw && raw != "null" {
 		text = string(raw)
 	}
-	if f.kind == "url" {
+	isLink := f.kind == "url" || f.kind == "file"
+	if isLink {
 		text = hrefOrSrc(match)
 	}
 	// In a number or a time, the lost character may be a multiplier or a sign.
@@ -46,18 +47,23 @@ func (f *field) convert(p *pageParser, match spider.Node, label string) any {
 	if f.kind == "" || f.kind == "string" {
 		return value
 	}
+	if f.kind == "text" && (isText || !holdsSeveral(text)) {
+		return match.ReadableText()
+	}
 	if strings.TrimSpace(text) == "" {
 		return nil
 	}
 
 	var err error
 	switch {
-	case !isText && holdsSeveral(text), !isText && f.kind == "url" && gjson.Parse(text).IsArray():
+	case !isText && holdsSeveral(text), !isText && isLink && gjson.Parse(text).IsArray():
 		err = errSeveralValues
 	case f.kind == "int" || f.kind == "number":
 		value, err = f.readNumber(match, text, isText)
 	case f.kind == "url":
 		value, err = readURL(p.page, text)
+	case f.kind == "file":
+		value, err = readFile(p.page, text)
 	case f.kind == "time":
 		value, err = f.readTime(p, text)
 	}
@@ -84,11 +90,37 @@ func isTrue(match spider.Node) bool {
 	return !match.IsJSON() || !slices.Contains([]string{"", "false", "0", "0.0", "[]", "{}"}, strings.ToLower(match.Text()))
 }
 
+// lazyAttributes hold the real address of an image that a script loads later, the commonest first.
+var lazyAttributes = []string{
+	"data-src", "data-original", "data-lazy-src", "data-lazy", "data-lazyload", "data-lazy-img", "data-actualsrc", "data-original-src", "data-echo",
+	"data-ks-lazyload", "original", "zoomfile", "_src",
+}
+
 func hrefOrSrc(match spider.Node) string {
-	if match.Attr("href") == "" && match.Attr("src") != "" {
-		return match.Attr("src")
+	if match.Tag() == "" && strings.HasPrefix(match.Text(), "data:image/") && match.Owner().Tag() == "img" {
+		// The attribute that was asked for holds a placeholder.
+		match = match.Owner()
 	}
-	return match.Href()
+	if match.Attr("href") != "" || match.Tag() == "" {
+		return match.Href()
+	}
+	for _, name := range append(slices.Clip(lazyAttributes), "src") {
+		if address := strings.TrimSpace(match.Attr(name)); strings.ContainsAny(address, "./") && !strings.HasPrefix(address, "data:") {
+			return address
+		}
+	}
+	// The last of a set is mostly the largest.
+	set := strings.Split(cmp.Or(match.Attr("data-srcset"), match.Attr("srcset")), ", ")
+	last, _, _ := strings.Cut(strings.TrimSpace(set[len(set)-1]), " ")
+	return cmp.Or(last, match.Attr("src"), match.Href())
+}
+
+func readFile(page *spider.Response, link string) (spider.RawJSON, error) {
+	address, isWeb := page.Resolve(link)
+	if !isWeb {
+		return "", errNotURL
+	}
+	return spider.File(address), nil
 }
 
 func readURL(page *spider.Response, link string) (string, error) {

@@ -68,7 +68,7 @@ func (r *Rules) compileField(name string, value strict.Value) *field {
 	} else {
 		f.query = r.compileQuery(value, true)
 		f.list = t.Get("all").Bool(false)
-		f.kind = t.Get("type").Choice("string", "string", "int", "number", "url", "time", "bool")
+		f.kind = t.Get("type").Choice("string", "string", "int", "number", "url", "time", "bool", "text", "file")
 		if t.Get("fields").Exists() {
 			t.Get("fields").Errorf("it needs each beside it")
 		}

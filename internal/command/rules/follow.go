@@ -29,6 +29,7 @@ type follow struct {
 	match   *regexp.Regexp // keeps only these URLs, if set
 	merges  bool           // the linked page completes the item
 	stamp   *query
+	until   *until
 }
 
 func (r *Rules) compileFollow(value strict.Value) *follow {
@@ -60,6 +61,7 @@ func (r *Rules) compileFollow(value strict.Value) *follow {
 		f.match, err = regexp.Compile(match.Text(""))
 		match.Check(err)
 	}
+	f.until = r.compileUntil(t.Get("until"))
 	f.stamp = r.compileStamp(t.Get("stamp"))
 	// A cursor that goes into the form or body is sent to the same URL.
 	if f.request.URL == nil && (f.query == nil || slices.Contains(f.request.Names(), "value")) {
@@ -202,6 +204,7 @@ func (f *follow) link(p *pageParser, scope, match spider.Node, inherited, item s
 		p.addSubmission(&task, match)
 	}
 	task.Page = f.page
+	f.until.mark(p, &task)
 	task.Fields = fields
 	if f.stamp != nil {
 		task.Stamp = f.readStamp(p, scope, match, lookup)

@@ -12,6 +12,7 @@ import (
 	"github.com/recrawl/recrawl/internal/base/fetch"
 	"github.com/recrawl/recrawl/internal/base/template"
 	"github.com/recrawl/recrawl/internal/command/strict"
+	"github.com/recrawl/recrawl/internal/engine/download"
 	"github.com/recrawl/recrawl/spider"
 )
 
@@ -19,6 +20,8 @@ import (
 // user would. With `body`, or on a page without such a form, it posts to the URL.
 type Login struct {
 	URL string
+	// Accounts is set if there are several. Each is a Login with its own values.
+	Accounts []download.Account
 
 	request Request
 	expect  func(*spider.Response) error
@@ -30,7 +33,8 @@ type Login struct {
 func (r *Rules) CompileLogin(value strict.Value, allowed fetch.HostPatterns) *Login {
 	t := value.Table()
 	l := &Login{request: CompileRequest(t, r.charset), expect: r.compileCondition(t.Get("expect")).asFunc(r), allowed: allowed}
-	if !l.request.hasBody() {
+	accounts := t.Get("accounts")
+	if !l.request.hasBody() && !accounts.Exists() {
 		t.Require("form")
 	}
 	direct, err := l.request.Task(template.In(""), "")
@@ -42,6 +46,9 @@ func (r *Rules) CompileLogin(value strict.Value, allowed fetch.HostPatterns) *Lo
 	if address.Exists() {
 		l.URL, err = spider.NormalizeURL(direct.URL)
 		address.Check(err)
+	}
+	if accounts.Exists() {
+		l.Accounts = r.compileAccounts(l, value, accounts)
 	}
 	return l
 }

@@ -24,6 +24,7 @@ import (
 // from the third page on, that of the page before, with a space between them.
 // For that of a probe, see probeMark.
 type paginator struct {
+	until *until
 	param string
 	start int // the value that a request without the parameter stands for
 	step  int
@@ -32,7 +33,7 @@ type paginator struct {
 	probes bool
 }
 
-func compilePaginate(value strict.Value) *paginator {
+func (r *Rules) compilePaginate(value strict.Value) *paginator {
 	if !value.Exists() {
 		return nil
 	}
@@ -41,6 +42,7 @@ func compilePaginate(value strict.Value) *paginator {
 	if pager.step > 1 {
 		pager.start = 0 // it counts rows, not pages
 	}
+	pager.until = r.compileUntil(t.Get("until"))
 	pager.probes = pager.step == 1 && !t.Get("start").Exists()
 	pager.start = t.Get("start").Int(pager.start, 0, math.MaxInt32)
 	return pager

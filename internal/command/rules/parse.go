@@ -33,6 +33,9 @@ type pageParser struct {
 	opened   time.Time
 	readsDay bool
 
+	// agedLinks are those that page on only while the rows are recent, by requestKey.
+	agedLinks map[string]*until
+
 	// forms are found on first use. Submissions describes the tasks that submit them, by requestText.
 	forms       spider.Forms
 	submissions map[string]submission
@@ -101,10 +104,15 @@ func (p *pageParser) parse() error {
 		return err
 	}
 	if p.rule.paginate != nil {
+		before := len(p.result.Tasks)
 		if err := p.rule.paginate.next(p); err != nil {
 			return err
 		}
+		for i := min(before, len(p.result.Tasks)); i < len(p.result.Tasks); i++ {
+			p.rule.paginate.until.mark(p, &p.result.Tasks[i])
+		}
 	}
+	p.endAtOldRows()
 	if p.lacksCookie {
 		return fmt.Errorf("%w: the rule reads Set-Cookie, which is not kept", spider.ErrRetry)
 	}

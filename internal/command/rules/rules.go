@@ -26,6 +26,8 @@ type Rules struct {
 
 	// Warnings describe settings that are valid but probably not what was meant.
 	Warnings []string
+	// untils are the config's values of `until`, and the fields that they name.
+	untils []untilUse
 }
 
 // A rule is one table under `pages`. It says how to read one kind of page.
@@ -124,6 +126,9 @@ func (r *Rules) Parse(ctx context.Context, page *spider.Response) (spider.Result
 	rule := r.pages[page.Task.Page]
 	if rule == nil {
 		return spider.Result{}, fmt.Errorf("there is no page rule %q; %s", page.Task.Page, strict.Suggest(page.Task.Page, r.names))
+	}
+	if rule.readsPage() && isBinary(page) {
+		return notAPage(page), nil
 	}
 	var p *pageParser
 	var err error

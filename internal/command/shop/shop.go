@@ -59,6 +59,9 @@ func New() *Shop {
 	s.HandleFunc("GET /login", func(w http.ResponseWriter, r *http.Request) { render(w, r, "login", s.token) })
 	s.HandleFunc("POST /session", s.logIn)
 	s.HandleFunc("GET /members", s.members)
+	s.HandleFunc("GET /notices/{n}", s.noticeList)
+	s.HandleFunc("GET /notice/{n}", s.noticePage)
+	s.HandleFunc("GET /attachment/{n}", attachment)
 	s.HandleFunc("POST /week/{n}", func(_ http.ResponseWriter, r *http.Request) { s.SetWeek(min(max(pathNumber(r), 1), lastWeek)) })
 	return s
 }

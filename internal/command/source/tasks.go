@@ -50,7 +50,7 @@ type Tasks struct {
 func (t *Tasks) IsLocal() bool { return t.local }
 
 // Kinds are the keys that name a source. A `tasks` table has one of them.
-var Kinds = []string{"urls", "file", "sitemap", "sql", "mongo", "api", "redis", "spider"}
+var Kinds = []string{"urls", "file", "sitemap", "sql", "mongo", "api", "redis", "rabbitmq", "spider"}
 
 // A reader adds every row to the sink. It returns nil only at the true end.
 type reader func(ctx context.Context, to *sink) error
@@ -80,6 +80,9 @@ func Compile(value strict.Value, charset encoding.Encoding) *Tasks {
 		t.remote = true
 	case "redis":
 		t.read = compileRedis(table.Get(kind).Table())
+		t.IsQueue = true
+	case "rabbitmq":
+		t.read = compileRabbitMQ(table.Get(kind).Table())
 		t.IsQueue = true
 	case "spider":
 		t.Upstream = table.Get(kind).Filled("")

@@ -10,6 +10,8 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/recrawl/recrawl/extensions"
 	"github.com/recrawl/recrawl/internal/base/backoff"
 	"github.com/recrawl/recrawl/internal/base/fetch"
@@ -48,21 +50,27 @@ type Options struct {
 	Browser    Browser
 	// Authenticator is nil for a spider that does not log in.
 	Authenticator spider.Authenticator
+	// Accounts take its place where there are several. OnLogin is told how each of their logins went.
+	Accounts []Account
+	OnLogin  func(ctx context.Context, account *Account, refusal error)
+	// RetryStatuses are those by which a site refuses a request that may pass later, or by another way.
+	RetryStatuses []int
+	Log           zerolog.Logger
 
 	// SharePause, if set, tells the other workers that a host has asked for a pause.
 	SharePause func(ctx context.Context, host string, wait time.Duration) error
 }
 
-// A Downloader has one session: its cookies, connections, login and robots.txt files.
+// A Downloader has the connections, the robots.txt files and the accounts of one job.
 // Its methods are safe for concurrent use.
 type Downloader struct {
 	// Shares is this worker's part of each host's limits.
 	Shares Shares
 
-	options Options
-	client  *fetch.Client
-	robots  robotsCache
-	session session
+	options  Options
+	client   *fetch.Client
+	robots   robotsCache
+	accounts *accountPool
 	// robotsSlots are not the tasks' slots: a task that renders may be waiting for the very file.
 	robotsSlots *Slots
 	// decompressing keeps more pages from being inflated at once than can be parsed.
@@ -76,7 +84,7 @@ func New(options Options) (*Downloader, error) {
 		return nil, err
 	}
 	return &Downloader{
-		options: options, client: client,
+		options: options, client: client, accounts: newAccountPool(&options, client.Jar()),
 		robotsSlots:   NewSlots(options.RobotsAtOnce, options.Elastic),
 		decompressing: make(Semaphore, runtime.GOMAXPROCS(0)),
 	}, nil
@@ -85,13 +93,16 @@ func New(options Options) (*Downloader, error) {
 // Close drops the idle connections.
 func (d *Downloader) Close() { d.client.Close() }
 
-// Cookies returns those that the session has for a URL.
-func (d *Downloader) Cookies(address string) []*http.Cookie {
+// Cookies returns those that the accounts have for a URL.
+func (d *Downloader) Cookies(address string) (all []*http.Cookie) {
 	parsed, err := url.Parse(address)
 	if err != nil {
 		return nil
 	}
-	return d.client.Jar().Cookies(parsed)
+	for _, a := range d.accounts.all {
+		all = append(all, a.jar.Cookies(parsed)...)
+	}
+	return all
 }
 
 // A SkipError ends a task as skipped.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/recrawl/recrawl/internal/base/duration"
@@ -34,12 +35,39 @@ func StatusError(response *fetch.Response) error {
 	}
 }
 
+// StatusError is like the function, but heeds RetryStatuses.
+func (d *Downloader) StatusError(response *fetch.Response) error {
+	if slices.Contains(d.options.RetryStatuses, response.Status) {
+		return fetch.Refusal(response.Status)
+	}
+	return StatusError(response)
+}
+
 type goneError struct{ error }
 
 func (e goneError) Unwrap() []error { return []error{e.error, spider.ErrGone} }
 
-// send makes one request outside the queue.
+// send makes one request outside the queue. If it is refused, it tries other proxies.
 func (d *Downloader) send(ctx context.Context, request *fetch.Request, purpose Purpose) (*fetch.Response, error) {
+	route := &Route{account: d.accountOf(ctx), isPinned: true}
+	ctx = route.Context(ctx)
+	for {
+		response, err := d.sendOnce(ctx, request, purpose)
+		cause := err
+		if err == nil {
+			cause = d.StatusError(response)
+		}
+		if !d.TryAnother(route, cause) {
+			d.Conclude(route, request.URL, cause)
+			return response, err
+		}
+		if err == nil {
+			response.Release()
+		}
+	}
+}
+
+func (d *Downloader) sendOnce(ctx context.Context, request *fetch.Request, purpose Purpose) (*fetch.Response, error) {
 	var slots *Slots
 	if purpose == readingRobots {
 		slots = d.robotsSlots
@@ -49,7 +77,7 @@ func (d *Downloader) send(ctx context.Context, request *fetch.Request, purpose P
 		if err != nil {
 			return nil, err
 		}
-		permit.MayCut = cuts < MaxCuts
+		permit.MayCut = cuts < MaxCuts && request.Sink == nil
 		response, err := permit.Send(ctx, false)
 		permit.Slot.Release()
 		if !errors.Is(err, ErrCutOff) {
@@ -61,6 +89,11 @@ func (d *Downloader) send(ctx context.Context, request *fetch.Request, purpose P
 // Follow makes a request and follows its redirects and refreshes. It returns the last answer, whatever its status.
 func (d *Downloader) Follow(ctx context.Context, request *fetch.Request, purpose Purpose) (*fetch.Response, error) {
 	return d.follow(ctx, request, purpose, d.redirectOrRefresh)
+}
+
+// FollowRedirects is Follow for a file, whose body says nothing of where to go next.
+func (d *Downloader) FollowRedirects(ctx context.Context, request *fetch.Request) (*fetch.Response, error) {
+	return d.follow(ctx, request, Crawling, (*fetch.Response).Redirect)
 }
 
 // A nextFunc returns the request that follows from an answer, or nil.
@@ -77,6 +110,12 @@ func (d *Downloader) follow(ctx context.Context, request *fetch.Request, purpose
 			return response, err
 		}
 		response.Release()
+		next.Sink = request.Sink
+		if next.Sink != nil {
+			next.MaxBody = request.MaxBody
+			next.IfNoneMatch = request.IfNoneMatch
+			next.IfModifiedSince = request.IfModifiedSince
+		}
 		request = next
 	}
 }
@@ -99,7 +138,7 @@ func (d *Downloader) Get(ctx context.Context, request *fetch.Request) (*fetch.Re
 		response, err := d.Follow(ctx, request, Setup)
 		wait := d.RetryDelay(failures)
 		if err == nil {
-			err = StatusError(response)
+			err = d.StatusError(response)
 			wait = max(wait, min(response.RetryAfter(), maxRetryAfter))
 		}
 		switch {

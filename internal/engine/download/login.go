@@ -2,12 +2,13 @@ package download
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/recrawl/recrawl/internal/base/backoff"
+	"github.com/recrawl/recrawl/internal/base/fetch"
 	"github.com/recrawl/recrawl/internal/engine/usercode"
 	"github.com/recrawl/recrawl/spider"
 )
@@ -28,7 +29,7 @@ const (
 // unprovenBackoff spaces the logins beyond those.
 var unprovenBackoff = backoff.Policy{First: time.Minute, Limit: time.Hour}
 
-// A session counts logins, so that many pages that find one expired renew it once.
+// A session numbers its logins, so that many pages that find one expired renew it once.
 type session struct {
 	logins atomic.Int64
 	// unproven counts the renewals. One that helps takes it back to freeLogins.
@@ -40,59 +41,67 @@ type session struct {
 	mu sync.Mutex // held while logging in; guards the rest
 	// nextAt is when another login may be made whatever the evidence.
 	nextAt time.Time
-	// firstFailure is why EnsureLogin failed.
+	// firstFailure is why the first login failed.
 	firstFailure error
 }
 
-// Session identifies the present login. Note it before a request, to pass to Unexpected or Expected.
-func (d *Downloader) Session() int64 { return d.session.logins.Load() }
+// Session identifies the present login of the context's account. Note it before a request, to pass to Unexpected or Expected.
+func (d *Downloader) Session(ctx context.Context) int64 {
+	return d.accountOf(ctx).session.logins.Load()
+}
 
-// Login starts the first session. A login that fails returns a usercode.StopError.
-func (d *Downloader) Login(ctx context.Context) error {
-	if d.options.Authenticator == nil {
-		return nil
-	}
+// login starts a new session of an account. If that is refused, the account is set aside. The error is
+// then a usercode.StopError, unless there is another account.
+func (d *Downloader) login(ctx context.Context, a *account) error {
+	ctx = (&Route{account: a, isPinned: true}).Context(ctx)
 	// A refused login is not tried again, since that may lock the account.
 	err := usercode.Call(ctx, d.options.GiveUpAfter, func() error {
-		return d.options.Authenticator.Login(ctx, func(task spider.Task) (*spider.Response, error) { return d.Fetch(ctx, task) })
+		return a.Login(ctx, func(task spider.Task) (*spider.Response, error) { return d.Fetch(ctx, task) })
 	})
-	switch {
-	case ctx.Err() != nil:
+	if ctx.Err() != nil {
 		return ctx.Err()
-	case err != nil:
-		return usercode.StopError{Reason: fmt.Errorf("login failed: %w", err)}
 	}
-	d.session.worked.Store(false)
-	d.session.failuresInRow.Store(0)
-	d.session.logins.Add(1)
+	if d.options.OnLogin != nil && len(d.options.Accounts) > 0 && !fetch.IsUnreachable(err) {
+		d.options.OnLogin(ctx, &a.Account, err)
+	}
+	if err != nil {
+		return d.refuse(a, err)
+	}
+	a.session.worked.Store(false)
+	a.session.failuresInRow.Store(0)
+	a.session.logins.Store(d.accounts.logins.Add(1))
 	return nil
 }
 
-// EnsureLogin starts the first session unless there is one. It tries only once.
-func (d *Downloader) EnsureLogin(ctx context.Context) error {
-	if d.options.Authenticator == nil || d.Session() > 0 {
+// ensureLogin starts an account's first session unless there is one. It tries only once.
+func (d *Downloader) ensureLogin(ctx context.Context, a *account) error {
+	s := &a.session
+	if a.Authenticator == nil || s.logins.Load() > 0 {
 		return nil
 	}
-	s := &d.session
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if d.Session() == 0 && s.firstFailure == nil {
-		s.firstFailure = d.Login(ctx)
+	if s.logins.Load() == 0 && s.firstFailure == nil {
+		s.firstFailure = d.login(ctx, a)
 	}
 	return s.firstFailure
 }
+
+// EnsureLogin makes sure that an account is logged in. It fails with a usercode.StopError if none can be.
+func (d *Downloader) EnsureLogin(ctx context.Context) error { return d.Choose(ctx, &Route{}) }
 
 // Unexpected notes that a page which was fetched in a session was not as expected, and logs
 // in again if that may help. FailedIn is as for Expected. It reports whether there is a newer
 // session to try the page in.
 func (d *Downloader) Unexpected(ctx context.Context, fetchedIn, failedIn int64) (renewed bool, err error) {
-	if d.options.Authenticator == nil {
+	a := d.accountOf(ctx)
+	if a.Authenticator == nil {
 		return false, nil
 	}
-	s := &d.session
+	s := &a.session
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if d.Session() != fetchedIn {
+	if s.logins.Load() != fetchedIn || a.refusal.Load() != nil {
 		return true, nil
 	}
 	failures := s.failuresInRow.Add(1)
@@ -104,20 +113,24 @@ func (d *Downloader) Unexpected(ctx context.Context, fetchedIn, failedIn int64) 
 	}
 	unproven = s.unproven.Add(1)
 	s.nextAt = time.Now().Add(unprovenBackoff.Wait(int(unproven) - freeLogins + 1))
-	return true, d.Login(ctx)
+	if err := d.login(ctx, a); !errors.Is(err, errAccountRefused) {
+		return true, err
+	}
+	return true, nil
 }
 
 // Expected notes that a page passed in a session. FailedIn is the session in which the same
 // page was last not as expected, or 0.
-func (d *Downloader) Expected(fetchedIn, failedIn int64) {
-	s := &d.session
-	if d.options.Authenticator == nil {
+func (d *Downloader) Expected(ctx context.Context, fetchedIn, failedIn int64) {
+	a := d.accountOf(ctx)
+	s := &a.session
+	if a.Authenticator == nil {
 		return
 	}
 	if failedIn != 0 && failedIn != fetchedIn {
 		s.unproven.Store(min(s.unproven.Load(), freeLogins))
 	}
-	if fetchedIn == d.Session() {
+	if fetchedIn == s.logins.Load() {
 		s.worked.Store(true)
 		s.failuresInRow.Store(0)
 	}

@@ -130,8 +130,10 @@ func (p *Permit) Send(ctx context.Context, isRetry bool) (*fetch.Response, error
 
 // do makes the request, while its slot keeps the time.
 func (p *Permit) do(ctx context.Context) (*fetch.Response, error) {
+	request := *p.request
+	request.Way = p.downloader.wayOf(ctx)
 	if p.Slot == nil {
-		return p.downloader.client.Do(ctx, p.request)
+		return p.downloader.client.Do(ctx, &request)
 	}
 	var cut func()
 	if method := cmp.Or(p.request.Method, http.MethodGet); p.MayCut && (method == http.MethodGet || method == http.MethodHead) {
@@ -139,7 +141,7 @@ func (p *Permit) do(ctx context.Context) (*fetch.Response, error) {
 		defer cut()
 	}
 	p.Slot.begin(cut)
-	response, err := p.downloader.client.Do(ctx, p.request)
+	response, err := p.downloader.client.Do(ctx, &request)
 	wasCut := p.Slot.end(err == nil)
 	if wasCut {
 		return nil, ErrCutOff

@@ -43,7 +43,7 @@ func (d *Downloader) Render(ctx context.Context, request *fetch.Request, page *s
 	}
 	network := Network{
 		Transport: &pageTransport{downloader: d, page: request},
-		Cookies:   d.client.Jar(), UserAgent: d.userAgent(), Timeout: d.options.Client.Timeout,
+		Cookies:   d.accountOf(ctx).jar, UserAgent: d.userAgent(), Timeout: d.options.Client.Timeout,
 	}
 	if err := d.options.Browser.Render(ctx, page, network); err != nil {
 		// It is not wrapped, because the browser's troubles say nothing of the host.

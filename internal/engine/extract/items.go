@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/recrawl/recrawl/batch/store"
 	"github.com/recrawl/recrawl/extensions"
 	"github.com/recrawl/recrawl/internal/base/pipeline"
 	"github.com/recrawl/recrawl/internal/engine/state"
@@ -30,6 +31,8 @@ func (e *Extractor) Items(ctx context.Context, task *state.Task, url string, ite
 	total := 0
 	for i, item := range items {
 		if item.Drop == "" {
+			// What nobody has downloaded by now, as in a trial, is only a link.
+			item.Fields = spider.ReplaceFiles(item.Fields, func(url string) spider.Fields { return spider.NewFields("url", url) })
 			if item.Fields, err = spider.ParseFields([]byte(item.Fields.JSON())); err != nil {
 				return nil, fmt.Errorf("an item's fields: %w", err)
 			}
@@ -45,6 +48,16 @@ func (e *Extractor) Items(ctx context.Context, task *state.Task, url string, ite
 		scraped[i].LacksValue = scraped[i].LacksValue || parsed[i].Drop != ""
 	}
 	return scraped, nil
+}
+
+// IDs returns those that a page's items have before any pipeline.
+func (e *Extractor) IDs(task *state.Task, url string, items []spider.Item) (ids []store.ItemID) {
+	for _, item := range items {
+		if scraped := e.identify(task, url, &item); scraped.Drop == "" {
+			ids = append(ids, scraped.Row.ID)
+		}
+	}
+	return ids
 }
 
 // runPipeline leaves the given items as they are, since the page cache holds them too.

@@ -58,6 +58,8 @@ type Failure struct {
 	Throttled bool
 	// FirstAttempt says that the task has used up none of its retries.
 	FirstAttempt bool
+	// ByProxy says that no proxy could be reached, so that nothing is known of the host itself.
+	ByProxy bool
 }
 
 func (h *health) isDown() bool { return !h.downSince.IsZero() && h.givenUp == nil }
@@ -142,11 +144,17 @@ func (f *Frontier) Failed(t *Task, failure Failure) (hostsFault bool) {
 	hostsFault = l.health.failed(time.Now(), &t.past, failure)
 	switch isDown := l.health.isDown(); {
 	case isDown && !wasDown:
+		message := "the host is down; its tasks wait while it is probed"
+		if failure.ByProxy {
+			message = "no proxy works; the tasks wait until one does"
+		}
 		f.options.Log.Warn().Str("host", l.host).Err(failure.Cause).Stringer("give_up_after", f.options.GiveUpAfter).
-			Msg("the host is down; its tasks wait while it is probed")
+			Msg(message)
 		// Tasks from further on in the queue make better probes, but thousands of hosts cannot each have so many.
 		l.window = max(l.minWindow, min(maxWindow, maxHeldIfFailing/len(f.lanes)))
 		f.askForRefill(l)
+	case wasDown && !isDown && failure.ByProxy:
+		f.options.Log.Error().Str("host", l.host).Err(failure.Cause).Msg("no proxy came back; the remaining tasks fail")
 	case wasDown && !isDown:
 		f.options.Log.Error().Str("host", l.host).Err(failure.Cause).Msg("the host stayed down; its remaining tasks fail")
 	}

@@ -32,6 +32,7 @@ func topLevelKeys() Keys {
 		"token":       text.says("The dashboard's password. It is needed where other machines can reach the address."),
 		"browser":     text.says("The path of Chromium or Chrome, if it is not on PATH."),
 		"max_running": integer.says("How many batches run at once. The rest wait their turn. By default 16."),
+		"files":       text.says(`Where downloaded files go: a folder, or s3://bucket/prefix. By default "files".`),
 		"keep_pages":  either(text, integer, boolean).says(`The room for all kept pages, or false to keep none. By default "10GiB".`),
 		"include":     texts.says(`More files of spiders, templates and plugins, such as "spiders/*.toml". ** stands for any folders.`),
 		"defaults":    ref("spider").says("Settings that every spider inherits."),
@@ -49,7 +50,10 @@ func spiderKeys() Keys {
 		"max_fill_drop": number.says("How far the share of items that have a field may fall. By default 0.5."),
 		"max_failed":    number.says("The share of tasks that may fail. By default 0.1."),
 	})
-	login := table(requestKeys(), Keys{"expect": ref("condition").says("What the answer to a good login has.")})
+	login := table(requestKeys(), Keys{
+		"expect":   ref("condition").says("What the answer to a good login has."),
+		"accounts": anything.says("A list of tables, each with one account's values for the form or the body."),
+	})
 	return Keys{
 		"extends":      text.says("The template to inherit from. Tables merge key by key, and all else is replaced."),
 		"vars":         named(anything).says("Values for {name} in urls and in every template, after the task's fields."),
@@ -90,10 +94,19 @@ func fetchingKeys() Keys {
 		"robots":        boolean.says("Obey robots.txt. By default true."),
 		"headers":       named(text).says("Headers for the hosts of the first tasks."),
 		"tls":           ref("tls").says("The TLS settings for all hosts."),
-		"proxies":       texts.says("http://, https:// or socks5:// URLs, used in turn."),
-		"allow_hosts":   texts.says("More hosts to follow links to. *.a.example includes a.example, and * is any."),
-		"hosts":         named(host).says("Settings for single hosts."),
-		"encoding":      text.says("Overrides the label of every page, and encodes queries and forms."),
+		"proxies": either(texts, table(Keys{
+			"api":      text.says("A vendor's URL that gives proxies, as JSON or one on each line."),
+			"each":     text.says("The JSON path of their list."),
+			"ttl":      text.says(`How long each lasts. By default "5m".`),
+			"scheme":   choice("http", "https", "socks5", "socks5h").says("For those that name none. By default http."),
+			"user":     text.says("For those that name none."),
+			"password": text.says("For those that name none."),
+		})).says("http://, https:// or socks5:// URLs, used in turn; or a vendor's API."),
+		"retry_statuses": anything.says("A list of the statuses by which the site refuses a request, such as [403]."),
+		"max_file":       either(text, integer).says(`The largest file to download. By default "4GiB".`),
+		"allow_hosts":    texts.says("More hosts to follow links to. *.a.example includes a.example, and * is any."),
+		"hosts":          named(host).says("Settings for single hosts."),
+		"encoding":       text.says("Overrides the label of every page, and encodes queries and forms."),
 	}
 }
 
@@ -161,12 +174,18 @@ func sourceKeys() Keys {
 			"list": text.says("The list to take tasks from."),
 			"wait": text.says(`How long the list must stay empty to end the source. By default "5s".`),
 		}).says("Tasks from a Redis list."),
+		"rabbitmq": table(Keys{
+			"url":   text.says("The server, as amqp://user:password@host:5672/vhost."),
+			"queue": text.says("The queue to take tasks from."),
+			"wait":  text.says(`How long the queue must stay empty to end the source. By default "5s".`),
+		}).says("Tasks from a RabbitMQ queue."),
 	}
 }
 
 func ruleKeys() Keys {
 	paginate := table(Keys{
 		"param": text.says("The parameter to count up."),
+		"until": untilKey(),
 		"start": integer.says("The value that a request without the parameter stands for."),
 		"step":  integer.says("What to add for each page. By default 1."),
 	})
@@ -202,7 +221,7 @@ func selectorKeys() Keys {
 
 func fieldKeys() Keys {
 	return Keys{
-		"type":     choice("string", "int", "number", "url", "time", "bool").says("How the text is read."),
+		"type":     choice("string", "int", "number", "url", "time", "bool", "text", "file").says("How the text is read."),
 		"all":      boolean.says("Give a list of every match."),
 		"each":     ref("selector").says("With fields, gives a list of objects."),
 		"fields":   named(ref("field")).says("The fields of each object."),
@@ -221,6 +240,14 @@ func followKeys() Keys {
 		"match":   text.says("A regular expression that the URL must match."),
 		"headers": named(anything).says("Templates for headers, such as a token from the page."),
 		"merge":   boolean.says("The item goes on to the linked page, which adds its fields."),
+		"until":   untilKey(),
 		"stamp":   ref("selector").says("A template or a selector. While it is unchanged, the page's last result is reused."),
 	}
+}
+
+func untilKey() Shape {
+	return either(choice("seen"), table(Keys{
+		"older_than": text.says(`The age at which rows are old, such as "7d".`),
+		"field":      text.says("The field or carried field that has their time."),
+	})).says("Ends the paging of an incremental spider at a page that has nothing new, or only old rows.")
 }
