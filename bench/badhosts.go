@@ -90,7 +90,8 @@ func timeHealthy(create func(string) *project, hosts, tasks int, bad badKind) sa
 			go func() { _ = badServer.Serve(listener) }()
 		}
 	}
-	healthy := &countedSite{site: site{latency: 20 * time.Millisecond}, wanted: hosts * tasks, seen: map[string]bool{}, done: make(chan struct{})}
+	healthy := &countedSite{site: site{latency: 20 * time.Millisecond}, wanted: hosts * tasks, seen: map[string]bool{},
+		done: make(chan struct{})}
 	server := &http.Server{Handler: healthy}
 	defer func() { _ = server.Close() }()
 	for _, listener := range listenFor(&urls, "http", 2, hosts, tasks) {

@@ -17,7 +17,7 @@ import (
 	"github.com/recrawl/recrawl/spider"
 )
 
-var pagesFolder = flag.String("real", "", "a `folder` of real pages: products/*.html with their labels in products.json, and articles/*.html")
+var pagesFolder = flag.String("real", "", "a `folder` of real pages: products/*.html, products.json and articles/*.html")
 
 // initJob runs init on each labelled product page, and gives the F1 of what its spider then reads there.
 func initJob() {

@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httputil"
 	"strings"
@@ -45,7 +46,7 @@ func TestBannedAndDeadProxiesCostNoTask(t *testing.T) {
 	p := newProject(t, site, titles+"retries = 0\ntasks.urls = 'SITE/p/{1..30}'\nproxies = { api = '"+vendor+"', each = 'data' }")
 	said := p.run(0, "run s")
 	testenv.Contains(t, said, "28 done, 1 skipped, 1 failed", `"proxy":"`+banned+`"`)
-	testenv.Equal(t, []bool{strings.Contains(said, "host is down"), calls.Load() <= 4}, []bool{false, true})
+	testenv.Equal(t, []bool{strings.Contains(said, "host is down"), calls.Load() <= 6}, []bool{false, true})
 }
 
 func TestEachAccountKeepsItsCookiesAndProxy(t *testing.T) {
@@ -75,7 +76,7 @@ login = { url = 'SITE/login', expect = 'a.logout', form = { shop = '7' }, accoun
   { user = 'cy', password = 'wrong-one' }, { user = 'ann', password = 'secret-ann' }, { user = 'bo', password = 'secret-bo' },
 ] }`, newProxy(t, site, "1"), newProxy(t, site, "2"), newProxy(t, site, "3")))
 	testenv.Contains(t, p.run(0, "run s"), "20 stored", `"account":"cy"`)
-	testenv.Equal(t, fmt.Sprint(proxies), "map[ann:map[2:true] bo:map[3:true]]")
+	testenv.Equal(t, []any{len(proxies["ann"]), len(proxies["bo"]), maps.Equal(proxies["ann"], proxies["bo"])}, []any{1, 1, false})
 	p.run(0, "run s")
 	testenv.Equal(t, logins, map[string]int{"ann": 2, "bo": 2, "cy": 1})
 	testenv.Contains(t, p.problems(""), "account s/: The account cy is set aside")

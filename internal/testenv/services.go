@@ -30,10 +30,11 @@ func S3(t testing.TB) *Server {
 	s.URI = "http://" + s.Address
 	args := []string{
 		"env", "AWS_ACCESS_KEY_ID=key", "AWS_SECRET_ACCESS_KEY=secret", program, "server", "-dir=" + s.dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1",
-		"-s3", "-s3.port=" + port, "-s3.port.iceberg=0", "-master.telemetry=false", "-master.volumeSizeLimitMB=64",
+		"-s3", "-s3.port=" + port, "-s3.port.grpc=" + FreePort(t), "-s3.port.iceberg=0",
+		"-master.telemetry=false", "-master.volumeSizeLimitMB=64",
 	}
-	for _, name := range []string{"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port.grpc"} {
-		args = append(args, "-"+name+"="+FreePort(t))
+	for _, part := range []string{"master", "volume", "filer"} {
+		args = append(args, "-"+part+".port="+FreePort(t), "-"+part+".port.grpc="+FreePort(t))
 	}
 	s.run(args...)
 	return s

@@ -170,7 +170,8 @@ func (r *proxyRing) choose(kept *KeptProxy, isUsable func(*proxy) bool) (best *p
 
 // HasOtherProxy reports whether there may be a proxy besides those that a way avoids and has just used.
 func (c *Client) HasOtherProxy(way *Way) bool {
-	return way.Used != "" && (c.proxies.vendor != nil || len(way.Avoid)+1 < c.proxies.len())
+	isNew := way.Used != "" && !slices.Contains(way.Avoid, way.Used)
+	return isNew && (c.proxies.vendor != nil || len(way.Avoid)+1 < c.proxies.len())
 }
 
 // BanProxy keeps a proxy from a host for a while. It returns the proxy's name, or "" if it was banned already.

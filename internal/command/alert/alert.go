@@ -113,7 +113,8 @@ func (w *watcher) tell(ctx context.Context, isLast bool) error {
 	w.seen = seen
 	for _, p := range notifiers(a.Config) {
 		own := news
-		own.Troubles = slices.DeleteFunc(slices.Clone(news.Troubles), func(t notify.Trouble) bool { return t.Spider != "" && !p.Serves(t.Spider) })
+		own.Troubles = slices.DeleteFunc(slices.Clone(news.Troubles),
+			func(t notify.Trouble) bool { return t.Spider != "" && !p.Serves(t.Spider) })
 		for _, member := range members {
 			own.Spiders = append(own.Spiders, member.Name)
 		}

@@ -31,7 +31,7 @@ const week = 7 * 24 * time.Hour
 func (s *session) demoCommand() *cobra.Command {
 	var shopOnly bool
 	command := &cobra.Command{
-		Use: "demo", Short: "Crawl a small shop on loopback for three weeks: a diff, a redesign that is mended, and the report", Args: cobra.NoArgs,
+		Use: "demo", Short: "Crawl a small shop on loopback for three weeks, and mend it after a redesign", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return s.demo(command.Context(), shopOnly) },
 	}
 	command.Flags().BoolVar(&shopOnly, "shop", false, "only serve the shop, on "+shopAddress+", for the shipped config and the examples")

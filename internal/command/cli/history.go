@@ -71,7 +71,8 @@ func (s *session) listEvents(events []state.Event, format string) error {
 				}
 				fields = strings.Join(changes, ", ")
 			}
-			if err := add(spider.NewFields("batch", event.Batch, "scraped_at", s.timeValue(event.At), "change", event.Change, "fields", fields)); err != nil {
+			row := spider.NewFields("batch", event.Batch, "scraped_at", s.timeValue(event.At), "change", event.Change, "fields", fields)
+			if err := add(row); err != nil {
 				return err
 			}
 		}

@@ -14,7 +14,7 @@ import (
 func (s *session) statusCommand() *cobra.Command {
 	var scope problem.Scope
 	var format *choice
-	command := s.spiderCommand("status [SPIDER]", "Show what is wrong now, and what would help", func(ctx context.Context, args []string) error {
+	command := s.spiderCommand("status [SPIDER]", "Show what is wrong, and what would help", func(ctx context.Context, args []string) error {
 		if len(args) > 0 {
 			scope.Spider = args[0]
 		}

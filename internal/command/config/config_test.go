@@ -79,7 +79,7 @@ pages.p.fields.sku = "h1"
 		`18: spiders.books.pages.list.follow[1].css: bad CSS selector "a[": "[" lacks its ]`,
 		`18: spiders.books.pages.list.follow[1].page: "bok" is not known; did you mean "book"?`,
 		`20: spiders.books.pages.book.follow: merge leads back to the page "book"`,
-		`25: spiders.books.pages.book.fields.price.type: "float" is not known; choose from string, int, number, url, time, bool`,
+		`25: spiders.books.pages.book.fields.price.type: "float" is not known; choose from string, int, number, url, time, bool, text, file`,
 		`26: spiders.books.pages.book.fields.name: it needs one of css, xpath, label, pairs, json, header, value or re`,
 		`26: spiders.books.pages.book.fields.name: unknown key "requierd"; did you mean "required"?`,
 		`28: spiders.a.key[0]: "skus" is not a field; did you mean "sku"?`,

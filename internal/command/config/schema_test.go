@@ -19,20 +19,22 @@ const everyTable = `plugins.x = {}
 [defaults]
 checks = {}
 hosts.x = {}
+proxies = {}
 login = { expect = {} }
 [defaults.pages.x]
 each = { header = "Link" }
-paginate = {}
+paginate = { until = {} }
 render = {}
 expect = { header = "Link" }
-follow = [{ header = "Link" }]
+follow = [{ header = "Link", until = {} }]
 fields = { x = { header = "Link" }, y = { each = "a" } }
 [spiders]
 a.tasks.file = "x"
 b.tasks.sql = {}
 c.tasks.mongo = {}
 d.tasks.api = {}
-e.tasks.redis = {}`
+e.tasks.redis = {}
+f.tasks.rabbitmq = {}`
 
 // A schemaWalk finds tables in the schema. A table is known by the path at which it is defined.
 type schemaWalk struct {

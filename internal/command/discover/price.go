@@ -26,8 +26,8 @@ func (p *page) statedPrices() []fact {
 	)
 }
 
-const currencies = `\p{Sc}|[A-Z]{0,2}\$|EUR|USD|GBP|CHF|SEK|NOK|DKK|PLN|CZK|HUF|RON|AED|SAR|INR|MYR|RMB|TL|RM|Rs\.?|Rp\.?|R|kr\.?|zł|Kč|Ft|lei|` +
-	`руб\.?|р\.|грн\.?|лв\.?|元|円|원|đ|,-`
+const currencies = `\p{Sc}|[A-Z]{0,2}\$|EUR|USD|GBP|CHF|SEK|NOK|DKK|PLN|CZK|HUF|RON|AED|SAR|INR|MYR|RMB|TL|RM|Rs\.?|Rp\.?|R|kr\.?|zł|Kč|` +
+	`Ft|lei|руб\.?|р\.|грн\.?|лв\.?|元|円|원|đ|,-`
 
 var (
 	// amount matches a text that is one amount, and priced one that has a currency too.

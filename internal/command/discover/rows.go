@@ -3,6 +3,7 @@ package discover
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -101,7 +102,8 @@ func planJSON(address string, response *spider.Response) *Plan {
 		return nil
 	}
 	for _, path := range nextPaths {
-		if _, isURL := response.Resolve(answer.Get(path).Str); isURL && rule.Each != nil && slices.ContainsFunc([]byte(answer.Get(path).Str), isURLSign) {
+		// A bare cursor is no URL.
+		if strings.ContainsAny(answer.Get(path).Str, "/?") && rule.Each != nil {
 			rule.Follows = []Follow{{Field: learn.Field{JSON: path, FromPage: true}, Page: rule.Name, Count: 1}}
 			rule.PageParameter = ""
 			break
@@ -112,8 +114,6 @@ func planJSON(address string, response *spider.Response) *Plan {
 
 // nextPaths are where APIs put the URL of their next page.
 var nextPaths = []string{"next", "next_page_url", "next_url", "nextUrl", "links.next", "links.next.href", "_links.next.href", "paging.next"}
-
-func isURLSign(b byte) bool { return b == '/' || b == '?' }
 
 func isPaged(answer gjson.Result) bool {
 	return slices.ContainsFunc(nextPaths, func(path string) bool { return answer.Get(path).Exists() })

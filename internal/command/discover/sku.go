@@ -10,7 +10,8 @@ import (
 
 // skuLabels are what shops call their own number for a product, the surest first.
 var skuLabels = []string{
-	"SKU", "SKU #", "ASIN", "Item #", "Item No", "Item No.", "Item number", "Item code", "Item ID", "Product code", "Product number", "Product #",
+	"SKU", "SKU #", "ASIN", "Item #", "Item No", "Item No.", "Item number", "Item code", "Item ID", "Product code", "Product number",
+	"Product #",
 	"Product ID", "Article number", "Article no.", "Art. no.", "Stock code", "Stock no.", "Catalogue number", "Cat. No.", "Order code",
 	"商品编号", "商品編號", "商品编码", "货号", "貨號", "产品编号", "商品番号", "商品コード", "品番", "상품코드", "상품번호",
 	"Artikelnummer", "Artikel-Nr.", "Artikelnr.", "Art.-Nr.", "Art.Nr.", "Bestellnummer", "Best.-Nr.", "Varenummer", "Varenr.", "Productcode",

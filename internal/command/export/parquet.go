@@ -71,7 +71,8 @@ func numberType(value gjson.Result) columnType {
 		return intColumn
 	}
 	mantissa, _, _ := strings.Cut(strings.ToLower(value.Raw), "e")
-	if digits := strings.Trim(strings.NewReplacer("-", "", ".", "").Replace(mantissa), "0"); len(digits) > doubleDigits || math.IsInf(value.Num, 0) {
+	digits := strings.Trim(strings.NewReplacer("-", "", ".", "").Replace(mantissa), "0")
+	if len(digits) > doubleDigits || math.IsInf(value.Num, 0) {
 		return textColumn
 	}
 	return doubleColumn

@@ -141,7 +141,8 @@ func (j *judge) stalled(s *Snapshot, p *Problem) bool {
 	case j.isAbandoned(r):
 		p.advise("run")
 		p.NextStep = "Check that serve runs and can write to its database, or: " + p.NextStep
-		return !j.isFull && p.set(Stalled, r.Number, latest(r.WorkedUntil, r.StartedAt), "Batch %d is open, but nothing is working on it.", r.Number)
+		return !j.isFull && p.set(Stalled, r.Number, latest(r.WorkedUntil, r.StartedAt), "Batch %d is open, but nothing is working on it.",
+			r.Number)
 	case r.Wait.Since.IsZero() || waited < min(knownStall, patience):
 		return false
 	case r.Wait.Plugin:

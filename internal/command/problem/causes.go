@@ -84,7 +84,8 @@ var failureKinds = []struct {
 	meaning, remedy string
 }{
 	{regexp.MustCompile(`(?i)proxy`), "the proxy fails", "Check the proxies"},
-	{regexp.MustCompile(`(?i)HTTP (401|403|407|412|418|429|451)|captcha|\bban`), "the site refuses the crawler", "Lower rate, or check the headers and the login"},
+	{regexp.MustCompile(`(?i)HTTP (401|403|407|412|418|429|451)|captcha|\bban`), "the site refuses the crawler",
+		"Lower rate, or check the headers and the login"},
 	{regexp.MustCompile(`(?i)HTTP 5\d\d|maintenance`), "the site is out of order", "Wait until it is back"},
 	{regexp.MustCompile(`(?i)refused|no such host|time(d )?out|unreachable|reset|EOF`), "the site cannot be reached", "Wait until it is back"},
 	{regexp.MustCompile(`(?i)certificate|tls`), "the site's TLS is not accepted", "Check its certificate, or set tls"},

@@ -121,7 +121,8 @@ func (r *Report) markLow(name string, spider *config.Spider, run *stats.Run, fro
 			if j.Verdict != "" {
 				mark.Spider = name
 				mark.Verdict = j.Verdict
-				mark.Note = fmt.Sprintf("%s: %s items in batch %d, usually %s", j.Verdict, humanize.Comma(j.Items), yield.Batch, humanize.Comma(j.Usual))
+				mark.Note = fmt.Sprintf("%s: %s items in batch %d, usually %s", j.Verdict, humanize.Comma(j.Items), yield.Batch,
+					humanize.Comma(j.Usual))
 			}
 		}
 	}

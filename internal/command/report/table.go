@@ -52,7 +52,8 @@ func (r *Report) WriteTable(to io.Writer, sparklines bool) error {
 	}
 	w := export.NewWriter(export.Table, to, []string{"day", "source", "spider", "note"})
 	for _, mark := range r.Marks {
-		if err := w.Write(spider.NewFields("day", r.Covered(mark.Day), "source", mark.Source, "spider", mark.Spider, "note", mark.Note)); err != nil {
+		row := spider.NewFields("day", r.Covered(mark.Day), "source", mark.Source, "spider", mark.Spider, "note", mark.Note)
+		if err := w.Write(row); err != nil {
 			return err
 		}
 	}

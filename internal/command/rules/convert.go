@@ -92,7 +92,8 @@ func isTrue(match spider.Node) bool {
 
 // lazyAttributes hold the real address of an image that a script loads later, the commonest first.
 var lazyAttributes = []string{
-	"data-src", "data-original", "data-lazy-src", "data-lazy", "data-lazyload", "data-lazy-img", "data-actualsrc", "data-original-src", "data-echo",
+	"data-src", "data-original", "data-lazy-src", "data-lazy", "data-lazyload", "data-lazy-img", "data-actualsrc", "data-original-src",
+	"data-echo",
 	"data-ks-lazyload", "original", "zoomfile", "_src",
 }
 

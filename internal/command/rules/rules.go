@@ -127,7 +127,8 @@ func (r *Rules) Parse(ctx context.Context, page *spider.Response) (spider.Result
 	if rule == nil {
 		return spider.Result{}, fmt.Errorf("there is no page rule %q; %s", page.Task.Page, strict.Suggest(page.Task.Page, r.names))
 	}
-	if rule.readsPage() && isBinary(page) {
+	// A first task or one that is tried was meant to be a page, so there a file is a failure.
+	if page.Task.Row == "" && !page.Explain && isBinary(page) && rule.readsPage() {
 		return notAPage(page), nil
 	}
 	var p *pageParser

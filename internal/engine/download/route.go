@@ -87,7 +87,8 @@ func (d *Downloader) TryAnother(r *Route, cause error) bool {
 	hasOtherAccount := false
 	if wasAnswered && !r.isPinned && r.account != nil && len(d.accounts.all) > 1 {
 		avoid := append(slices.Clip(r.refusedAccounts), r.account)
-		hasOtherAccount = slices.ContainsFunc(d.accounts.all, func(a *account) bool { return a.refusal.Load() == nil && !slices.Contains(avoid, a) })
+		hasOtherAccount = slices.ContainsFunc(d.accounts.all,
+			func(a *account) bool { return a.refusal.Load() == nil && !slices.Contains(avoid, a) })
 	}
 	hasOtherProxy := d.client.HasOtherProxy(&r.way)
 	if hasOtherProxy {

@@ -77,7 +77,8 @@ type DiffQuery struct {
 func (q *DiffQuery) mayWant(change extensions.Change) bool {
 	// In a batch that has not finished, a removal may turn out to be unknown.
 	isDoubtful := q.Change == extensions.Unknown && change == extensions.Removed
-	return change != extensions.Unchanged && (q.Change == "" || change == q.Change || isDoubtful) && (q.Field == "" || change == extensions.Changed)
+	return change != extensions.Unchanged && (q.Change == "" || change == q.Change || isDoubtful) &&
+		(q.Field == "" || change == extensions.Changed)
 }
 
 func (q *DiffQuery) rejects(d Difference) bool {
