@@ -1,6 +1,6 @@
 package spider
 
-import "regexp"
+import "github.com/recrawl/recrawl/internal/base/lazyregexp"
 
 // A Postback is the call by which an ASP.NET link submits its page's form.
 type Postback struct{ Target, Argument string }
@@ -12,7 +12,7 @@ const (
 )
 
 // postbackCall captures the first two arguments. Their quotes are escaped inside a setTimeout.
-var postbackCall = regexp.MustCompile(
+var postbackCall = lazyregexp.New(
 	`(?:__doPostBack|WebForm_PostBackOptions)\(\s*(?:\\?['"]|%27)(.*?)(?:\\?['"]|%27)\s*,\s*(?:\\?['"]|%27)(.*?)(?:\\?['"]|%27)\s*[,)]`)
 
 // Postback reads the call in an element's href or onclick. A submit button has none.

@@ -2,12 +2,13 @@ package spider
 
 import (
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"golang.org/x/net/html"
+
+	"github.com/recrawl/recrawl/internal/base/lazyregexp"
 )
 
 // formSpace is what the HTML standard calls ASCII whitespace.
@@ -15,10 +16,10 @@ const formSpace = " \t\n\f\r"
 
 var (
 	withoutNewlines = strings.NewReplacer("\r", "", "\n", "")
-	validFloat      = regexp.MustCompile(`^-?(?:\d+|\d*\.\d+)(?:[eE][-+]?\d+)?$`)
-	validColor      = regexp.MustCompile(`^#[0-9a-fA-F]{6}$`)
-	validWeek       = regexp.MustCompile(`^\d{4,}-W(?:0[1-9]|[1-4]\d|5[0-3])$`)
-	validClock      = regexp.MustCompile(`^(?:[01]\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:\.\d{1,3})?)?$`)
+	validFloat      = lazyregexp.New(`^-?(?:\d+|\d*\.\d+)(?:[eE][-+]?\d+)?$`)
+	validColor      = lazyregexp.New(`^#[0-9a-fA-F]{6}$`)
+	validWeek       = lazyregexp.New(`^\d{4,}-W(?:0[1-9]|[1-4]\d|5[0-3])$`)
+	validClock      = lazyregexp.New(`^(?:[01]\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:\.\d{1,3})?)?$`)
 )
 
 // sanitizeValue applies the HTML standard's value sanitization for an input's type.

@@ -2,11 +2,12 @@ package spider
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
+
+	"github.com/recrawl/recrawl/internal/base/lazyregexp"
 )
 
 // This file says what is checked and selected once a page has loaded, for :checked and for forms.
@@ -62,7 +63,7 @@ func isSelected(option *html.Node) bool {
 }
 
 // severalRows matches a size above 1. Browsers pass over what follows its digits.
-var severalRows = regexp.MustCompile(`^\s*\+?0*(?:[2-9]|1\d)`)
+var severalRows = lazyregexp.New(`^\s*\+?0*(?:[2-9]|1\d)`)
 
 // selectedOptions returns those of a <select>. Without multiple it has one at most: the
 // last that says so, or else, in a drop-down list, the first that is not disabled.

@@ -1,12 +1,13 @@
 package spider
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
+
+	"github.com/recrawl/recrawl/internal/base/lazyregexp"
 )
 
 // valuesOf returns what stands with a label: one value, several for a dt with several dd, or
@@ -73,10 +74,10 @@ func hasText(n *html.Node) bool {
 var (
 	// inlineLabel matches a later label within a text. After a plain space only a Chinese one
 	// is taken for such, since "Star Wars: A New Hope" is one value.
-	inlineLabel = regexp.MustCompile(`[ \t|；;]+(?:\p{Han}{2,8}|(?:\p{Han}[ \t]+){1,3}\p{Han}) ?[:：]|` +
+	inlineLabel = lazyregexp.New(`[ \t|；;]+(?:\p{Han}{2,8}|(?:\p{Han}[ \t]+){1,3}\p{Han}) ?[:：]|` +
 		`(?:\t|\|) ?\p{L}[\p{L} ./#-]{0,24}[:：](?:[^/]|$)`)
 	// openingLabel matches a label at the start of a text.
-	openingLabel = regexp.MustCompile(`^\p{L}[\p{L}\d \t./#()（）&'-]{0,30}?[:：](?:[^/]|$)`)
+	openingLabel = lazyregexp.New(`^\p{L}[\p{L}\d \t./#()（）&'-]{0,30}?[:：](?:[^/]|$)`)
 )
 
 // restOfLine returns the text from a label up to the next one.

@@ -1,13 +1,14 @@
 package spider
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
+
+	"github.com/recrawl/recrawl/internal/base/lazyregexp"
 )
 
 // Pairs returns the labels and values in an element, such as a table of specifications.
@@ -107,7 +108,7 @@ func isInTimeOrURL(text string, colon int) bool {
 }
 
 // paddedHan matches the spaces with which a short Chinese label is stretched.
-var paddedHan = regexp.MustCompile(`^\p{Han}(?: \p{Han})+$`)
+var paddedHan = lazyregexp.New(`^\p{Han}(?: \p{Han})+$`)
 
 func labelName(text string) string {
 	name := strings.TrimRight(text, colons+" ")

@@ -48,6 +48,7 @@ func TestStore(t *testing.T) {
 }
 
 func TestAStoreThatCannotBeUsedSaysWhy(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	server := testenv.MongoDB(t)
 	for uri, want := range map[string]string{
@@ -63,6 +64,7 @@ func TestAStoreThatCannotBeUsedSaysWhy(t *testing.T) {
 }
 
 func TestNoHotQueryScansACollection(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	uri := databases(t)()
 	site := crawltest.NewSite(t, nil).Numbered()

@@ -94,6 +94,7 @@ func withNext(steps ...migrate.Step[*Cluster]) migrationList {
 }
 
 func TestAnUpgradeThatIsCutOffIsFinishedByTheNext(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	server := mongotest.Start(t)
 	mark := func(field string) migrate.Step[*Cluster] {

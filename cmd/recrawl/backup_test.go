@@ -67,6 +67,7 @@ func (p *project) checkIntact(file string) {
 }
 
 func TestABackupTakenInMidCrawlRunsOnToTheSameResult(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	site := treeSite(t, 1500)
 	backedUp, cancel := context.WithCancel(t.Context())
@@ -149,6 +150,7 @@ func TestARestoreIsNotUndoneByTheOldLog(t *testing.T) {
 }
 
 func TestAFileReplacedUnderServeIsLeftWhole(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	for _, restore := range []string{"cp backup/spiders/s.db data/spiders", "cp plain/spiders/s.db data/spiders", "mv backup/spiders/s.db data/spiders"} {
 		t.Run(restore, func(t *testing.T) {
@@ -156,6 +158,7 @@ func TestAFileReplacedUnderServeIsLeftWhole(t *testing.T) {
 			p, site := crawledProject(t)
 			p.run(0, "backup backup")
 			p.shell("cp -r data plain")
+			p.run(0, "run s") // Until the file has changed, its copy replaces nothing.
 			// A sink that lags keeps the file open in serve. The site is no database, so this one does.
 			listen, dashboard := newDashboard(t)
 			dsn := strings.Replace(site.URL, "http", "postgres", 1) + "/items"
@@ -257,6 +260,7 @@ func TestAReadOnlyCopyInFormat1CanBeRead(t *testing.T) {
 }
 
 func TestADamagedFileIsRefusedWithTheWayOut(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	p, site := crawledProject(t)
 	p.shell("cp -r data stopped")
@@ -291,6 +295,7 @@ func TestADamagedFileIsRefusedWithTheWayOut(t *testing.T) {
 }
 
 func TestAFileEmptiedInMidRunIsRefused(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	site := treeSite(t, 4000)
 	p := newProject(t, site.URL, treeSpider)

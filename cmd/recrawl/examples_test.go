@@ -85,6 +85,7 @@ func serveFiles(t *testing.T, files map[string][]byte) string {
 }
 
 func TestThePostgreSQLManualGivesAnItemForEachLinkedPage(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	files := installed(t, "/usr/share/doc/postgresql-doc-15/html/*.html", "postgresql-doc-15")
 	// The expected pages and titles are found without recrawl's parser.

@@ -61,6 +61,7 @@ func newTimedSite(t *testing.T, latency time.Duration, refuseOnce string) *timed
 }
 
 func TestAFleet(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	_, address := testenv.ReplicaSet(t, 1, "DATABASE")
 	store := func(database string) string { return storeKey(strings.Replace(address, "DATABASE", database, 1)) }

@@ -62,6 +62,7 @@ func awaitHits(site *crawltest.Site, r *process, more int) {
 }
 
 func TestTwentyKillsChangeNothing(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	site := treeSite(t, 4000)
 	unbroken := newProject(t, site.URL, quietZone()+treeSpider)
@@ -113,6 +114,7 @@ func TestAKillWhileTasksAreReadInLosesAndDoublesNone(t *testing.T) {
 
 // A limit on the size of files fails writes as a full disk does, for any user.
 func TestAFullDiskIsAClearErrorAndLosesNothing(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	site := treeSite(t, 1500)
 	unbroken := newProject(t, site.URL, quietZone()+treeSpider)

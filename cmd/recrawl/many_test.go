@@ -50,6 +50,7 @@ func newDashboard(t *testing.T) (key, url string) {
 }
 
 func TestManySpidersTakeTurnsWithFewDescriptors(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	const count = 150
 	site := newTimedSite(t, 0, "")

@@ -70,12 +70,9 @@ func (m model) clone() model {
 }
 
 func TestLongHistoriesAgreeWithAModel(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
-	seeds, steps := 1, 12
-	if os.Getenv("RECRAWL_LONG_TESTS") != "" {
-		seeds = 2
-		steps = 70
-	}
+	const seeds, steps = 2, 70
 	for _, store := range []string{"folder", "MongoDB"} {
 		t.Run(store, func(t *testing.T) {
 			t.Parallel()
@@ -255,7 +252,7 @@ func (h *history) crawl(args string) {
 	cancels := h.chance(40)
 	// A killed worker's lease on MongoDB takes 15 seconds to end.
 	signal := syscall.SIGKILL
-	if h.mongo != "" && (h.kills > 0 || os.Getenv("RECRAWL_LONG_TESTS") == "") {
+	if h.mongo != "" && h.kills > 0 {
 		signal = syscall.SIGTERM
 	}
 	h.Logf("%s, cut short (cancel: %t)", args, cancels)

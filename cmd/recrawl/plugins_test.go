@@ -27,6 +27,7 @@ func (r *process) children() []string {
 }
 
 func TestThePluginExamples(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	python := testenv.Python(t)
 	site := shop.New()
@@ -198,6 +199,7 @@ plugins.notify.webhook.url = 'SITE/hook'
 }
 
 func TestAStuckPluginIsShownAndCanSkip(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	site := crawltest.NewSite(t, nil).Numbered()
 	p := newProject(t, site.URL, fmt.Sprintf("plugins.out.command = [%q, 'out.py']\n", testenv.Python(t))+titles+"tasks.urls = ['SITE/p/{1..4}']")
@@ -221,6 +223,7 @@ recrawl.serve(Out)
 }
 
 func TestStatsAreExactOnceMongoDBIsBack(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	server := testenv.MongoDB(t)
 	site := crawltest.NewSite(t, nil).Numbered()
@@ -241,6 +244,7 @@ func TestStatsAreExactOnceMongoDBIsBack(t *testing.T) {
 }
 
 func TestKillsOfThePluginTheHostAndMongoDBChangeNoCount(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	server := testenv.MongoDB(t)
 	site := treeSite(t, 12_000)

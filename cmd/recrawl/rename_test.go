@@ -20,6 +20,7 @@ import (
 // onEachStore runs a test with the top of a config for each store. The URI is of another database, for sinks.
 func onEachStore(t *testing.T, test func(t *testing.T, top, uri string)) {
 	t.Parallel()
+	testenv.Long(t)
 	_, uri := testenv.ReplicaSet(t, 1, "DB")
 	stores := map[string]string{"folder": "", "MongoDB": fmt.Sprintf("store = %q\n", strings.Replace(uri, "DB", "store", 1))}
 	for kind, store := range stores {
@@ -91,6 +92,7 @@ func TestARenamedSpiderKeepsItsHistoryStatsAndRows(t *testing.T) {
 }
 
 func TestAnOpenBatchGoesOnUnderTheNewNameOnceTheOldHasStopped(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	site := crawltest.NewSite(t, nil)
 	asked := make(chan struct{})

@@ -31,6 +31,7 @@ var settingsWithPasswords = map[string]string{
 }
 
 func TestNoErrorShowsAPassword(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	site := crawltest.NewSite(t, nil).Numbered()
 	for name, setting := range settingsWithPasswords {

@@ -77,6 +77,7 @@ func (p statsProject) check(want, change string) {
 }
 
 func TestTheReportLeavesOutAHeldBatchUntilItIsAccepted(t *testing.T) {
+	testenv.Long(t)
 	onEachStatsDatabase(t, func(p statsProject) {
 		p.crawl(100)
 		p.list(30)
@@ -89,6 +90,7 @@ func TestTheReportLeavesOutAHeldBatchUntilItIsAccepted(t *testing.T) {
 }
 
 func TestEveryBatchIsCountedOnceAfterARestore(t *testing.T) {
+	testenv.Long(t)
 	onEachStatsDatabase(t, func(p statsProject) {
 		p.crawl(10, 11, 12)
 		restore := p.backUp()
@@ -105,6 +107,7 @@ func TestEveryBatchIsCountedOnceAfterARestore(t *testing.T) {
 }
 
 func TestABatchThatWasBackedUpHalfwayIsCountedOnce(t *testing.T) {
+	testenv.Long(t)
 	onEachStatsDatabase(t, func(p statsProject) {
 		p.crawl(10)
 		p.list(12)
@@ -127,6 +130,7 @@ func TestABatchThatWasBackedUpHalfwayIsCountedOnce(t *testing.T) {
 }
 
 func TestARestoreIsFoundOutAfterTheJournalHasGrownAgain(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	server := testenv.MongoDB(t)
 	p := newStatsProject(t, "plugins.stats.mongo = '"+server.URI+"'\n")

@@ -65,8 +65,10 @@ func Folders(*testing.T) NewStore {
 	}
 }
 
-// Databases starts a replica set, and gives each store a database of its own.
+// Databases starts a replica set, and gives each store a database of its own. That is for the long tests:
+// the quick ones have the contract of that back end.
 func Databases(t *testing.T) NewStore {
+	testenv.Long(t)
 	_, uri := testenv.ReplicaSet(t, 1, "DB")
 	var count atomic.Int64
 	return func(t *testing.T) func() store.Store {

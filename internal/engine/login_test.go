@@ -29,15 +29,20 @@ func (m members) Login(_ context.Context, fetch func(spider.Task) (*spider.Respo
 
 // crawlAsMember serves pages for as long as a session lasts, but for the bad ones.
 func crawlAsMember(t *testing.T, sessionLasts int64, isBad func(id int) bool) (counts extensions.Counts, logins int64) {
-	var loginCount, left atomic.Int64
+	var loginCount atomic.Int64
+	var pagesLeft sync.Map
 	site := crawltest.NewSite(t, nil)
-	site.Handle("/login", func(http.ResponseWriter, *http.Request) {
-		loginCount.Add(1)
+	site.Handle("/login", func(w http.ResponseWriter, _ *http.Request) {
+		session := strconv.FormatInt(loginCount.Add(1), 10)
+		left := new(atomic.Int64)
 		left.Store(sessionLasts)
+		pagesLeft.Store("session="+session, left)
+		w.Header().Set("Set-Cookie", "session="+session)
 	})
 	site.Handle("*", func(w http.ResponseWriter, r *http.Request) {
 		id, _ := strconv.Atoi(strings.TrimPrefix(r.URL.Path, "/p/"))
-		if left.Add(-1) >= 0 && !isBad(id) {
+		left, isMember := pagesLeft.Load(r.Header.Get("Cookie"))
+		if isMember && left.(*atomic.Int64).Add(-1) >= 0 && !isBad(id) {
 			crawltest.Writef(w, "<h1>%d</h1>", id)
 		}
 	})

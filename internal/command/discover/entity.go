@@ -2,13 +2,13 @@ package discover
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/recrawl/recrawl/internal/base/lazyregexp"
 	"github.com/recrawl/recrawl/internal/command/learn"
 	"github.com/recrawl/recrawl/spider"
 )
@@ -27,10 +27,10 @@ type entity struct {
 const jsonLD = "script[type='application/ld+json']"
 
 // entityKinds are the types that a page can be about, the most telling first.
-var entityKinds = []*regexp.Regexp{
-	regexp.MustCompile(`(?i)^(Product(Group|Model)?|IndividualProduct|Vehicle|Car)$`),
-	regexp.MustCompile(`^(JobPosting|Recipe|Book|Movie|Course|\w*Event|SoftwareApplication|RealEstateListing|Hotel|Restaurant)$`),
-	regexp.MustCompile(`Article$|Posting$|^Report$`),
+var entityKinds = []*lazyregexp.Regexp{
+	lazyregexp.New(`(?i)^(Product(Group|Model)?|IndividualProduct|Vehicle|Car)$`),
+	lazyregexp.New(`^(JobPosting|Recipe|Book|Movie|Course|\w*Event|SoftwareApplication|RealEstateListing|Hotel|Restaurant)$`),
+	lazyregexp.New(`Article$|Posting$|^Report$`),
 }
 
 func (p *page) findEntity() *entity {
@@ -65,7 +65,7 @@ func kindOf(value gjson.Result) string {
 	return kind.Str[strings.LastIndexByte(kind.Str, '/')+1:]
 }
 
-var plainKind = regexp.MustCompile(`^\w+$`)
+var plainKind = lazyregexp.New(`^\w+$`)
 
 // appendEntities adds a value, and those that it holds as a graph or as its subject.
 func appendEntities(all []*entity, value gjson.Result, path string) []*entity {
@@ -120,7 +120,7 @@ func (p *page) stated(paths ...string) (facts []fact) {
 }
 
 // otherItems matches the names of the parts of a page that show other things than its own.
-var otherItems = regexp.MustCompile(`(?i)related|recommend|similar|up-?sell|cross-?sell|also|recently|accessor|suggest|bundle`)
+var otherItems = lazyregexp.New(`(?i)related|recommend|similar|up-?sell|cross-?sell|also|recently|accessor|suggest|bundle`)
 
 // marked returns the values of a microdata property.
 func (p *page) marked(property string) (facts []fact) {

@@ -1,7 +1,6 @@
 package discover
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -10,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 	"golang.org/x/net/html/atom"
 
+	"github.com/recrawl/recrawl/internal/base/lazyregexp"
 	"github.com/recrawl/recrawl/internal/command/learn"
 	"github.com/recrawl/recrawl/spider"
 )
@@ -17,7 +17,7 @@ import (
 // mostFields keeps a rule readable, however long a page's table of details is.
 const mostFields = 20
 
-var wordBreak = regexp.MustCompile(`(\p{Ll})(\p{Lu})`)
+var wordBreak = lazyregexp.New(`(\p{Ll})(\p{Lu})`)
 
 // plainName gives "net_weight" for "Net weight" and for "netWeight".
 func plainName(label string) string {
@@ -72,7 +72,7 @@ func (p *page) labels() (labels []string) {
 }
 
 // coveredKeys are those of schema.org that the properties read under plainer names, or that say nothing of an item.
-var coveredKeys = regexp.MustCompile(`^(@.*|url|name|headline|image|description|sku|productID|gtin\d*|mpn|brand|offers|aggregateRating|` +
+var coveredKeys = lazyregexp.New(`^(@.*|url|name|headline|image|description|sku|productID|gtin\d*|mpn|brand|offers|aggregateRating|` +
 	`reviews?|author|publisher|date(Published|Modified|Created)|articleBody|mainEntityOfPage|thumbnailUrl|isPartOf|inLanguage|title)$`)
 
 // addStated adds the other plain values of the first page's JSON-LD, such as a job's employer.

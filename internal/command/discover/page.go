@@ -1,13 +1,13 @@
 package discover
 
 import (
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 
+	"github.com/recrawl/recrawl/internal/base/lazyregexp"
 	"github.com/recrawl/recrawl/internal/command/learn"
 	"github.com/recrawl/recrawl/spider"
 )
@@ -35,10 +35,10 @@ func newPage(response *spider.Response) *page {
 }
 
 // frameName matches the names of what a site puts around the content of each page.
-var frameName = regexp.MustCompile(`(?i)(^|[\s_-])(nav|navbar|navigation|menu|footer|breadcrumbs?|crumbs?|mini-?cart|minibasket)($|\s)|` +
+var frameName = lazyregexp.New(`(?i)(^|[\s_-])(nav|navbar|navigation|menu|footer|breadcrumbs?|crumbs?|mini-?cart|minibasket)($|\s)|` +
 	`cookie|consent`)
 
-var hiddenStyle = regexp.MustCompile(`display:\s*none`)
+var hiddenStyle = lazyregexp.New(`display:\s*none`)
 
 func (p *page) isContent(element *html.Node) bool {
 	switch element.DataAtom {
@@ -99,7 +99,7 @@ func (p *page) findHeading() (heading *html.Node) {
 	return heading
 }
 
-var titleName = regexp.MustCompile(`(?i)tit(le)?\b|title|headline|name`)
+var titleName = lazyregexp.New(`(?i)tit(le)?\b|title|headline|name`)
 
 func metaSelector(name string) string {
 	if strings.Contains(name, ":") {
@@ -122,7 +122,7 @@ func attr(element *html.Node, name string) string {
 func namesOf(element *html.Node) string { return attr(element, "class") + " " + attr(element, "id") }
 
 // isWithin reports whether an element, or one of the nearest levels around it, has a matching name.
-func isWithin(element *html.Node, levels int, name *regexp.Regexp) bool {
+func isWithin(element *html.Node, levels int, name *lazyregexp.Regexp) bool {
 	for ; element != nil && element.DataAtom != atom.Body && levels > 0; levels-- {
 		if name.MatchString(namesOf(element)) {
 			return true

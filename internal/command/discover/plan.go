@@ -3,10 +3,10 @@ package discover
 import (
 	"fmt"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/recrawl/recrawl/internal/base/lazyregexp"
 	"github.com/recrawl/recrawl/internal/command/learn"
 	"github.com/recrawl/recrawl/internal/command/strict"
 )
@@ -35,7 +35,7 @@ type Follow struct {
 }
 
 // keyNames are the fields that can identify an item, the best first.
-var keyNames = regexp.MustCompile(`(?i)^(sku|id|uuid|\w*_id|\w+Id|code|url|link)$`)
+var keyNames = lazyregexp.New(`(?i)^(sku|id|uuid|\w*_id|\w+Id|code|url|link)$`)
 
 // key returns a field that had another value for each item, or "".
 func (r *Rule) key() string {
@@ -118,7 +118,7 @@ func (p *Plan) Lines() (lines []string) {
 	return append(lines, "")
 }
 
-var pageName = regexp.MustCompile(`(?i)^(p|pn|pg|(cur(rent)?_?)?page_?(no|num(ber)?|index)?|current)$`)
+var pageName = lazyregexp.New(`(?i)^(p|pn|pg|(cur(rent)?_?)?page_?(no|num(ber)?|index)?|current)$`)
 
 // pageParameter returns the parameter of a URL that counts pages, or "".
 func pageParameter(address string) string {

@@ -3,12 +3,12 @@ package discover
 import (
 	"cmp"
 	"math"
-	"regexp"
 	"slices"
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 
+	"github.com/recrawl/recrawl/internal/base/lazyregexp"
 	"github.com/recrawl/recrawl/internal/command/learn"
 )
 
@@ -31,13 +31,13 @@ const currencies = `\p{Sc}|[A-Z]{0,2}\$|EUR|USD|GBP|CHF|SEK|NOK|DKK|PLN|CZK|HUF|
 
 var (
 	// amount matches a text that is one amount, and priced one that has a currency too.
-	amount = regexp.MustCompile(`^\D{0,14}\d[\d.,' \x{a0}\x{202f}]*(€\d\d)?\D{0,14}$`)
-	priced = regexp.MustCompile(`(^|[^\p{L}]|\p{Han})(` + currencies + `)[\s\x{a0}]*\d|\d[\s\x{a0}]*(` + currencies + `)($|[^\p{L}]|\p{Han})`)
+	amount = lazyregexp.New(`^\D{0,14}\d[\d.,' \x{a0}\x{202f}]*(€\d\d)?\D{0,14}$`)
+	priced = lazyregexp.New(`(^|[^\p{L}]|\p{Han})(` + currencies + `)[\s\x{a0}]*\d|\d[\s\x{a0}]*(` + currencies + `)($|[^\p{L}]|\p{Han})`)
 
-	priceName   = regexp.MustCompile(`(?i)price|preis|prix|precio|prezzo|preco|prijs|cena|pris|fiyat|jiage`)
-	currentName = regexp.MustCompile(`(?i)sale|special|current|final|now|our|offer|actual|new|main|buy`)
+	priceName   = lazyregexp.New(`(?i)price|preis|prix|precio|prezzo|preco|prijs|cena|pris|fiyat|jiage`)
+	currentName = lazyregexp.New(`(?i)sale|special|current|final|now|our|offer|actual|new|main|buy`)
 	// otherAmount matches the names and words of amounts that are not the price.
-	otherAmount = regexp.MustCompile(`(?i)ship|deliver|versand|livraison|sav(e|ing)|discount|coupon|month|instal|financ|per-?unit|` +
+	otherAmount = lazyregexp.New(`(?i)ship|deliver|versand|livraison|sav(e|ing)|discount|coupon|month|instal|financ|per-?unit|` +
 		`basket|subtotal|\bover\b|\boff\b|\bwas\b|rrp|msrp|%|运费|满|省|券|原价|市场价`)
 )
 

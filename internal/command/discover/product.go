@@ -1,9 +1,10 @@
 package discover
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/recrawl/recrawl/internal/base/lazyregexp"
 )
 
 var productProperties = []property{
@@ -44,7 +45,7 @@ var productProperties = []property{
 	}},
 }
 
-var gtin = regexp.MustCompile(`^[\d-]{8,17}$`)
+var gtin = lazyregexp.New(`^[\d-]{8,17}$`)
 
 func (p *page) names() (facts []fact) {
 	if p.heading != nil {
@@ -57,7 +58,7 @@ func (p *page) images() []fact {
 	return slices.Concat(p.tagged("og:image"), p.stated("image", "image.url", "image.contentUrl"), p.marked("image"))
 }
 
-var buyText = regexp.MustCompile(`(?i)add to (cart|bag|basket)|buy now|in den warenkorb|au panier|al carr|в корзину|购物车|購物車|立即购买|カートに`)
+var buyText = lazyregexp.New(`(?i)add to (cart|bag|basket)|buy now|in den warenkorb|au panier|al carr|в корзину|购物车|購物車|立即购买|カートに`)
 
 // isProduct reports whether the page is about one thing that is for sale.
 func (p *page) isProduct() bool {

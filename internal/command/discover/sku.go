@@ -1,10 +1,10 @@
 package discover
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/recrawl/recrawl/internal/base/lazyregexp"
 	"github.com/recrawl/recrawl/internal/command/learn"
 )
 
@@ -27,15 +27,15 @@ var vagueLabels = []string{
 
 var (
 	// code matches an identifier: short, with a digit, and in few pieces.
-	code = regexp.MustCompile(`^[\p{L}\d][\p{L}\d./#_+-]{0,40}( [A-Z\d./-]{1,12}){0,3}$`)
+	code = lazyregexp.New(`^[\p{L}\d][\p{L}\d./#_+-]{0,40}( [A-Z\d./-]{1,12}){0,3}$`)
 	// codeAtEnd captures the identifier after a label.
-	codeAtEnd = regexp.MustCompile(`^[^\d]{0,30}?[\s:：#]\s*([A-Za-z\d][\w./-]*\d[\w./-]*)$`)
+	codeAtEnd = lazyregexp.New(`^[^\d]{0,30}?[\s:：#]\s*([A-Za-z\d][\w./-]*\d[\w./-]*)$`)
 	// codeAtStart captures an identifier that more text follows.
-	codeAtStart = regexp.MustCompile(`^#?\s*([\w./-]*\d[\w./-]*)(\s|$)`)
-	money       = regexp.MustCompile(`^\d{1,5}[.,]\d\d$`)
+	codeAtStart = lazyregexp.New(`^#?\s*([\w./-]*\d[\w./-]*)(\s|$)`)
+	money       = lazyregexp.New(`^\d{1,5}[.,]\d\d$`)
 	// idInURL captures the last long number of a path, or that of a parameter that is named as an id.
 	idInURL     = `(?i)(?:^.*[?&](?:p|pro|product|item|goods|sku)?_?(?:id|no)=|^\w+://[^/]+/(?:[^?]*[^\d?])?)(\d{5,})`
-	skuName     = regexp.MustCompile(`(?i)sku|(product|item|article|art|prod)[-_]*(code|number|num|no|nr|ref)|reference|articul|artikul`)
+	skuName     = lazyregexp.New(`(?i)sku|(product|item|article|art|prod)[-_]*(code|number|num|no|nr|ref)|reference|articul|artikul`)
 	skuInScript = `"(?:sku|skuId|productSku|itemNumber|articleNumber|productCode)"\s*:\s*"?([\w./-]*\d[\w./-]*)`
 )
 

@@ -3,13 +3,13 @@ package learn
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/recrawl/recrawl/internal/base/lazyregexp"
 	"github.com/recrawl/recrawl/spider"
 )
 
@@ -141,11 +141,11 @@ func (s *jsonStep) extend(path jsonPath, rest []*jsonStep, many bool) []jsonPath
 }
 
 var (
-	digitsAndRest = regexp.MustCompile(`[0-9].*`)
+	digitsAndRest = lazyregexp.New(`[0-9].*`)
 	// namingKey matches the keys by which an array's object says what it is.
-	namingKey = regexp.MustCompile(`(?i)^@?(type|kind|key|label|code|k|\w*name|title|propertyID)$`)
+	namingKey = lazyregexp.New(`(?i)^@?(type|kind|key|label|code|k|\w*name|title|propertyID)$`)
 	// plainText needs no escape in a selector's quotes.
-	plainText = regexp.MustCompile(`^[^"'\\\pC]{1,40}$`)
+	plainText = lazyregexp.New(`^[^"'\\\pC]{1,40}$`)
 )
 
 // jsonCandidates suggests the paths to a JSON spot, behind a selector of its script or attribute.

@@ -2,7 +2,6 @@ package learn
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +10,8 @@ import (
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
+
+	"github.com/recrawl/recrawl/internal/base/lazyregexp"
 )
 
 // maxLabelRunes is the length beyond which a text is a sentence, and no label.
@@ -127,7 +128,7 @@ func columnHeader(element, root *html.Node) *html.Node {
 }
 
 // ownLabel captures the label with which a text before a value ends, as in "来源：新华社 作者：".
-var ownLabel = regexp.MustCompile(`(\p{Han}{2,10}|\p{L}[\p{L}\d #./-]{0,30}) ?[:：]\s*$`)
+var ownLabel = lazyregexp.New(`(\p{Han}{2,10}|\p{L}[\p{L}\d #./-]{0,30}) ?[:：]\s*$`)
 
 // inlineLabels suggests a label that stands in the same text as the value.
 func inlineLabels(scope *Scope, at *spot, before, field string) []candidate {

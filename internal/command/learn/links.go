@@ -2,13 +2,13 @@ package learn
 
 import (
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/net/html"
 
+	"github.com/recrawl/recrawl/internal/base/lazyregexp"
 	"github.com/recrawl/recrawl/internal/command/rules"
 )
 
@@ -34,7 +34,7 @@ type linkSet struct {
 }
 
 // nextText matches what a link to the next page says.
-var nextText = regexp.MustCompile(`(?i)^\W*(next( page)?|older( posts)?|more|load more|weiter|suivant|siguiente)\W*$|` +
+var nextText = lazyregexp.New(`(?i)^\W*(next( page)?|older( posts)?|more|load more|weiter|suivant|siguiente)\W*$|` +
 	`^[>›»→]$|下一?页|后一?页|下一頁|次へ`)
 
 func isNextLink(scope *Scope, link *html.Node) bool {
@@ -172,8 +172,8 @@ func (g *LinkGoal) mainGroup(scope *Scope, known []spot) (group []spot) {
 }
 
 var (
-	urlName  = regexp.MustCompile(`[^/.?]+(\.\w+)?(\?|$)`)
-	urlValue = regexp.MustCompile(`=[^&]*|\d+`)
+	urlName  = lazyregexp.New(`[^/.?]+(\.\w+)?(\?|$)`)
+	urlValue = lazyregexp.New(`=[^&]*|\d+`)
 )
 
 // URLShape leaves of a link what it shares with links to the same kind of page.

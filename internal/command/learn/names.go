@@ -1,27 +1,28 @@
 package learn
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/recrawl/recrawl/internal/base/lazyregexp"
 )
 
 // identifier matches a class or an id that CSS can write without escapes.
-var identifier = regexp.MustCompile(`^-?[\p{L}_][\p{L}\d_-]*$`)
+var identifier = lazyregexp.New(`^-?[\p{L}_][\p{L}\d_-]*$`)
 
 var (
 	// generatedPrefix matches the names that styling libraries make anew with each build.
-	generatedPrefix = regexp.MustCompile(`^(css|sc|jsx|svelte|emotion|jss|ng|yui|ember|data-v)[-_]?\w*\d|^(sc|css)-[A-Za-z]{5,7}$`)
+	generatedPrefix = lazyregexp.New(`^(css|sc|jsx|svelte|emotion|jss|ng|yui|ember|data-v)[-_]?\w*\d|^(sc|css)-[A-Za-z]{5,7}$`)
 	// hashedName captures the lasting part of a name such as Price_value__x8Yz1.
-	hashedName = regexp.MustCompile(`^([A-Za-z][A-Za-z_-]{3,}[A-Za-z])(?:__|--|_|-)+[A-Za-z0-9_-]{4,}$`)
+	hashedName = lazyregexp.New(`^([A-Za-z][A-Za-z_-]{3,}[A-Za-z])(?:__|--|_|-)+[A-Za-z0-9_-]{4,}$`)
 	// layoutName matches the names that say how a thing looks, and not what it is.
-	layoutName = regexp.MustCompile(`(?i)^((col|row|span|grid|flex|[mp][trblxy]?|[wh]|d|f[slrw]?|g|gap|text|font|bg|border|align|justify|` +
+	layoutName = lazyregexp.New(`(?i)^((col|row|span|grid|flex|[mp][trblxy]?|[wh]|d|f[slrw]?|g|gap|text|font|bg|border|align|justify|` +
 		`float|pull|is|has|u|sm|md|lg|xl)([-_].*|\d+)?|(a-)?(size|spacing|color)-.*|clear(fix)?|left|right|center|` +
 		`bold|small|large|big|first|last|odd|even|active|current|selected|on|hidden|block|` +
 		`inline|red|blue|green|gr[ae]y|black|white|wrap(per)?|inner|container|box)$`)
 	// nameWord splits a name into runs of letters and of digits, also where a capital follows a small letter.
-	nameWord = regexp.MustCompile(`\p{Lu}*\p{Ll}+|\p{Lu}+|\p{Lo}+|\d+`)
+	nameWord = lazyregexp.New(`\p{Lu}*\p{Ll}+|\p{Lu}+|\p{Lo}+|\d+`)
 )
 
 // nameCost says how unlikely a class or an id is to last and to mean one thing.

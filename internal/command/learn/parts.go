@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/recrawl/recrawl/internal/base/lazyregexp"
 )
 
 // A pattern is a regular expression whose group cuts a part out of a text.
@@ -17,11 +19,11 @@ type pattern struct {
 
 var (
 	// wordBefore captures the last word before a part, and the signs between them.
-	wordBefore = regexp.MustCompile(`(\p{Han}{1,4}|[^\P{L}\p{Han}]+)?([^\p{L}\d]*)$`)
+	wordBefore = lazyregexp.New(`(\p{Han}{1,4}|[^\P{L}\p{Han}]+)?([^\p{L}\d]*)$`)
 	// wordAfter captures the signs after a part, and the word after those.
-	wordAfter = regexp.MustCompile(`^([^\p{L}\d]*)(\p{Han}{1,2}|[^\P{L}\p{Han}]+)?`)
-	digits    = regexp.MustCompile(`\d+(?:[.,]\d+)*`)
-	token     = regexp.MustCompile(`^[\w-]+$`)
+	wordAfter = lazyregexp.New(`^([^\p{L}\d]*)(\p{Han}{1,2}|[^\P{L}\p{Han}]+)?`)
+	digits    = lazyregexp.New(`\d+(?:[.,]\d+)*`)
+	token     = lazyregexp.New(`^[\w-]+$`)
 )
 
 // patternsFor suggests expressions that cut text[start:end] out of the text, and do.
@@ -58,12 +60,12 @@ func patternsFor(text string, start, end int) (patterns []pattern) {
 }
 
 // calendarWord matches the name of a month or a weekday, which the examples may share by chance.
-var calendarWord = regexp.MustCompile(`\b(Jan(uary)?|Feb(ruary)?|Mar(ch)?|Apr(il)?|May|June?|July?|Aug(ust)?|Sep(t|tember)?|Oct(ober)?|` +
+var calendarWord = lazyregexp.New(`\b(Jan(uary)?|Feb(ruary)?|Mar(ch)?|Apr(il)?|May|June?|July?|Aug(ust)?|Sep(t|tember)?|Oct(ober)?|` +
 	`(Nov|Dec)(ember)?|(Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day)\b`)
 
 // literal matches a text in which white space and the names of months and days may differ.
 func literal(text string) string {
-	quoted := calendarWord.ReplaceAllLiteralString(regexp.QuoteMeta(text), `[A-Z][a-z]+`)
+	quoted := calendarWord.ReplaceAllString(regexp.QuoteMeta(text), `[A-Z][a-z]+`)
 	return strings.ReplaceAll(quoted, " ", `\s+`)
 }
 

@@ -1,7 +1,6 @@
 package learn
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -9,6 +8,7 @@ import (
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 
+	"github.com/recrawl/recrawl/internal/base/lazyregexp"
 	"github.com/recrawl/recrawl/spider"
 )
 
@@ -123,7 +123,7 @@ func (s *Scope) spotsFor(text string) []spot {
 }
 
 // plainWord matches what JSON writes without escapes.
-var plainWord = regexp.MustCompile(`[A-Za-z0-9]+`)
+var plainWord = lazyregexp.New(`[A-Za-z0-9]+`)
 
 // longElements returns the elements around the text nodes with which a long text starts.
 func (s *Scope) longElements(text string) (spots []spot) {

@@ -3,12 +3,13 @@ package learn
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
+
+	"github.com/recrawl/recrawl/internal/base/lazyregexp"
 )
 
 // A step picks out an element by what it is, and not by where it stands.
@@ -92,7 +93,7 @@ func classSteps(element *html.Node, tag step, field string) (steps []step) {
 }
 
 // linkFolder captures the first folder of a link's path, which often says what kind of thing it leads to.
-var linkFolder = regexp.MustCompile(`^(?:https?://[^/]+)?(/[A-Za-z_-]+/)|^(mailto:|tel:)`)
+var linkFolder = lazyregexp.New(`^(?:https?://[^/]+)?(/[A-Za-z_-]+/)|^(mailto:|tel:)`)
 
 func attributeSteps(element *html.Node, tag step, field string) (steps []step) {
 	for _, attribute := range element.Attr {

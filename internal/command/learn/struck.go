@@ -1,7 +1,6 @@
 package learn
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 
+	"github.com/recrawl/recrawl/internal/base/lazyregexp"
 	"github.com/recrawl/recrawl/internal/command/values"
 	"github.com/recrawl/recrawl/spider"
 )
@@ -19,10 +19,10 @@ import (
 
 var (
 	// struckName matches a class, an id or a field's name that stands for a former price.
-	struckName = regexp.MustCompile(`(?i)(^|[^a-z])(old|was|del|former|previous|before|orig(inal)?|strike\w*|struck|crossed|line-?through|` +
+	struckName = lazyregexp.New(`(?i)(^|[^a-z])(old|was|del|former|previous|before|orig(inal)?|strike\w*|struck|crossed|line-?through|` +
 		`compare\w*|msrp|rrp|market)($|[^a-z])|(old|was|list|orig(inal)?|regular|market)[-_]?price|原价|划线`)
-	struckStyle = regexp.MustCompile(`([^{}]+)\{[^{}]*line-through`)
-	price       = regexp.MustCompile(`^\D{0,12}\d[\d.,' ]*\D{0,8}$`)
+	struckStyle = lazyregexp.New(`([^{}]+)\{[^{}]*line-through`)
+	price       = lazyregexp.New(`^\D{0,12}\d[\d.,' ]*\D{0,8}$`)
 )
 
 // NamesFormerPrice reports whether a field's name or selector says that it is a price that is struck through.

@@ -3,7 +3,6 @@ package learn
 import (
 	"cmp"
 	"math/big"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/recrawl/recrawl/internal/base/lazyregexp"
 	"github.com/recrawl/recrawl/internal/command/values"
 	"github.com/recrawl/recrawl/spider"
 )
@@ -40,15 +40,15 @@ type finding struct {
 func (f *finding) isPart() bool { return f.end-f.start < len(f.text) }
 
 var (
-	plainNumber = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?$`)
-	isoTime     = regexp.MustCompile(`^\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?$`)
+	plainNumber = lazyregexp.New(`^-?(0|[1-9]\d*)(\.\d+)?$`)
+	isoTime     = lazyregexp.New(`^\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?$`)
 	// timeInText matches the usual ways to write a date within a longer text.
-	timeInText = regexp.MustCompile(`(?:\d{1,4}[-/.年] ?\d{1,2}[-/.月] ?\d{1,4}日?|\p{Lu}\p{Ll}+\.? \d{1,2}, \d{4}|\d{1,2} \p{Lu}\p{Ll}+ \d{4})` +
+	timeInText = lazyregexp.New(`(?:\d{1,4}[-/.年] ?\d{1,2}[-/.月] ?\d{1,4}日?|\p{Lu}\p{Ll}+\.? \d{1,2}, \d{4}|\d{1,2} \p{Lu}\p{Ll}+ \d{4})` +
 		`(?:[ T,]*\d{1,2}:\d\d(?::\d\d)?(?: ?[AaPp][Mm])?)?`)
 	// quantityName and codeName match the names of fields that are and are not numbers, where their values do not tell.
-	quantityName = regexp.MustCompile(`(?i)price|cost|amount|total|count|stock|qty|quantity|rating|score|review|view|like|vote|year|pages|` +
+	quantityName = lazyregexp.New(`(?i)price|cost|amount|total|count|stock|qty|quantity|rating|score|review|view|like|vote|year|pages|` +
 		`weight|size|sold|sales|价|数|量|额`)
-	codeName = regexp.MustCompile(`(?i)(^|_)(id|no)$|sku|code|isbn|gtin|ean|upc|phone|zip|version|model|号|码`)
+	codeName = lazyregexp.New(`(?i)(^|_)(id|no)$|sku|code|isbn|gtin|ean|upc|phone|zip|version|model|号|码`)
 	layouts  = []string{"", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%d/%m/%y", "%m/%d/%y"}
 )
 

@@ -5,13 +5,13 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/recrawl/recrawl/batch"
+	"github.com/recrawl/recrawl/internal/base/lazyregexp"
 	"github.com/recrawl/recrawl/internal/engine/state"
 )
 
@@ -27,7 +27,7 @@ type causes struct {
 
 // taskSpecifics matches the parts of an error that differ from task to task: URLs,
 // local socket addresses and long numbers.
-var taskSpecifics = regexp.MustCompile(`https?://\S+|[\d.]+:\d+->|\b\d{4,}\b`)
+var taskSpecifics = lazyregexp.New(`https?://\S+|[\d.]+:\d+->|\b\d{4,}\b`)
 
 // CauseOf returns what a task's error has in common with those of its kind.
 func CauseOf(failure string) string {
@@ -80,16 +80,16 @@ func readCauses(ctx context.Context, store batch.Store, r *batch.Record) (c caus
 
 // failureKinds say what an error means, and what is to be done before a retry.
 var failureKinds = []struct {
-	pattern         *regexp.Regexp
+	pattern         *lazyregexp.Regexp
 	meaning, remedy string
 }{
-	{regexp.MustCompile(`(?i)proxy`), "the proxy fails", "Check the proxies"},
-	{regexp.MustCompile(`(?i)HTTP (401|403|407|412|418|429|451)|captcha|\bban`), "the site refuses the crawler",
+	{lazyregexp.New(`(?i)proxy`), "the proxy fails", "Check the proxies"},
+	{lazyregexp.New(`(?i)HTTP (401|403|407|412|418|429|451)|captcha|\bban`), "the site refuses the crawler",
 		"Lower rate, or check the headers and the login"},
-	{regexp.MustCompile(`(?i)HTTP 5\d\d|maintenance`), "the site is out of order", "Wait until it is back"},
-	{regexp.MustCompile(`(?i)refused|no such host|time(d )?out|unreachable|reset|EOF`), "the site cannot be reached", "Wait until it is back"},
-	{regexp.MustCompile(`(?i)certificate|tls`), "the site's TLS is not accepted", "Check its certificate, or set tls"},
-	{regexp.MustCompile(`expect`), "the pages are not what the rule expects", "See with `recrawl try` what the site shows"},
+	{lazyregexp.New(`(?i)HTTP 5\d\d|maintenance`), "the site is out of order", "Wait until it is back"},
+	{lazyregexp.New(`(?i)refused|no such host|time(d )?out|unreachable|reset|EOF`), "the site cannot be reached", "Wait until it is back"},
+	{lazyregexp.New(`(?i)certificate|tls`), "the site's TLS is not accepted", "Check its certificate, or set tls"},
+	{lazyregexp.New(`expect`), "the pages are not what the rule expects", "See with `recrawl try` what the site shows"},
 }
 
 // explainFailures says in words why tasks failed, and advises the problem.

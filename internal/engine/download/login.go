@@ -34,7 +34,7 @@ type session struct {
 	logins atomic.Int64
 	// unproven counts the renewals. One that helps takes it back to freeLogins.
 	unproven atomic.Int64
-	// worked says that a page has passed in this session. failuresInRow have failed since the last that did.
+	// worked says that a page has passed since the last login began. failuresInRow have failed since the last that did.
 	worked        atomic.Bool
 	failuresInRow atomic.Int64
 
@@ -54,6 +54,7 @@ func (d *Downloader) Session(ctx context.Context) int64 {
 // then a usercode.StopError, unless there is another account.
 func (d *Downloader) login(ctx context.Context, a *account) error {
 	ctx = (&Route{account: a, isPinned: true}).Context(ctx)
+	a.session.worked.Store(false)
 	// A refused login is not tried again, since that may lock the account.
 	err := usercode.Call(ctx, d.options.GiveUpAfter, func() error {
 		return a.Login(ctx, func(task spider.Task) (*spider.Response, error) { return d.Fetch(ctx, task) })
@@ -67,7 +68,6 @@ func (d *Downloader) login(ctx context.Context, a *account) error {
 	if err != nil {
 		return d.refuse(a, err)
 	}
-	a.session.worked.Store(false)
 	a.session.failuresInRow.Store(0)
 	a.session.logins.Store(d.accounts.logins.Add(1))
 	return nil
@@ -127,11 +127,13 @@ func (d *Downloader) Expected(ctx context.Context, fetchedIn, failedIn int64) {
 	if a.Authenticator == nil {
 		return
 	}
-	if failedIn != 0 && failedIn != fetchedIn {
+	// A request may carry the new cookies before their login has ended, so fetchedIn can be too low.
+	present := s.logins.Load()
+	if failedIn != 0 && failedIn != present {
 		s.unproven.Store(min(s.unproven.Load(), freeLogins))
 	}
-	if fetchedIn == s.logins.Load() {
-		s.worked.Store(true)
+	s.worked.Store(true)
+	if fetchedIn == present {
 		s.failuresInRow.Store(0)
 	}
 }
