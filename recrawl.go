@@ -18,5 +18,6 @@ var GoSDK embed.FS
 
 // PythonSDK is the package that recrawl puts on its plugins' PYTHONPATH.
 //
-//go:embed extensions/python/recrawl/*.py
+//go:embed extensions/python/pyproject.toml extensions/python/recrawl/py.typed extensions/python/recrawl/*.pyi
+//go:embed extensions/python/recrawl/*.py extensions/python/recrawl/scrapy/*.py
 var PythonSDK embed.FS

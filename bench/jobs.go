@@ -4,7 +4,6 @@ import (
 	"encoding/pem"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
@@ -61,9 +60,6 @@ func crawlJob() {
 			s.week.Store(1)
 			p.remove()
 		}
-	}
-	if *scrapy != "" {
-		c.add("Scrapy (one run)", peer(exec.Command(*scrapy, "scrapy_peer.py"), origin, *pages))
 	}
 	c.print(*pages, "pages")
 }

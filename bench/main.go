@@ -21,7 +21,7 @@ var (
 	tasks   = flag.Int("tasks", 1_000_000, "the most tasks of the scale and order jobs, which go up from 100,000 by tens")
 	spiders = flag.Int("spiders", 1000, "the spiders of the thousand job")
 	python  = flag.String("python", "python3", "a Python that has grpcio, protobuf and parsel")
-	scrapy  = flag.String("scrapy", "", "a Python that has Scrapy; without it, Scrapy is left out")
+	scrapy  = flag.String("scrapy", "", "a Python that has Scrapy, grpcio and protobuf, for the scrapy job")
 	mongo   = flag.String("mongo", "", "the `host:port` of a replica set, for the jobs that use MongoDB; they leave their databases there")
 	redis   = flag.String("redis", "", "the `host:port` of a Redis server, for the sources job")
 	sqlDSN  = flag.String("postgres", "", "the `DSN` of a PostgreSQL server, for the sources job")
@@ -40,7 +40,7 @@ var jobs = []job{
 	{"crawl", crawlJob}, {"late", lateJob}, {"json", jsonJob}, {"hosts", hostsJob}, {"shapes", shapesJob}, {"manual", manualJob},
 	{"sources", sourcesJob}, {"signals", signalsJob}, {"plugins", pluginsJob}, {"commands", commandsJob}, {"report", reportJob},
 	{"fleet", fleetJob}, {"scale", scaleJob}, {"order", orderJob}, {"badhosts", badHostsJob}, {"thousand", thousandJob},
-	{"learn", learnJob}, {"repair", repairJob}, {"init", initJob},
+	{"learn", learnJob}, {"repair", repairJob}, {"init", initJob}, {"scrapy", scrapyJob},
 }
 
 func main() {

@@ -87,7 +87,8 @@ func (p *project) limited(args ...string) *exec.Cmd {
 
 func timeGet(url string) time.Duration {
 	started := time.Now()
-	response := must(http.Get(url))
+	response, err := http.Get(url)
+	check(err)
 	must(io.Copy(io.Discard, response.Body))
 	check(response.Body.Close())
 	if response.StatusCode != http.StatusOK {

@@ -123,7 +123,9 @@ type Origin struct {
 	Batch  int // 0 under `recrawl try`
 	URL    string
 	Page   string
-	Fields spider.Fields // the task's
+	// Fields and State are the task's.
+	Fields spider.Fields
+	State  string
 }
 
 // An ItemProcessor plays the items role. It changes an item in place, or sets
@@ -150,6 +152,27 @@ type Request struct {
 	Proxy string
 	// Skip, if set, is the reason to end the task as skipped.
 	Skip string
+}
+
+// A ResponseProcessor sees each answer to a task's request, whatever its status, before recrawl judges it.
+type ResponseProcessor interface {
+	ProcessResponse(ctx context.Context, origin Origin, request *Request, answer *spider.Response) (Ruling, error)
+}
+
+// An ErrorProcessor sees each request of a task that got no answer.
+type ErrorProcessor interface {
+	ProcessError(ctx context.Context, origin Origin, request *Request, cause error) (Ruling, error)
+}
+
+// A Ruling says what becomes of an attempt. The zero value leaves that to the next plugin, and then to recrawl.
+type Ruling struct {
+	// Accept has the answer parsed, whatever its status.
+	Accept bool
+	// Retry, if set, is the reason for another attempt, and Skip the reason to end the task as skipped.
+	Retry, Skip string
+	// SetProxyAside and SetAccountAside rest what the request went by. The task goes on
+	// by another without using up a retry. If there is no other, they are like Retry.
+	SetProxyAside, SetAccountAside bool
 }
 
 // ErrUnavailable says, bare or wrapped, that an extension is down rather than

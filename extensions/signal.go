@@ -43,7 +43,7 @@ type Signal struct {
 	Spider string    `cbor:"-"`
 	Batch  int       `cbor:"-"`
 	Number int64     `cbor:"-"` // from 1, over all batches of the spider
-	Time   time.Time `cbor:"-"`
+	Time   time.Time `cbor:"-"` // in the configured zone
 	// Elapsed is how long the batch had been running, without downtime.
 	Elapsed time.Duration `cbor:"-"`
 
@@ -51,6 +51,22 @@ type Signal struct {
 	Response *Response `cbor:"3,keyasint,omitempty"`
 	Item     *Item     `cbor:"4,keyasint,omitempty"`
 	Task     *Task     `cbor:"5,keyasint,omitempty"`
+}
+
+// Day returns the day that the report counts the signal under, such as "2027-01-04".
+func (s *Signal) Day() string { return s.Time.Format(time.DateOnly) }
+
+// In puts the signal's times in a zone.
+func (s *Signal) In(zone *time.Location) {
+	s.Time = s.Time.In(zone)
+	if s.Status == nil {
+		return
+	}
+	for _, at := range []*time.Time{&s.Status.Slot, &s.Status.Started, &s.Status.EstimatedFinish, &s.Status.NextSlot} {
+		if !at.IsZero() {
+			*at = at.In(zone)
+		}
+	}
 }
 
 // State is where a batch stands.
@@ -85,6 +101,11 @@ type Status struct {
 	PassedOnFrom int `cbor:"10,keyasint,omitempty"`
 	// GivenUp counts the tasks that have failed in so many batches that they pass on to no other.
 	GivenUp int64 `cbor:"11,keyasint,omitempty"`
+
+	// Counters are the batch's totals of spider.Count. Progress leaves them out.
+	Counters map[string]int64 `cbor:"12,keyasint,omitempty"`
+	// Started is when the batch opened.
+	Started time.Time `cbor:"13,keyasint,omitzero"`
 }
 
 // Overruns reports whether the batch is expected to finish after its next slot.
@@ -173,6 +194,8 @@ type Task struct {
 	First bool `cbor:"8,keyasint,omitempty"`
 	// Retried is the earlier failure that this end replaces, after a retry.
 	Retried *Failure `cbor:"9,keyasint,omitempty"`
+	// Counters are what spider.Count was told while the task ran.
+	Counters map[string]int64 `cbor:"10,keyasint,omitempty"`
 }
 
 // A Failure says when and under which source a task was counted as failed.

@@ -20,5 +20,5 @@ func New(name string) any {
 	return shipped[name]
 }
 
-// Optional lists the names that `use` takes.
-func Optional() []string { return []string{"mongo", "notify", "sql"} }
+// Optional lists the names that `use` takes. The scrapy plugin is part of the Python SDK, so New lacks it.
+func Optional() []string { return []string{"mongo", "notify", "scrapy", "sql"} }

@@ -54,6 +54,9 @@ type Task struct {
 	// without one takes its page's. The default is "strict-origin-when-cross-origin".
 	ReferrerPolicy string `cbor:"23,keyasint,omitempty"`
 
+	// Identity, if set, identifies the task in place of its Method, URL, Body and Page.
+	Identity string `cbor:"25,keyasint,omitempty"`
+
 	// Row says where a first task came from, for its error: "ids.csv row 7".
 	Row string `cbor:"15,keyasint,omitempty"`
 	// Invalid fails a first task with this message and no request.
@@ -106,6 +109,8 @@ type Result struct {
 	Items []Item
 	Tasks []Task
 	Notes []Note
+	// Counters is filled in by the engine, with what Parse has told Count.
+	Counters map[string]int64
 	// Transient marks a result that depends on the time of reading, such as
 	// "3 hours ago". It is never reused.
 	Transient bool

@@ -31,12 +31,16 @@ func (t *tally) changeDays(key BatchKey, s *extensions.Signal, change func(*Day)
 		if s.Number <= day.LastSignal {
 			continue
 		}
-		before := *day
+		before := day.itemCounts()
 		change(day)
-		if *day != before {
+		if day.itemCounts() != before {
 			day.LastSignal = s.Number
 		}
 	}
+}
+
+func (d *Day) itemCounts() [6]int64 {
+	return [...]int64{d.Items, d.Added, d.Changed, d.HeldItems, d.HeldAdded, d.HeldChanged}
 }
 
 // hold moves the items to HeldItems.

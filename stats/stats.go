@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/recrawl/recrawl/extensions"
+	"github.com/recrawl/recrawl/spider"
 )
 
 // DayLayout is how days are written, in the configured zone.
@@ -81,7 +82,8 @@ type Batch struct {
 
 	Statuses map[string]int64 `bson:"response_status_count" json:"response_status_count"`
 	// Drops is a list because reasons, like sources, may hold dots.
-	Drops []Drop `bson:"item_dropped_reasons_count" json:"item_dropped_reasons_count"`
+	Drops    []Drop           `bson:"item_dropped_reasons_count" json:"item_dropped_reasons_count"`
+	Counters map[string]int64 `bson:"counters,omitempty" json:"counters,omitempty"`
 
 	// DayStarts has the elapsed time at the start of each day of the batch.
 	DayStarts  map[string]float64 `bson:"elapsed_at_day_start" json:"elapsed_at_day_start"`
@@ -126,6 +128,8 @@ type Counts struct {
 	Elapsed float64 `bson:"elapsed_seconds" json:"elapsed_seconds"`
 	// HeldItems are those of held and stopped batches, until they are done or have passed them on.
 	HeldItems int64 `bson:"held_items" json:"held_items"`
+	// Counters are the user's own, from spider.Count. Like Pages, they count in a batch of any state.
+	Counters map[string]int64 `bson:"counters,omitempty" json:"counters,omitempty"`
 }
 
 // Add adds more to c.
@@ -137,5 +141,6 @@ func (c *Counts) Add(more Counts) {
 	c.Failed += more.Failed
 	c.Bytes += more.Bytes
 	c.HeldItems += more.HeldItems
+	spider.AddCounts(&c.Counters, more.Counters)
 	c.Elapsed = roundMillis(c.Elapsed + more.Elapsed)
 }

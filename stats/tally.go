@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/recrawl/recrawl/extensions"
+	"github.com/recrawl/recrawl/spider"
 )
 
 // These keep a batch's document small, however many sources and reasons a crawl has.
@@ -119,6 +120,7 @@ func (b *Batch) count(s *extensions.Signal, day string) {
 	case extensions.SpiderError:
 		b.SpiderErrors++
 	case extensions.TaskDone, extensions.TaskFailed:
+		spider.AddCounts(&b.Counters, s.Task.Counters)
 		if s.Task.Retried != nil {
 			b.TasksFailed--
 		}
@@ -176,6 +178,7 @@ func (t *tally) countByDay(batch *Batch, s *extensions.Signal) {
 // off the day and source that it was counted under.
 func (t *tally) countTask(document *Day, batch *Batch, s *extensions.Signal) {
 	counts := Counts{Pages: oneIf(s.Task.Outcome == extensions.OutcomeDone), Failed: oneIf(s.Kind == extensions.TaskFailed)}
+	counts.Counters = s.Task.Counters
 	if failure := s.Task.Retried; failure != nil {
 		earlier := t.day(DayKey{t.dayOf(failure.Time), failure.Source, batch.BatchKey})
 		if earlier == document {

@@ -3,7 +3,7 @@
 //
 //	signals    extensions.Subscriber, and optionally extensions.Selective
 //	items      extensions.ItemProcessor
-//	requests   extensions.RequestProcessor
+//	requests   extensions.RequestProcessor, extensions.ResponseProcessor or extensions.ErrorProcessor
 //	spider     spider.Spider, and optionally spider.Versioned and spider.FailureHandler
 //
 // It may also be a Configurer and a Closer. What it prints, and what it logs

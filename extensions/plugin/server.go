@@ -20,6 +20,7 @@ type server struct {
 	protocol.UnimplementedExtensionServer
 	extension any
 	onConnect func() // runs at the host's first call
+	zone      *time.Location
 }
 
 func is[T any](extension any) bool {
@@ -43,11 +44,13 @@ func callExtension(call func() error) error { return protocol.ToStatus(catchPani
 func (s *server) Configure(ctx context.Context, settings *protocol.Settings) (*protocol.Roles, error) {
 	s.onConnect()
 	roles := &protocol.Roles{
-		Signals:     is[extensions.Subscriber](s.extension),
-		Items:       is[extensions.ItemProcessor](s.extension),
-		Requests:    is[extensions.RequestProcessor](s.extension),
-		Spider:      is[spider.Spider](s.extension),
-		FailureHook: is[spider.FailureHandler](s.extension),
+		Signals:      is[extensions.Subscriber](s.extension),
+		Items:        is[extensions.ItemProcessor](s.extension),
+		Requests:     is[extensions.RequestProcessor](s.extension),
+		Spider:       is[spider.Spider](s.extension),
+		FailureHook:  is[spider.FailureHandler](s.extension),
+		ResponseHook: is[extensions.ResponseProcessor](s.extension),
+		ErrorHook:    is[extensions.ErrorProcessor](s.extension),
 	}
 	err := callExtension(func() error {
 		if err := s.applySettings(ctx, settings); err != nil {
@@ -67,6 +70,7 @@ func (s *server) applySettings(ctx context.Context, sent *protocol.Settings) err
 	if err != nil {
 		return err
 	}
+	s.zone = zone
 	settings := Settings{Name: sent.Name, Zone: zone, JSON: []byte(sent.Json)}
 	if configurer, ok := s.extension.(Configurer); ok {
 		return configurer.Configure(ctx, settings)
@@ -95,6 +99,9 @@ func (s *server) Subscribe(ctx context.Context, stream *protocol.Stream) (*proto
 
 func (s *server) Receive(ctx context.Context, sent *protocol.Delivery) (*protocol.Receipt, error) {
 	delivery := sent.Native()
+	for i := range delivery.Signals {
+		delivery.Signals[i].In(s.zone)
+	}
 	err := callExtension(func() error { return s.extension.(extensions.Subscriber).Receive(ctx, delivery) })
 	return protocol.NewReceipt(delivery), err
 }
@@ -107,13 +114,15 @@ const sequentialTime = time.Millisecond
 func (s *server) Handle(ctx context.Context, calls *protocol.Calls) (*protocol.Replies, error) {
 	replies := make([]*protocol.Reply, len(calls.Calls))
 	handle := func(i int) {
+		var counters spider.Counters
 		err := catchPanic(func() (err error) {
-			replies[i], err = s.dispatch(ctx, calls.Calls[i])
+			replies[i], err = s.dispatch(counters.Context(ctx), calls.Calls[i])
 			return err
 		})
 		if err != nil {
 			replies[i] = protocol.ErrorReply(err)
 		}
+		replies[i].Counters = counters.Counts()
 	}
 	var running sync.WaitGroup
 	started := time.Now()
@@ -131,6 +140,9 @@ func (s *server) Handle(ctx context.Context, calls *protocol.Calls) (*protocol.R
 // dispatch passes one call to the role that it is meant for.
 func (s *server) dispatch(ctx context.Context, call *protocol.Call) (*protocol.Reply, error) {
 	switch {
+	case call.Attempt != nil:
+		ruling, err := s.rule(ctx, call.Origin.Native(), call.Attempt)
+		return &protocol.Reply{Ruling: protocol.NewRuling(ruling)}, err
 	case call.Request != nil:
 		request := call.Request.Native()
 		err := s.extension.(extensions.RequestProcessor).ProcessRequest(ctx, call.Origin.Native(), &request)
@@ -152,4 +164,12 @@ func (s *server) dispatch(ctx context.Context, call *protocol.Call) (*protocol.R
 		err := pipeline.Run(ctx, s.extension.(extensions.ItemProcessor), call.Origin.Native(), items)
 		return &protocol.Reply{Items: protocol.Map(items, protocol.NewItem)}, err
 	}
+}
+
+func (s *server) rule(ctx context.Context, origin extensions.Origin, attempt *protocol.Attempt) (extensions.Ruling, error) {
+	request := attempt.Request.Native()
+	if attempt.Answer == nil {
+		return s.extension.(extensions.ErrorProcessor).ProcessError(ctx, origin, &request, errors.New(attempt.Error))
+	}
+	return s.extension.(extensions.ResponseProcessor).ProcessResponse(ctx, origin, &request, attempt.Answer.Native())
 }

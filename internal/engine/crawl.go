@@ -58,6 +58,7 @@ func runCrawl(ctx context.Context, s store.Store, job *Job, writer *state.Writer
 	}
 	// The batch's days are the same for every worker, and after a restart.
 	ctx = template.WithOpened(ctx, writer.Joined.Day())
+	ctx = usercode.WithBatch(ctx, writer.Joined.Number)
 	options := job.downloadOptions(writer.Joined.Spider, writer.Joined.Number)
 	if err := rememberRefusals(ctx, s, &options); err != nil {
 		return err

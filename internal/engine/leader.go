@@ -27,7 +27,7 @@ func leadWithRelay(
 	if err := state.TakeName(led, s, job.RenamedFrom); err != nil {
 		return nil, err
 	}
-	relay, err := delivery.StartRelay(led, state.NewJournal(s), job.Subscribers, job.Log)
+	relay, err := delivery.StartRelay(led, state.NewJournal(s), job.subscribersInZone(), job.Log)
 	if err != nil && led.Err() != nil && ctx.Err() == nil {
 		return nil, store.ErrLost
 	}

@@ -9,9 +9,11 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/recrawl/recrawl/batch/store"
+	"github.com/recrawl/recrawl/extensions"
 	"github.com/recrawl/recrawl/internal/base/fetch"
 	"github.com/recrawl/recrawl/internal/base/secret"
 	"github.com/recrawl/recrawl/internal/base/template"
+	"github.com/recrawl/recrawl/internal/engine/delivery"
 	"github.com/recrawl/recrawl/internal/engine/download"
 	"github.com/recrawl/recrawl/internal/engine/extract"
 	"github.com/recrawl/recrawl/internal/engine/schedule"
@@ -56,6 +58,14 @@ func NewKeeper(s store.Store, job *Job, servingSince time.Time) *schedule.Keeper
 }
 
 func (j *Job) subscriberNames() []string { return slices.Collect(maps.Keys(j.Subscribers)) }
+
+func (j *Job) subscribersInZone() map[string]extensions.Subscriber {
+	subscribers := map[string]extensions.Subscriber{}
+	for name, subscriber := range j.Subscribers {
+		subscribers[name] = delivery.InZone(subscriber, j.Zone)
+	}
+	return subscribers
+}
 
 func (j *Job) hostHeaders() map[string]map[string]string {
 	headers := map[string]map[string]string{}

@@ -30,6 +30,7 @@ type outcomeBuilder struct {
 // build takes the visit and what ended it, which is nil if it has a result. It
 // returns an error only if that ends the whole crawl.
 func (b *outcomeBuilder) build(ctx context.Context, v *visit, cause error) (o *state.Outcome, err error) {
+	cause = b.rescue(ctx, v, cause)
 	o = newOutcome(v, extensions.OutcomeDone)
 	skip, skipped := errors.AsType[download.SkipError](cause)
 	switch {
@@ -38,17 +39,19 @@ func (b *outcomeBuilder) build(ctx context.Context, v *visit, cause error) (o *s
 		o.Cause = extract.EmptyPage
 		o.Notes = v.result.Notes
 		o.Task.Empty = true
+		spider.CountAll(ctx, v.result.Counters)
 	case cause == nil:
 		o.Unchanged = v.unchanged
 		o.Cache = v.toCache
+		spider.CountAll(ctx, v.result.Counters)
 		cause = b.addResult(ctx, v, o, v.result)
 	case skipped:
 		o.End = extensions.OutcomeSkipped
 		o.Cause = string(skip)
-		cause = b.addResult(ctx, v, o, partialResult(o.Task))
+		cause = b.addResult(ctx, v, o, v.remains())
 	case errors.Is(cause, spider.ErrGone):
 		o.End = extensions.OutcomeGone
-		cause = b.addResult(ctx, v, o, partialResult(o.Task))
+		cause = b.addResult(ctx, v, o, v.remains())
 	}
 	if crawlEnder(cause) != nil {
 		return nil, cause
@@ -65,7 +68,8 @@ func (b *outcomeBuilder) build(ctx context.Context, v *visit, cause error) (o *s
 		}
 	}
 	b.setSource(o)
-	o.Size += state.SignalBytes + len(o.Task.URL) + len(o.Task.Fields) + len(o.Cause)
+	o.Counters = v.task.counters.Counts()
+	o.Size += state.SignalBytes + len(o.Task.URL) + len(o.Task.Fields) + len(o.Cause) + state.CounterBytes*len(o.Counters)
 	return o, nil
 }
 
@@ -75,12 +79,23 @@ func newOutcome(v *visit, end extensions.Outcome) *state.Outcome {
 	}
 }
 
-// partialResult is the result of a page that cannot be had: the item that it was to complete.
-func partialResult(task *state.Task) (result spider.Result) {
-	if task.Partial != nil {
-		result.Items = []spider.Item{*task.Partial}
+// rescue lets an extract.Rescuer make something of a visit that has no result. It returns what then ends the visit.
+func (b *outcomeBuilder) rescue(ctx context.Context, v *visit, cause error) error {
+	if cause == nil || !b.extractor.HasRescuer() || v.task.Invalid != "" {
+		return cause
 	}
-	return result
+	result, isRescued, err := b.extractor.Rescue(ctx, v.task.Task, v.refused, cause)
+	switch {
+	case err != nil:
+		return err
+	case isRescued:
+		v.result = result
+		v.toCache = &state.CachedPage{Links: result.Tasks}
+		return nil
+	default:
+		v.salvaged = &result
+		return cause
+	}
 }
 
 // addResult adds a result's links, items and notes to the outcome. With a fileError it has added all but that file.
@@ -158,7 +173,9 @@ func (b *outcomeBuilder) failure(ctx context.Context, v *visit, cause error) (*s
 	failed.Cause = b.storable(text)
 
 	result, handled, err := b.extractor.HandleFailure(ctx, failed.Task, failed.URL, failed.Cause)
-	if !handled {
+	if v.salvaged != nil {
+		result = *v.salvaged
+	} else if !handled {
 		return failed, nil
 	}
 	withResult := *failed

@@ -24,6 +24,7 @@ type claimedTask struct {
 	// redirect is the next request, while the task follows redirects.
 	redirect *fetch.Request
 	route    download.Route
+	counters spider.Counters
 	attempts int
 	// excused counts the further attempts, which were not the task's fault.
 	excused int

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"net/http"
@@ -27,6 +28,11 @@ type visit struct {
 	session  int64
 	response *extensions.Response
 
+	// refused is an answer that is no success. It is set only for an extract.Rescuer.
+	refused *spider.Response
+	// salvaged is what that spider gave for a task that it could not rescue.
+	salvaged *spider.Result
+
 	// keeper keeps what the request meets. KeptAt is set instead if the visit read a kept page.
 	keeper *pageKeeper
 	keptAt time.Time
@@ -42,6 +48,21 @@ type visit struct {
 func (v *visit) takeLinks() {
 	v.url = v.task.State // such a task keeps the final URL of the linking page there
 	v.result.Tasks = v.task.Links
+}
+
+// remains is the result of a page that cannot be had: the item that it was to complete, or what was salvaged.
+func (v *visit) remains() spider.Result {
+	if v.salvaged != nil {
+		return *v.salvaged
+	}
+	return partialResult(v.task.Task)
+}
+
+func partialResult(task *state.Task) (result spider.Result) {
+	if task.Partial != nil {
+		result.Items = []spider.Item{*task.Partial}
+	}
+	return result
 }
 
 // replay gives the visit the cached result.
@@ -78,15 +99,22 @@ func (v *visit) cachedForURL() *state.CachedPage {
 // read gives the visit the result of an answer, or returns why that has none.
 func (v *visit) read(ctx context.Context, downloader *download.Downloader, extractor *extract.Extractor, response *fetch.Response) error {
 	v.response = &extensions.Response{URL: v.url, Status: response.Status, Bytes: int64(len(response.Raw)), Duration: response.Duration}
-	next, err := response.Redirect(v.request)
 	conditional := v.request.IfNoneMatch != "" || v.request.IfModifiedSince != ""
+	isUnmodified := response.Status == http.StatusNotModified && conditional
+	if extractor.HasRescuer() && !response.OK() && !isUnmodified {
+		// The status is the answer, even if the body cannot be read.
+		v.refused, _ = response.Page(v.task.Task.Task, "")
+		v.refused.Body = bytes.Clone(v.refused.Body)
+		return downloader.StatusError(response)
+	}
+	next, err := response.Redirect(v.request)
 	switch {
 	case err != nil:
 		return err
 	case next != nil:
 		v.task.redirect = next
 		return errRedirected
-	case response.Status == http.StatusNotModified && conditional:
+	case isUnmodified:
 		v.keeper.keepUnmodified(ctx, v)
 		v.confirm(false)
 		return nil
@@ -130,13 +158,15 @@ func (v *visit) parseIfChanged(
 		v.confirm(extract.SetValidators(old, response.Header))
 		return nil
 	}
-	next, err := response.Refresh(v.request, page)
-	if err != nil {
-		return err
-	}
-	if next != nil {
-		task.redirect = next
-		return errRedirected
+	if !extractor.HasRescuer() {
+		next, err := response.Refresh(v.request, page)
+		if err != nil {
+			return err
+		}
+		if next != nil {
+			task.redirect = next
+			return errRedirected
+		}
 	}
 
 	if task.Render {

@@ -69,6 +69,7 @@ func (v *visitor) driveLane(ctx context.Context, lane *frontier.Lane) {
 func (v *visitor) start(ctx context.Context, turn *frontier.Task, givenUp error) {
 	task := turn.Value.(*claimedTask)
 	ctx = task.route.Context(ctx)
+	ctx = task.counters.Context(ctx)
 	page := &visit{task: task, url: task.URL, keeper: v.keeper}
 	if v.reuser.mayServe(task) {
 		v.startKept(ctx, turn, page)
@@ -265,6 +266,11 @@ func (v *visitor) checkSession(ctx context.Context, page *visit, cause error) (r
 	case errors.Is(cause, spider.ErrRetry):
 		failedIn := page.task.unexpectedIn
 		page.task.unexpectedIn = page.session
+		// Its last failure was in a session that has ended since, and so may have been that session's fault.
+		if task := page.task; failedIn != 0 && failedIn != page.session && task.attempts > 0 && task.excused < maxRenewals {
+			task.attempts--
+			task.excused++
+		}
 		return v.downloader.Unexpected(ctx, page.session, failedIn)
 	case cause == nil && page.request != nil:
 		v.downloader.Expected(ctx, page.session, page.task.unexpectedIn)

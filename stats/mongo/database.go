@@ -265,6 +265,10 @@ func decodeDay(document bson.Raw, day *stats.Day) error {
 			day.Elapsed, _ = value.AsFloat64OK()
 		case "held_items":
 			day.HeldItems = number
+		case "counters":
+			if err := bson.Unmarshal(value.Data, &day.Counters); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -4,6 +4,7 @@ package sqlite
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -56,7 +57,7 @@ func (d *Database) Position(ctx context.Context, stream extensions.Stream) (int6
 // The columns of daily_stats. A report reads only the key and the counts.
 const (
 	keyColumns    = "day, source, store, spider, batch"
-	reportColumns = keyColumns + ", items, added, changed, pages, failed, bytes, elapsed_seconds, held_items"
+	reportColumns = keyColumns + ", items, added, changed, pages, failed, bytes, elapsed_seconds, held_items, counters"
 	allColumns    = reportColumns + ", held_added, held_changed, last_signal"
 )
 
@@ -67,9 +68,29 @@ func dayFields(day *stats.Day, columns string) []any {
 	fields := []any{
 		&day.Day, &day.Source, &day.Store, &day.Spider, &day.Batch,
 		&day.Items, &day.Added, &day.Changed, &day.Pages, &day.Failed, &day.Bytes, &day.Elapsed, &day.HeldItems,
-		&day.HeldAdded, &day.HeldChanged, &day.LastSignal,
+		(*counters)(&day.Counters), &day.HeldAdded, &day.HeldChanged, &day.LastSignal,
 	}
 	return fields[:strings.Count(columns, ",")+1]
+}
+
+// counters are a JSON object in their column, or NULL if there are none.
+type counters map[string]int64
+
+func (c *counters) Scan(stored any) error {
+	*c = nil
+	text, exists := stored.(string)
+	if !exists {
+		return nil
+	}
+	return json.Unmarshal([]byte(text), c)
+}
+
+func (c *counters) Value() (driver.Value, error) {
+	if len(*c) == 0 {
+		return sql.NullString{}.Value()
+	}
+	text, err := json.Marshal(c)
+	return string(text), err
 }
 
 // Load implements stats.Database.
@@ -155,7 +176,7 @@ func saveBatches(ctx context.Context, tx *sql.Tx, batches []*stats.Batch) error 
 }
 
 func saveDays(ctx context.Context, tx *sql.Tx, days []*stats.Day) error {
-	const query = "INSERT OR REPLACE INTO daily_stats (" + allColumns + ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+	const query = "INSERT OR REPLACE INTO daily_stats (" + allColumns + ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 	replace, err := tx.PrepareContext(ctx, query)
 	if err != nil {
 		return err

@@ -14,6 +14,7 @@ var migrations = sqlitefile.Migrations{
 		sqlitefile.SQL("ALTER TABLE positions RENAME TO stats_positions"),
 		sqlitefile.SQL(indexByBatch),
 		sqlitefile.SQL(addHeldItems),
+		sqlitefile.SQL("ALTER TABLE daily_stats ADD COLUMN counters TEXT"),
 		sqlitefile.SQL(markForRecount),
 	},
 }

@@ -24,6 +24,7 @@ type Harness struct {
 	t         testing.TB
 	extension any
 	position  int64
+	counters  spider.Counters
 }
 
 // New configures an extension with a JSON object, and closes it when the test ends.
@@ -141,17 +142,43 @@ func origin(url string) extensions.Origin {
 func (h *Harness) Item(fields spider.Fields) spider.Item {
 	h.t.Helper()
 	item := spider.Item{Fields: fields}
-	h.check(role[extensions.ItemProcessor](h).ProcessItem(h.t.Context(), origin("https://shop.example/"), &item))
+	h.check(role[extensions.ItemProcessor](h).ProcessItem(h.context(), origin("https://shop.example/"), &item))
 	return item
 }
 
 // Request passes a GET through the requests role.
 func (h *Harness) Request(url string) extensions.Request {
 	h.t.Helper()
-	request := extensions.Request{Method: http.MethodGet, URL: url, Header: http.Header{}, Attempt: 1}
-	h.check(role[extensions.RequestProcessor](h).ProcessRequest(h.t.Context(), origin(url), &request))
+	request := *get(url)
+	h.check(role[extensions.RequestProcessor](h).ProcessRequest(h.context(), origin(url), &request))
 	return request
 }
+
+// Answer shows the requests role an answer to a GET.
+func (h *Harness) Answer(url string, status int, body string) extensions.Ruling {
+	h.t.Helper()
+	answer := &spider.Response{Task: spider.Task{URL: url}, URL: url, Status: status, Header: http.Header{}, Body: []byte(body)}
+	ruling, err := role[extensions.ResponseProcessor](h).ProcessResponse(h.context(), origin(url), get(url), answer)
+	h.check(err)
+	return ruling
+}
+
+// NoAnswer shows the requests role a GET that got no answer.
+func (h *Harness) NoAnswer(url string, cause error) extensions.Ruling {
+	h.t.Helper()
+	ruling, err := role[extensions.ErrorProcessor](h).ProcessError(h.context(), origin(url), get(url), cause)
+	h.check(err)
+	return ruling
+}
+
+func get(url string) *extensions.Request {
+	return &extensions.Request{Method: http.MethodGet, URL: url, Header: http.Header{}, Attempt: 1}
+}
+
+// Counters returns what the extension has told spider.Count so far.
+func (h *Harness) Counters() map[string]int64 { return h.counters.Counts() }
+
+func (h *Harness) context() context.Context { return h.counters.Context(h.t.Context()) }
 
 type queue []spider.Task
 
@@ -174,7 +201,7 @@ func (h *Harness) Tasks() []spider.Task {
 func (h *Harness) Parse(task spider.Task, body string) spider.Result {
 	h.t.Helper()
 	page := &spider.Response{Task: task, URL: task.URL, Status: http.StatusOK, Header: http.Header{}, Body: []byte(body)}
-	result, err := role[spider.Spider](h).Parse(h.t.Context(), page)
+	result, err := role[spider.Spider](h).Parse(h.context(), page)
 	h.check(page.Err())
 	h.check(err)
 	return result

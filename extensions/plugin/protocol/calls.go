@@ -10,13 +10,17 @@ import (
 
 // NewOrigin converts an origin.
 func NewOrigin(o extensions.Origin) *Origin {
-	return &Origin{Spider: o.Spider, Batch: int64(o.Batch), Url: validUTF8(o.URL), Page: validUTF8(o.Page), Fields: string(o.Fields)}
+	return &Origin{
+		Spider: o.Spider, Batch: int64(o.Batch), Url: validUTF8(o.URL), Page: validUTF8(o.Page),
+		Fields: string(o.Fields), State: validUTF8(o.State),
+	}
 }
 
 // Native undoes NewOrigin.
 func (o *Origin) Native() extensions.Origin {
 	return extensions.Origin{
 		Spider: o.GetSpider(), Batch: int(o.GetBatch()), URL: o.GetUrl(), Page: o.GetPage(), Fields: spider.Fields(o.GetFields()),
+		State: o.GetState(),
 	}
 }
 
@@ -42,7 +46,7 @@ func NewTask(t spider.Task) *Task {
 		Url: validUTF8(t.URL), Method: t.Method, Body: []byte(t.Body), Headers: t.Header,
 		Page: t.Page, Fields: validUTF8(string(t.Fields)), Priority: int64(t.Priority),
 		State: validUTF8(t.State), Stamp: validUTF8(t.Stamp), FreshFor: int64(t.FreshFor), Listing: t.Listing,
-		Render: t.Render, WaitFor: t.WaitFor,
+		Render: t.Render, WaitFor: t.WaitFor, Identity: validUTF8(t.Identity), Referer: validUTF8(t.Referer),
 		Row: t.Row, Invalid: validUTF8(t.Invalid), Incidental: t.Incidental, Untrusted: t.Untrusted,
 	}
 	if t.Partial != nil {
@@ -57,6 +61,7 @@ func (t *Task) Native() spider.Task {
 		URL: t.Url, Method: t.Method, Body: string(t.Body), Header: t.Headers, Page: t.Page, Fields: spider.Fields(t.Fields),
 		Priority: int(t.Priority), State: t.State, Stamp: t.Stamp, FreshFor: time.Duration(t.FreshFor), Listing: t.Listing,
 		Render: t.Render, WaitFor: t.WaitFor, Row: t.Row, Invalid: t.Invalid, Incidental: t.Incidental, Untrusted: t.Untrusted,
+		Identity: t.Identity, Referer: t.Referer,
 	}
 	if t.Partial != nil {
 		out.Partial = new(t.Partial.Native())
@@ -127,6 +132,26 @@ func (p *Page) Native() *spider.Response {
 // NewFailure converts a task that failed for good.
 func NewFailure(t spider.Task, cause string) *Failure {
 	return &Failure{Task: NewTask(t), Error: validUTF8(cause)}
+}
+
+// NewRuling converts a ruling.
+func NewRuling(r extensions.Ruling) *Ruling {
+	return &Ruling{
+		Accept: r.Accept, Retry: validUTF8(r.Retry), Skip: validUTF8(r.Skip), SetProxyAside: r.SetProxyAside, SetAccountAside: r.SetAccountAside,
+	}
+}
+
+// Native undoes NewRuling.
+func (r *Ruling) Native() extensions.Ruling {
+	return extensions.Ruling{
+		Accept: r.GetAccept(), Retry: r.GetRetry(), Skip: r.GetSkip(),
+		SetProxyAside: r.GetSetProxyAside(), SetAccountAside: r.GetSetAccountAside(),
+	}
+}
+
+// NewFailedAttempt converts a request that got no answer.
+func NewFailedAttempt(request *extensions.Request, cause error) *Attempt {
+	return &Attempt{Request: NewRequest(request), Error: validUTF8(cause.Error())}
 }
 
 func newHeaders(header http.Header) (headers []*Header) {

@@ -80,7 +80,7 @@ func (x Reply_Verdict) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Reply_Verdict.Descriptor instead.
 func (Reply_Verdict) EnumDescriptor() ([]byte, []int) {
-	return file_extension_proto_rawDescGZIP(), []int{18, 0}
+	return file_extension_proto_rawDescGZIP(), []int{20, 0}
 }
 
 type Nothing struct {
@@ -120,10 +120,12 @@ func (*Nothing) Descriptor() ([]byte, []int) {
 }
 
 type Settings struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Json          string                 `protobuf:"bytes,2,opt,name=json,proto3" json:"json,omitempty"`
-	Timezone      string                 `protobuf:"bytes,3,opt,name=timezone,proto3" json:"timezone,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Name     string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Json     string                 `protobuf:"bytes,2,opt,name=json,proto3" json:"json,omitempty"`
+	Timezone string                 `protobuf:"bytes,3,opt,name=timezone,proto3" json:"timezone,omitempty"`
+	// Which of the plugin's processes this is, from 0.
+	Process       int32 `protobuf:"varint,4,opt,name=process,proto3" json:"process,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -179,6 +181,13 @@ func (x *Settings) GetTimezone() string {
 	return ""
 }
 
+func (x *Settings) GetProcess() int32 {
+	if x != nil {
+		return x.Process
+	}
+	return 0
+}
+
 type Roles struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Signals     bool                   `protobuf:"varint,1,opt,name=signals,proto3" json:"signals,omitempty"`
@@ -190,6 +199,8 @@ type Roles struct {
 	Version string `protobuf:"bytes,6,opt,name=version,proto3" json:"version,omitempty"`
 	// Asks the host to decode pages.
 	WantsText     bool `protobuf:"varint,7,opt,name=wants_text,json=wantsText,proto3" json:"wants_text,omitempty"`
+	ResponseHook  bool `protobuf:"varint,8,opt,name=response_hook,json=responseHook,proto3" json:"response_hook,omitempty"`
+	ErrorHook     bool `protobuf:"varint,9,opt,name=error_hook,json=errorHook,proto3" json:"error_hook,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -269,6 +280,20 @@ func (x *Roles) GetVersion() string {
 func (x *Roles) GetWantsText() bool {
 	if x != nil {
 		return x.WantsText
+	}
+	return false
+}
+
+func (x *Roles) GetResponseHook() bool {
+	if x != nil {
+		return x.ResponseHook
+	}
+	return false
+}
+
+func (x *Roles) GetErrorHook() bool {
+	if x != nil {
+		return x.ErrorHook
 	}
 	return false
 }
@@ -699,10 +724,12 @@ type Signal struct {
 	Time    int64                  `protobuf:"varint,4,opt,name=time,proto3" json:"time,omitempty"`
 	Elapsed int64                  `protobuf:"varint,5,opt,name=elapsed,proto3" json:"elapsed,omitempty"`
 	// One of these is set.
-	Status        *Status        `protobuf:"bytes,6,opt,name=status,proto3" json:"status,omitempty"`
-	Response      *ResponseEvent `protobuf:"bytes,7,opt,name=response,proto3" json:"response,omitempty"`
-	Item          *ItemEvent     `protobuf:"bytes,8,opt,name=item,proto3" json:"item,omitempty"`
-	Task          *TaskEvent     `protobuf:"bytes,9,opt,name=task,proto3" json:"task,omitempty"`
+	Status   *Status        `protobuf:"bytes,6,opt,name=status,proto3" json:"status,omitempty"`
+	Response *ResponseEvent `protobuf:"bytes,7,opt,name=response,proto3" json:"response,omitempty"`
+	Item     *ItemEvent     `protobuf:"bytes,8,opt,name=item,proto3" json:"item,omitempty"`
+	Task     *TaskEvent     `protobuf:"bytes,9,opt,name=task,proto3" json:"task,omitempty"`
+	// The seconds that the configured zone is ahead of UTC at its time.
+	UtcOffset     int32 `protobuf:"varint,10,opt,name=utc_offset,json=utcOffset,proto3" json:"utc_offset,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -800,6 +827,13 @@ func (x *Signal) GetTask() *TaskEvent {
 	return nil
 }
 
+func (x *Signal) GetUtcOffset() int32 {
+	if x != nil {
+		return x.UtcOffset
+	}
+	return 0
+}
+
 type Status struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
 	State           string                 `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
@@ -812,8 +846,10 @@ type Status struct {
 	FailedChecks    []string               `protobuf:"bytes,8,rep,name=failed_checks,json=failedChecks,proto3" json:"failed_checks,omitempty"`
 	EmptySources    []string               `protobuf:"bytes,9,rep,name=empty_sources,json=emptySources,proto3" json:"empty_sources,omitempty"`
 	// The batches from this one on have passed their items on to this batch.
-	PassedOnFrom  int64 `protobuf:"varint,10,opt,name=passed_on_from,json=passedOnFrom,proto3" json:"passed_on_from,omitempty"`
-	GivenUp       int64 `protobuf:"varint,11,opt,name=given_up,json=givenUp,proto3" json:"given_up,omitempty"`
+	PassedOnFrom  int64            `protobuf:"varint,10,opt,name=passed_on_from,json=passedOnFrom,proto3" json:"passed_on_from,omitempty"`
+	GivenUp       int64            `protobuf:"varint,11,opt,name=given_up,json=givenUp,proto3" json:"given_up,omitempty"`
+	Counters      map[string]int64 `protobuf:"bytes,12,rep,name=counters,proto3" json:"counters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Started       int64            `protobuf:"varint,13,opt,name=started,proto3" json:"started,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -921,6 +957,20 @@ func (x *Status) GetPassedOnFrom() int64 {
 func (x *Status) GetGivenUp() int64 {
 	if x != nil {
 		return x.GivenUp
+	}
+	return 0
+}
+
+func (x *Status) GetCounters() map[string]int64 {
+	if x != nil {
+		return x.Counters
+	}
+	return nil
+}
+
+func (x *Status) GetStarted() int64 {
+	if x != nil {
+		return x.Started
 	}
 	return 0
 }
@@ -1260,8 +1310,9 @@ type TaskEvent struct {
 	Error    string                 `protobuf:"bytes,7,opt,name=error,proto3" json:"error,omitempty"`
 	First    bool                   `protobuf:"varint,8,opt,name=first,proto3" json:"first,omitempty"`
 	// When, and under which source, it was counted as failed before a retry.
-	RetriedTime   int64  `protobuf:"varint,9,opt,name=retried_time,json=retriedTime,proto3" json:"retried_time,omitempty"`
-	RetriedSource string `protobuf:"bytes,10,opt,name=retried_source,json=retriedSource,proto3" json:"retried_source,omitempty"`
+	RetriedTime   int64            `protobuf:"varint,9,opt,name=retried_time,json=retriedTime,proto3" json:"retried_time,omitempty"`
+	RetriedSource string           `protobuf:"bytes,10,opt,name=retried_source,json=retriedSource,proto3" json:"retried_source,omitempty"`
+	Counters      map[string]int64 `protobuf:"bytes,11,rep,name=counters,proto3" json:"counters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1366,6 +1417,13 @@ func (x *TaskEvent) GetRetriedSource() string {
 	return ""
 }
 
+func (x *TaskEvent) GetCounters() map[string]int64 {
+	if x != nil {
+		return x.Counters
+	}
+	return nil
+}
+
 type Calls struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Calls         []*Call                `protobuf:"bytes,1,rep,name=calls,proto3" json:"calls,omitempty"`
@@ -1418,6 +1476,7 @@ type Call struct {
 	Request       *Request `protobuf:"bytes,3,opt,name=request,proto3" json:"request,omitempty"`
 	Page          *Page    `protobuf:"bytes,4,opt,name=page,proto3" json:"page,omitempty"`
 	Failure       *Failure `protobuf:"bytes,5,opt,name=failure,proto3" json:"failure,omitempty"`
+	Attempt       *Attempt `protobuf:"bytes,6,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1487,6 +1546,151 @@ func (x *Call) GetFailure() *Failure {
 	return nil
 }
 
+func (x *Call) GetAttempt() *Attempt {
+	if x != nil {
+		return x.Attempt
+	}
+	return nil
+}
+
+// A request that was sent, and either its answer or its error.
+type Attempt struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Request       *Request               `protobuf:"bytes,1,opt,name=request,proto3" json:"request,omitempty"`
+	Answer        *Page                  `protobuf:"bytes,2,opt,name=answer,proto3" json:"answer,omitempty"`
+	Error         string                 `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Attempt) Reset() {
+	*x = Attempt{}
+	mi := &file_extension_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Attempt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Attempt) ProtoMessage() {}
+
+func (x *Attempt) ProtoReflect() protoreflect.Message {
+	mi := &file_extension_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
+func (*Attempt) Descriptor() ([]byte, []int) {
+	return file_extension_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Attempt) GetRequest() *Request {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+func (x *Attempt) GetAnswer() *Page {
+	if x != nil {
+		return x.Answer
+	}
+	return nil
+}
+
+func (x *Attempt) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
+// What a plugin makes of an Attempt. With nothing set, recrawl decides.
+type Ruling struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	Accept          bool                   `protobuf:"varint,1,opt,name=accept,proto3" json:"accept,omitempty"`
+	Retry           string                 `protobuf:"bytes,2,opt,name=retry,proto3" json:"retry,omitempty"`
+	Skip            string                 `protobuf:"bytes,3,opt,name=skip,proto3" json:"skip,omitempty"`
+	SetProxyAside   bool                   `protobuf:"varint,4,opt,name=set_proxy_aside,json=setProxyAside,proto3" json:"set_proxy_aside,omitempty"`
+	SetAccountAside bool                   `protobuf:"varint,5,opt,name=set_account_aside,json=setAccountAside,proto3" json:"set_account_aside,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Ruling) Reset() {
+	*x = Ruling{}
+	mi := &file_extension_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Ruling) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Ruling) ProtoMessage() {}
+
+func (x *Ruling) ProtoReflect() protoreflect.Message {
+	mi := &file_extension_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Ruling.ProtoReflect.Descriptor instead.
+func (*Ruling) Descriptor() ([]byte, []int) {
+	return file_extension_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Ruling) GetAccept() bool {
+	if x != nil {
+		return x.Accept
+	}
+	return false
+}
+
+func (x *Ruling) GetRetry() string {
+	if x != nil {
+		return x.Retry
+	}
+	return ""
+}
+
+func (x *Ruling) GetSkip() string {
+	if x != nil {
+		return x.Skip
+	}
+	return ""
+}
+
+func (x *Ruling) GetSetProxyAside() bool {
+	if x != nil {
+		return x.SetProxyAside
+	}
+	return false
+}
+
+func (x *Ruling) GetSetAccountAside() bool {
+	if x != nil {
+		return x.SetAccountAside
+	}
+	return false
+}
+
 type Replies struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Replies       []*Reply               `protobuf:"bytes,1,rep,name=replies,proto3" json:"replies,omitempty"`
@@ -1496,7 +1700,7 @@ type Replies struct {
 
 func (x *Replies) Reset() {
 	*x = Replies{}
-	mi := &file_extension_proto_msgTypes[17]
+	mi := &file_extension_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1508,7 +1712,7 @@ func (x *Replies) String() string {
 func (*Replies) ProtoMessage() {}
 
 func (x *Replies) ProtoReflect() protoreflect.Message {
-	mi := &file_extension_proto_msgTypes[17]
+	mi := &file_extension_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1521,7 +1725,7 @@ func (x *Replies) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replies.ProtoReflect.Descriptor instead.
 func (*Replies) Descriptor() ([]byte, []int) {
-	return file_extension_proto_rawDescGZIP(), []int{17}
+	return file_extension_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Replies) GetReplies() []*Reply {
@@ -1536,18 +1740,24 @@ type Reply struct {
 	Verdict Reply_Verdict          `protobuf:"varint,1,opt,name=verdict,proto3,enum=recrawl.v1.Reply_Verdict" json:"verdict,omitempty"`
 	Error   string                 `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
 	// For the items role, one for each item of the call.
-	Items         []*Item  `protobuf:"bytes,3,rep,name=items,proto3" json:"items,omitempty"`
-	Request       *Request `protobuf:"bytes,4,opt,name=request,proto3" json:"request,omitempty"`
-	Tasks         []*Task  `protobuf:"bytes,5,rep,name=tasks,proto3" json:"tasks,omitempty"`
-	Notes         []*Note  `protobuf:"bytes,6,rep,name=notes,proto3" json:"notes,omitempty"`
-	Transient     bool     `protobuf:"varint,7,opt,name=transient,proto3" json:"transient,omitempty"`
+	Items     []*Item  `protobuf:"bytes,3,rep,name=items,proto3" json:"items,omitempty"`
+	Request   *Request `protobuf:"bytes,4,opt,name=request,proto3" json:"request,omitempty"`
+	Tasks     []*Task  `protobuf:"bytes,5,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	Notes     []*Note  `protobuf:"bytes,6,rep,name=notes,proto3" json:"notes,omitempty"`
+	Transient bool     `protobuf:"varint,7,opt,name=transient,proto3" json:"transient,omitempty"`
+	// What the call has counted, whatever its verdict.
+	Counters map[string]int64 `protobuf:"bytes,8,rep,name=counters,proto3" json:"counters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Ruling   *Ruling          `protobuf:"bytes,9,opt,name=ruling,proto3" json:"ruling,omitempty"`
+	// For Scrapy: the spider has made a Failure good, or asks to stop the batch.
+	Rescued       bool   `protobuf:"varint,10,opt,name=rescued,proto3" json:"rescued,omitempty"`
+	Stop          string `protobuf:"bytes,11,opt,name=stop,proto3" json:"stop,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_extension_proto_msgTypes[18]
+	mi := &file_extension_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1559,7 +1769,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_extension_proto_msgTypes[18]
+	mi := &file_extension_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1572,7 +1782,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_extension_proto_rawDescGZIP(), []int{18}
+	return file_extension_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Reply) GetVerdict() Reply_Verdict {
@@ -1624,6 +1834,34 @@ func (x *Reply) GetTransient() bool {
 	return false
 }
 
+func (x *Reply) GetCounters() map[string]int64 {
+	if x != nil {
+		return x.Counters
+	}
+	return nil
+}
+
+func (x *Reply) GetRuling() *Ruling {
+	if x != nil {
+		return x.Ruling
+	}
+	return nil
+}
+
+func (x *Reply) GetRescued() bool {
+	if x != nil {
+		return x.Rescued
+	}
+	return false
+}
+
+func (x *Reply) GetStop() string {
+	if x != nil {
+		return x.Stop
+	}
+	return ""
+}
+
 type Origin struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Spider        string                 `protobuf:"bytes,1,opt,name=spider,proto3" json:"spider,omitempty"`
@@ -1631,13 +1869,14 @@ type Origin struct {
 	Url           string                 `protobuf:"bytes,3,opt,name=url,proto3" json:"url,omitempty"`
 	Page          string                 `protobuf:"bytes,4,opt,name=page,proto3" json:"page,omitempty"`
 	Fields        string                 `protobuf:"bytes,5,opt,name=fields,proto3" json:"fields,omitempty"`
+	State         string                 `protobuf:"bytes,6,opt,name=state,proto3" json:"state,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Origin) Reset() {
 	*x = Origin{}
-	mi := &file_extension_proto_msgTypes[19]
+	mi := &file_extension_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1649,7 +1888,7 @@ func (x *Origin) String() string {
 func (*Origin) ProtoMessage() {}
 
 func (x *Origin) ProtoReflect() protoreflect.Message {
-	mi := &file_extension_proto_msgTypes[19]
+	mi := &file_extension_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1662,7 +1901,7 @@ func (x *Origin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Origin.ProtoReflect.Descriptor instead.
 func (*Origin) Descriptor() ([]byte, []int) {
-	return file_extension_proto_rawDescGZIP(), []int{19}
+	return file_extension_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Origin) GetSpider() string {
@@ -1700,6 +1939,13 @@ func (x *Origin) GetFields() string {
 	return ""
 }
 
+func (x *Origin) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
 type Item struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Fields        string                 `protobuf:"bytes,1,opt,name=fields,proto3" json:"fields,omitempty"`
@@ -1716,7 +1962,7 @@ type Item struct {
 
 func (x *Item) Reset() {
 	*x = Item{}
-	mi := &file_extension_proto_msgTypes[20]
+	mi := &file_extension_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1728,7 +1974,7 @@ func (x *Item) String() string {
 func (*Item) ProtoMessage() {}
 
 func (x *Item) ProtoReflect() protoreflect.Message {
-	mi := &file_extension_proto_msgTypes[20]
+	mi := &file_extension_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1741,7 +1987,7 @@ func (x *Item) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Item.ProtoReflect.Descriptor instead.
 func (*Item) Descriptor() ([]byte, []int) {
-	return file_extension_proto_rawDescGZIP(), []int{20}
+	return file_extension_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Item) GetFields() string {
@@ -1811,7 +2057,7 @@ type Note struct {
 
 func (x *Note) Reset() {
 	*x = Note{}
-	mi := &file_extension_proto_msgTypes[21]
+	mi := &file_extension_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1823,7 +2069,7 @@ func (x *Note) String() string {
 func (*Note) ProtoMessage() {}
 
 func (x *Note) ProtoReflect() protoreflect.Message {
-	mi := &file_extension_proto_msgTypes[21]
+	mi := &file_extension_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1836,7 +2082,7 @@ func (x *Note) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Note.ProtoReflect.Descriptor instead.
 func (*Note) Descriptor() ([]byte, []int) {
-	return file_extension_proto_rawDescGZIP(), []int{21}
+	return file_extension_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Note) GetField() string {
@@ -1870,7 +2116,7 @@ type Header struct {
 
 func (x *Header) Reset() {
 	*x = Header{}
-	mi := &file_extension_proto_msgTypes[22]
+	mi := &file_extension_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1882,7 +2128,7 @@ func (x *Header) String() string {
 func (*Header) ProtoMessage() {}
 
 func (x *Header) ProtoReflect() protoreflect.Message {
-	mi := &file_extension_proto_msgTypes[22]
+	mi := &file_extension_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1895,7 +2141,7 @@ func (x *Header) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Header.ProtoReflect.Descriptor instead.
 func (*Header) Descriptor() ([]byte, []int) {
-	return file_extension_proto_rawDescGZIP(), []int{22}
+	return file_extension_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Header) GetName() string {
@@ -1927,7 +2173,7 @@ type Request struct {
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_extension_proto_msgTypes[23]
+	mi := &file_extension_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1939,7 +2185,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_extension_proto_msgTypes[23]
+	mi := &file_extension_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1952,7 +2198,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_extension_proto_rawDescGZIP(), []int{23}
+	return file_extension_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Request) GetMethod() string {
@@ -2024,13 +2270,15 @@ type Task struct {
 	Invalid       string                 `protobuf:"bytes,16,opt,name=invalid,proto3" json:"invalid,omitempty"`
 	Incidental    []string               `protobuf:"bytes,17,rep,name=incidental,proto3" json:"incidental,omitempty"`
 	Untrusted     bool                   `protobuf:"varint,18,opt,name=untrusted,proto3" json:"untrusted,omitempty"`
+	Identity      string                 `protobuf:"bytes,19,opt,name=identity,proto3" json:"identity,omitempty"`
+	Referer       string                 `protobuf:"bytes,20,opt,name=referer,proto3" json:"referer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Task) Reset() {
 	*x = Task{}
-	mi := &file_extension_proto_msgTypes[24]
+	mi := &file_extension_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2042,7 +2290,7 @@ func (x *Task) String() string {
 func (*Task) ProtoMessage() {}
 
 func (x *Task) ProtoReflect() protoreflect.Message {
-	mi := &file_extension_proto_msgTypes[24]
+	mi := &file_extension_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2055,7 +2303,7 @@ func (x *Task) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Task.ProtoReflect.Descriptor instead.
 func (*Task) Descriptor() ([]byte, []int) {
-	return file_extension_proto_rawDescGZIP(), []int{24}
+	return file_extension_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Task) GetUrl() string {
@@ -2184,6 +2432,20 @@ func (x *Task) GetUntrusted() bool {
 	return false
 }
 
+func (x *Task) GetIdentity() string {
+	if x != nil {
+		return x.Identity
+	}
+	return ""
+}
+
+func (x *Task) GetReferer() string {
+	if x != nil {
+		return x.Referer
+	}
+	return ""
+}
+
 type Page struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Task     *Task                  `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
@@ -2201,7 +2463,7 @@ type Page struct {
 
 func (x *Page) Reset() {
 	*x = Page{}
-	mi := &file_extension_proto_msgTypes[25]
+	mi := &file_extension_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2213,7 +2475,7 @@ func (x *Page) String() string {
 func (*Page) ProtoMessage() {}
 
 func (x *Page) ProtoReflect() protoreflect.Message {
-	mi := &file_extension_proto_msgTypes[25]
+	mi := &file_extension_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2226,7 +2488,7 @@ func (x *Page) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Page.ProtoReflect.Descriptor instead.
 func (*Page) Descriptor() ([]byte, []int) {
-	return file_extension_proto_rawDescGZIP(), []int{25}
+	return file_extension_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Page) GetTask() *Task {
@@ -2286,16 +2548,19 @@ func (x *Page) GetTextError() string {
 }
 
 type Failure struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Task          *Task                  `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
-	Error         string                 `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Task  *Task                  `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
+	Error string                 `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
+	// For Scrapy: the answer, if there was one, and how the task would end: "skipped", "parse" or "download".
+	Answer        *Page  `protobuf:"bytes,3,opt,name=answer,proto3" json:"answer,omitempty"`
+	Kind          string `protobuf:"bytes,4,opt,name=kind,proto3" json:"kind,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_extension_proto_msgTypes[26]
+	mi := &file_extension_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2307,7 +2572,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_extension_proto_msgTypes[26]
+	mi := &file_extension_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2320,7 +2585,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_extension_proto_rawDescGZIP(), []int{26}
+	return file_extension_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Failure) GetTask() *Task {
@@ -2337,6 +2602,20 @@ func (x *Failure) GetError() string {
 	return ""
 }
 
+func (x *Failure) GetAnswer() *Page {
+	if x != nil {
+		return x.Answer
+	}
+	return nil
+}
+
+func (x *Failure) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
 type TaskChunk struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Tasks []*Task                `protobuf:"bytes,1,rep,name=tasks,proto3" json:"tasks,omitempty"`
@@ -2348,7 +2627,7 @@ type TaskChunk struct {
 
 func (x *TaskChunk) Reset() {
 	*x = TaskChunk{}
-	mi := &file_extension_proto_msgTypes[27]
+	mi := &file_extension_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2360,7 +2639,7 @@ func (x *TaskChunk) String() string {
 func (*TaskChunk) ProtoMessage() {}
 
 func (x *TaskChunk) ProtoReflect() protoreflect.Message {
-	mi := &file_extension_proto_msgTypes[27]
+	mi := &file_extension_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2373,7 +2652,7 @@ func (x *TaskChunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskChunk.ProtoReflect.Descriptor instead.
 func (*TaskChunk) Descriptor() ([]byte, []int) {
-	return file_extension_proto_rawDescGZIP(), []int{27}
+	return file_extension_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *TaskChunk) GetTasks() []*Task {
@@ -2396,11 +2675,12 @@ const file_extension_proto_rawDesc = "" +
 	"\n" +
 	"\x0fextension.proto\x12\n" +
 	"recrawl.v1\"\t\n" +
-	"\aNothing\"N\n" +
+	"\aNothing\"h\n" +
 	"\bSettings\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04json\x18\x02 \x01(\tR\x04json\x12\x1a\n" +
-	"\btimezone\x18\x03 \x01(\tR\btimezone\"\xc7\x01\n" +
+	"\btimezone\x18\x03 \x01(\tR\btimezone\x12\x18\n" +
+	"\aprocess\x18\x04 \x01(\x05R\aprocess\"\x8b\x02\n" +
 	"\x05Roles\x12\x18\n" +
 	"\asignals\x18\x01 \x01(\bR\asignals\x12\x14\n" +
 	"\x05items\x18\x02 \x01(\bR\x05items\x12\x1a\n" +
@@ -2409,7 +2689,10 @@ const file_extension_proto_rawDesc = "" +
 	"\ffailure_hook\x18\x05 \x01(\bR\vfailureHook\x12\x18\n" +
 	"\aversion\x18\x06 \x01(\tR\aversion\x12\x1d\n" +
 	"\n" +
-	"wants_text\x18\a \x01(\bR\twantsText\"Y\n" +
+	"wants_text\x18\a \x01(\bR\twantsText\x12#\n" +
+	"\rresponse_hook\x18\b \x01(\bR\fresponseHook\x12\x1d\n" +
+	"\n" +
+	"error_hook\x18\t \x01(\bR\terrorHook\"Y\n" +
 	"\x06Stream\x12\x14\n" +
 	"\x05store\x18\x01 \x01(\tR\x05store\x12\x16\n" +
 	"\x06spider\x18\x02 \x01(\tR\x06spider\x12!\n" +
@@ -2443,7 +2726,7 @@ const file_extension_proto_rawDesc = "" +
 	"rejections\"4\n" +
 	"\x04Stop\x12\x14\n" +
 	"\x05batch\x18\x01 \x01(\x03R\x05batch\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xb1\x02\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xd0\x02\n" +
 	"\x06Signal\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x14\n" +
 	"\x05batch\x18\x02 \x01(\x03R\x05batch\x12\x16\n" +
@@ -2453,7 +2736,10 @@ const file_extension_proto_rawDesc = "" +
 	"\x06status\x18\x06 \x01(\v2\x12.recrawl.v1.StatusR\x06status\x125\n" +
 	"\bresponse\x18\a \x01(\v2\x19.recrawl.v1.ResponseEventR\bresponse\x12)\n" +
 	"\x04item\x18\b \x01(\v2\x15.recrawl.v1.ItemEventR\x04item\x12)\n" +
-	"\x04task\x18\t \x01(\v2\x15.recrawl.v1.TaskEventR\x04task\"\xe5\x02\n" +
+	"\x04task\x18\t \x01(\v2\x15.recrawl.v1.TaskEventR\x04task\x12\x1d\n" +
+	"\n" +
+	"utc_offset\x18\n" +
+	" \x01(\x05R\tutcOffset\"\xfa\x03\n" +
 	"\x06Status\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x12\n" +
@@ -2466,7 +2752,12 @@ const file_extension_proto_rawDesc = "" +
 	"\rempty_sources\x18\t \x03(\tR\femptySources\x12$\n" +
 	"\x0epassed_on_from\x18\n" +
 	" \x01(\x03R\fpassedOnFrom\x12\x19\n" +
-	"\bgiven_up\x18\v \x01(\x03R\agivenUp\"\x97\x02\n" +
+	"\bgiven_up\x18\v \x01(\x03R\agivenUp\x12<\n" +
+	"\bcounters\x18\f \x03(\v2 .recrawl.v1.Status.CountersEntryR\bcounters\x12\x18\n" +
+	"\astarted\x18\r \x01(\x03R\astarted\x1a;\n" +
+	"\rCountersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x97\x02\n" +
 	"\x06Counts\x12\x14\n" +
 	"\x05tasks\x18\x01 \x01(\x03R\x05tasks\x12\x12\n" +
 	"\x04done\x18\x02 \x01(\x03R\x04done\x12\x16\n" +
@@ -2498,7 +2789,7 @@ const file_extension_proto_rawDesc = "" +
 	"\aversion\x18\b \x01(\x06R\aversion\x12\x12\n" +
 	"\x04size\x18\t \x01(\x03R\x04size\x12\x16\n" +
 	"\x06fields\x18\n" +
-	" \x01(\tR\x06fields\"\x8d\x02\n" +
+	" \x01(\tR\x06fields\"\x8b\x03\n" +
 	"\tTaskEvent\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12\x16\n" +
 	"\x06source\x18\x02 \x01(\tR\x06source\x12\x12\n" +
@@ -2510,17 +2801,32 @@ const file_extension_proto_rawDesc = "" +
 	"\x05first\x18\b \x01(\bR\x05first\x12!\n" +
 	"\fretried_time\x18\t \x01(\x03R\vretriedTime\x12%\n" +
 	"\x0eretried_source\x18\n" +
-	" \x01(\tR\rretriedSource\"/\n" +
+	" \x01(\tR\rretriedSource\x12?\n" +
+	"\bcounters\x18\v \x03(\v2#.recrawl.v1.TaskEvent.CountersEntryR\bcounters\x1a;\n" +
+	"\rCountersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"/\n" +
 	"\x05Calls\x12&\n" +
-	"\x05calls\x18\x01 \x03(\v2\x10.recrawl.v1.CallR\x05calls\"\xde\x01\n" +
+	"\x05calls\x18\x01 \x03(\v2\x10.recrawl.v1.CallR\x05calls\"\x8d\x02\n" +
 	"\x04Call\x12*\n" +
 	"\x06origin\x18\x01 \x01(\v2\x12.recrawl.v1.OriginR\x06origin\x12&\n" +
 	"\x05items\x18\x02 \x03(\v2\x10.recrawl.v1.ItemR\x05items\x12-\n" +
 	"\arequest\x18\x03 \x01(\v2\x13.recrawl.v1.RequestR\arequest\x12$\n" +
 	"\x04page\x18\x04 \x01(\v2\x10.recrawl.v1.PageR\x04page\x12-\n" +
-	"\afailure\x18\x05 \x01(\v2\x13.recrawl.v1.FailureR\afailure\"6\n" +
+	"\afailure\x18\x05 \x01(\v2\x13.recrawl.v1.FailureR\afailure\x12-\n" +
+	"\aattempt\x18\x06 \x01(\v2\x13.recrawl.v1.AttemptR\aattempt\"x\n" +
+	"\aAttempt\x12-\n" +
+	"\arequest\x18\x01 \x01(\v2\x13.recrawl.v1.RequestR\arequest\x12(\n" +
+	"\x06answer\x18\x02 \x01(\v2\x10.recrawl.v1.PageR\x06answer\x12\x14\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error\"\x9e\x01\n" +
+	"\x06Ruling\x12\x16\n" +
+	"\x06accept\x18\x01 \x01(\bR\x06accept\x12\x14\n" +
+	"\x05retry\x18\x02 \x01(\tR\x05retry\x12\x12\n" +
+	"\x04skip\x18\x03 \x01(\tR\x04skip\x12&\n" +
+	"\x0fset_proxy_aside\x18\x04 \x01(\bR\rsetProxyAside\x12*\n" +
+	"\x11set_account_aside\x18\x05 \x01(\bR\x0fsetAccountAside\"6\n" +
 	"\aReplies\x12+\n" +
-	"\areplies\x18\x01 \x03(\v2\x11.recrawl.v1.ReplyR\areplies\"\xdb\x02\n" +
+	"\areplies\x18\x01 \x03(\v2\x11.recrawl.v1.ReplyR\areplies\"\xaf\x04\n" +
 	"\x05Reply\x123\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x19.recrawl.v1.Reply.VerdictR\averdict\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12&\n" +
@@ -2528,19 +2834,28 @@ const file_extension_proto_rawDesc = "" +
 	"\arequest\x18\x04 \x01(\v2\x13.recrawl.v1.RequestR\arequest\x12&\n" +
 	"\x05tasks\x18\x05 \x03(\v2\x10.recrawl.v1.TaskR\x05tasks\x12&\n" +
 	"\x05notes\x18\x06 \x03(\v2\x10.recrawl.v1.NoteR\x05notes\x12\x1c\n" +
-	"\ttransient\x18\a \x01(\bR\ttransient\"B\n" +
+	"\ttransient\x18\a \x01(\bR\ttransient\x12;\n" +
+	"\bcounters\x18\b \x03(\v2\x1f.recrawl.v1.Reply.CountersEntryR\bcounters\x12*\n" +
+	"\x06ruling\x18\t \x01(\v2\x12.recrawl.v1.RulingR\x06ruling\x12\x18\n" +
+	"\arescued\x18\n" +
+	" \x01(\bR\arescued\x12\x12\n" +
+	"\x04stop\x18\v \x01(\tR\x04stop\x1a;\n" +
+	"\rCountersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"B\n" +
 	"\aVerdict\x12\x06\n" +
 	"\x02OK\x10\x00\x12\t\n" +
 	"\x05ERROR\x10\x01\x12\t\n" +
 	"\x05RETRY\x10\x02\x12\b\n" +
 	"\x04GONE\x10\x03\x12\x0f\n" +
-	"\vUNAVAILABLE\x10\x04\"t\n" +
+	"\vUNAVAILABLE\x10\x04\"\x8a\x01\n" +
 	"\x06Origin\x12\x16\n" +
 	"\x06spider\x18\x01 \x01(\tR\x06spider\x12\x14\n" +
 	"\x05batch\x18\x02 \x01(\x03R\x05batch\x12\x10\n" +
 	"\x03url\x18\x03 \x01(\tR\x03url\x12\x12\n" +
 	"\x04page\x18\x04 \x01(\tR\x04page\x12\x16\n" +
-	"\x06fields\x18\x05 \x01(\tR\x06fields\"\xba\x01\n" +
+	"\x06fields\x18\x05 \x01(\tR\x06fields\x12\x14\n" +
+	"\x05state\x18\x06 \x01(\tR\x05state\"\xba\x01\n" +
 	"\x04Item\x12\x16\n" +
 	"\x06fields\x18\x01 \x01(\tR\x06fields\x12\x16\n" +
 	"\x06source\x18\x02 \x01(\tR\x06source\x12\x10\n" +
@@ -2564,7 +2879,7 @@ const file_extension_proto_rawDesc = "" +
 	"\x04body\x18\x04 \x01(\fR\x04body\x12\x18\n" +
 	"\aattempt\x18\x05 \x01(\x05R\aattempt\x12\x14\n" +
 	"\x05proxy\x18\x06 \x01(\tR\x05proxy\x12\x12\n" +
-	"\x04skip\x18\a \x01(\tR\x04skip\"\xad\x04\n" +
+	"\x04skip\x18\a \x01(\tR\x04skip\"\xe3\x04\n" +
 	"\x04Task\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12\x16\n" +
 	"\x06method\x18\x02 \x01(\tR\x06method\x12\x12\n" +
@@ -2586,7 +2901,9 @@ const file_extension_proto_rawDesc = "" +
 	"\n" +
 	"incidental\x18\x11 \x03(\tR\n" +
 	"incidental\x12\x1c\n" +
-	"\tuntrusted\x18\x12 \x01(\bR\tuntrusted\x1a:\n" +
+	"\tuntrusted\x18\x12 \x01(\bR\tuntrusted\x12\x1a\n" +
+	"\bidentity\x18\x13 \x01(\tR\bidentity\x12\x18\n" +
+	"\areferer\x18\x14 \x01(\tR\areferer\x1a:\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe7\x01\n" +
@@ -2599,10 +2916,12 @@ const file_extension_proto_rawDesc = "" +
 	"\bencoding\x18\x06 \x01(\tR\bencoding\x12\x12\n" +
 	"\x04text\x18\a \x01(\tR\x04text\x12\x1d\n" +
 	"\n" +
-	"text_error\x18\b \x01(\tR\ttextError\"E\n" +
+	"text_error\x18\b \x01(\tR\ttextError\"\x83\x01\n" +
 	"\aFailure\x12$\n" +
 	"\x04task\x18\x01 \x01(\v2\x10.recrawl.v1.TaskR\x04task\x12\x14\n" +
-	"\x05error\x18\x02 \x01(\tR\x05error\"I\n" +
+	"\x05error\x18\x02 \x01(\tR\x05error\x12(\n" +
+	"\x06answer\x18\x03 \x01(\v2\x10.recrawl.v1.PageR\x06answer\x12\x12\n" +
+	"\x04kind\x18\x04 \x01(\tR\x04kind\"I\n" +
 	"\tTaskChunk\x12&\n" +
 	"\x05tasks\x18\x01 \x03(\v2\x10.recrawl.v1.TaskR\x05tasks\x12\x14\n" +
 	"\x05flush\x18\x02 \x01(\bR\x05flush2\xd0\x02\n" +
@@ -2627,7 +2946,7 @@ func file_extension_proto_rawDescGZIP() []byte {
 }
 
 var file_extension_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_extension_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_extension_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_extension_proto_goTypes = []any{
 	(Reply_Verdict)(0),    // 0: recrawl.v1.Reply.Verdict
 	(*Nothing)(nil),       // 1: recrawl.v1.Nothing
@@ -2647,18 +2966,23 @@ var file_extension_proto_goTypes = []any{
 	(*TaskEvent)(nil),     // 15: recrawl.v1.TaskEvent
 	(*Calls)(nil),         // 16: recrawl.v1.Calls
 	(*Call)(nil),          // 17: recrawl.v1.Call
-	(*Replies)(nil),       // 18: recrawl.v1.Replies
-	(*Reply)(nil),         // 19: recrawl.v1.Reply
-	(*Origin)(nil),        // 20: recrawl.v1.Origin
-	(*Item)(nil),          // 21: recrawl.v1.Item
-	(*Note)(nil),          // 22: recrawl.v1.Note
-	(*Header)(nil),        // 23: recrawl.v1.Header
-	(*Request)(nil),       // 24: recrawl.v1.Request
-	(*Task)(nil),          // 25: recrawl.v1.Task
-	(*Page)(nil),          // 26: recrawl.v1.Page
-	(*Failure)(nil),       // 27: recrawl.v1.Failure
-	(*TaskChunk)(nil),     // 28: recrawl.v1.TaskChunk
-	nil,                   // 29: recrawl.v1.Task.HeadersEntry
+	(*Attempt)(nil),       // 18: recrawl.v1.Attempt
+	(*Ruling)(nil),        // 19: recrawl.v1.Ruling
+	(*Replies)(nil),       // 20: recrawl.v1.Replies
+	(*Reply)(nil),         // 21: recrawl.v1.Reply
+	(*Origin)(nil),        // 22: recrawl.v1.Origin
+	(*Item)(nil),          // 23: recrawl.v1.Item
+	(*Note)(nil),          // 24: recrawl.v1.Note
+	(*Header)(nil),        // 25: recrawl.v1.Header
+	(*Request)(nil),       // 26: recrawl.v1.Request
+	(*Task)(nil),          // 27: recrawl.v1.Task
+	(*Page)(nil),          // 28: recrawl.v1.Page
+	(*Failure)(nil),       // 29: recrawl.v1.Failure
+	(*TaskChunk)(nil),     // 30: recrawl.v1.TaskChunk
+	nil,                   // 31: recrawl.v1.Status.CountersEntry
+	nil,                   // 32: recrawl.v1.TaskEvent.CountersEntry
+	nil,                   // 33: recrawl.v1.Reply.CountersEntry
+	nil,                   // 34: recrawl.v1.Task.HeadersEntry
 }
 var file_extension_proto_depIdxs = []int32{
 	4,  // 0: recrawl.v1.Delivery.stream:type_name -> recrawl.v1.Stream
@@ -2670,42 +2994,50 @@ var file_extension_proto_depIdxs = []int32{
 	14, // 6: recrawl.v1.Signal.item:type_name -> recrawl.v1.ItemEvent
 	15, // 7: recrawl.v1.Signal.task:type_name -> recrawl.v1.TaskEvent
 	12, // 8: recrawl.v1.Status.counts:type_name -> recrawl.v1.Counts
-	17, // 9: recrawl.v1.Calls.calls:type_name -> recrawl.v1.Call
-	20, // 10: recrawl.v1.Call.origin:type_name -> recrawl.v1.Origin
-	21, // 11: recrawl.v1.Call.items:type_name -> recrawl.v1.Item
-	24, // 12: recrawl.v1.Call.request:type_name -> recrawl.v1.Request
-	26, // 13: recrawl.v1.Call.page:type_name -> recrawl.v1.Page
-	27, // 14: recrawl.v1.Call.failure:type_name -> recrawl.v1.Failure
-	19, // 15: recrawl.v1.Replies.replies:type_name -> recrawl.v1.Reply
-	0,  // 16: recrawl.v1.Reply.verdict:type_name -> recrawl.v1.Reply.Verdict
-	21, // 17: recrawl.v1.Reply.items:type_name -> recrawl.v1.Item
-	24, // 18: recrawl.v1.Reply.request:type_name -> recrawl.v1.Request
-	25, // 19: recrawl.v1.Reply.tasks:type_name -> recrawl.v1.Task
-	22, // 20: recrawl.v1.Reply.notes:type_name -> recrawl.v1.Note
-	23, // 21: recrawl.v1.Request.headers:type_name -> recrawl.v1.Header
-	29, // 22: recrawl.v1.Task.headers:type_name -> recrawl.v1.Task.HeadersEntry
-	21, // 23: recrawl.v1.Task.partial:type_name -> recrawl.v1.Item
-	25, // 24: recrawl.v1.Page.task:type_name -> recrawl.v1.Task
-	23, // 25: recrawl.v1.Page.headers:type_name -> recrawl.v1.Header
-	25, // 26: recrawl.v1.Failure.task:type_name -> recrawl.v1.Task
-	25, // 27: recrawl.v1.TaskChunk.tasks:type_name -> recrawl.v1.Task
-	2,  // 28: recrawl.v1.Extension.Configure:input_type -> recrawl.v1.Settings
-	1,  // 29: recrawl.v1.Extension.Close:input_type -> recrawl.v1.Nothing
-	4,  // 30: recrawl.v1.Extension.Subscribe:input_type -> recrawl.v1.Stream
-	6,  // 31: recrawl.v1.Extension.Receive:input_type -> recrawl.v1.Delivery
-	16, // 32: recrawl.v1.Extension.Handle:input_type -> recrawl.v1.Calls
-	1,  // 33: recrawl.v1.Extension.Start:input_type -> recrawl.v1.Nothing
-	3,  // 34: recrawl.v1.Extension.Configure:output_type -> recrawl.v1.Roles
-	1,  // 35: recrawl.v1.Extension.Close:output_type -> recrawl.v1.Nothing
-	5,  // 36: recrawl.v1.Extension.Subscribe:output_type -> recrawl.v1.Subscription
-	8,  // 37: recrawl.v1.Extension.Receive:output_type -> recrawl.v1.Receipt
-	18, // 38: recrawl.v1.Extension.Handle:output_type -> recrawl.v1.Replies
-	28, // 39: recrawl.v1.Extension.Start:output_type -> recrawl.v1.TaskChunk
-	34, // [34:40] is the sub-list for method output_type
-	28, // [28:34] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	31, // 9: recrawl.v1.Status.counters:type_name -> recrawl.v1.Status.CountersEntry
+	32, // 10: recrawl.v1.TaskEvent.counters:type_name -> recrawl.v1.TaskEvent.CountersEntry
+	17, // 11: recrawl.v1.Calls.calls:type_name -> recrawl.v1.Call
+	22, // 12: recrawl.v1.Call.origin:type_name -> recrawl.v1.Origin
+	23, // 13: recrawl.v1.Call.items:type_name -> recrawl.v1.Item
+	26, // 14: recrawl.v1.Call.request:type_name -> recrawl.v1.Request
+	28, // 15: recrawl.v1.Call.page:type_name -> recrawl.v1.Page
+	29, // 16: recrawl.v1.Call.failure:type_name -> recrawl.v1.Failure
+	18, // 17: recrawl.v1.Call.attempt:type_name -> recrawl.v1.Attempt
+	26, // 18: recrawl.v1.Attempt.request:type_name -> recrawl.v1.Request
+	28, // 19: recrawl.v1.Attempt.answer:type_name -> recrawl.v1.Page
+	21, // 20: recrawl.v1.Replies.replies:type_name -> recrawl.v1.Reply
+	0,  // 21: recrawl.v1.Reply.verdict:type_name -> recrawl.v1.Reply.Verdict
+	23, // 22: recrawl.v1.Reply.items:type_name -> recrawl.v1.Item
+	26, // 23: recrawl.v1.Reply.request:type_name -> recrawl.v1.Request
+	27, // 24: recrawl.v1.Reply.tasks:type_name -> recrawl.v1.Task
+	24, // 25: recrawl.v1.Reply.notes:type_name -> recrawl.v1.Note
+	33, // 26: recrawl.v1.Reply.counters:type_name -> recrawl.v1.Reply.CountersEntry
+	19, // 27: recrawl.v1.Reply.ruling:type_name -> recrawl.v1.Ruling
+	25, // 28: recrawl.v1.Request.headers:type_name -> recrawl.v1.Header
+	34, // 29: recrawl.v1.Task.headers:type_name -> recrawl.v1.Task.HeadersEntry
+	23, // 30: recrawl.v1.Task.partial:type_name -> recrawl.v1.Item
+	27, // 31: recrawl.v1.Page.task:type_name -> recrawl.v1.Task
+	25, // 32: recrawl.v1.Page.headers:type_name -> recrawl.v1.Header
+	27, // 33: recrawl.v1.Failure.task:type_name -> recrawl.v1.Task
+	28, // 34: recrawl.v1.Failure.answer:type_name -> recrawl.v1.Page
+	27, // 35: recrawl.v1.TaskChunk.tasks:type_name -> recrawl.v1.Task
+	2,  // 36: recrawl.v1.Extension.Configure:input_type -> recrawl.v1.Settings
+	1,  // 37: recrawl.v1.Extension.Close:input_type -> recrawl.v1.Nothing
+	4,  // 38: recrawl.v1.Extension.Subscribe:input_type -> recrawl.v1.Stream
+	6,  // 39: recrawl.v1.Extension.Receive:input_type -> recrawl.v1.Delivery
+	16, // 40: recrawl.v1.Extension.Handle:input_type -> recrawl.v1.Calls
+	1,  // 41: recrawl.v1.Extension.Start:input_type -> recrawl.v1.Nothing
+	3,  // 42: recrawl.v1.Extension.Configure:output_type -> recrawl.v1.Roles
+	1,  // 43: recrawl.v1.Extension.Close:output_type -> recrawl.v1.Nothing
+	5,  // 44: recrawl.v1.Extension.Subscribe:output_type -> recrawl.v1.Subscription
+	8,  // 45: recrawl.v1.Extension.Receive:output_type -> recrawl.v1.Receipt
+	20, // 46: recrawl.v1.Extension.Handle:output_type -> recrawl.v1.Replies
+	30, // 47: recrawl.v1.Extension.Start:output_type -> recrawl.v1.TaskChunk
+	42, // [42:48] is the sub-list for method output_type
+	36, // [36:42] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_extension_proto_init() }
@@ -2719,7 +3051,7 @@ func file_extension_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_extension_proto_rawDesc), len(file_extension_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   29,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

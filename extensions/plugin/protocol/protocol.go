@@ -3,7 +3,9 @@
 // authors need only package plugin.
 package protocol
 
-//go:generate buf generate
+// This needs protoc-gen-go, protoc-gen-go-grpc, and protoc 3.21, whose Python runs on every protobuf from 3.20 on.
+//go:generate protoc --go_out=paths=source_relative:. --go-grpc_out=paths=source_relative:. extension.proto
+//go:generate protoc --python_out=../../python/recrawl --pyi_out=../../python/recrawl extension.proto
 
 import (
 	"context"
@@ -66,6 +68,12 @@ type remoteError struct {
 func (e remoteError) Error() string { return e.message }
 
 func (e remoteError) Unwrap() error { return e.kind }
+
+// IsExtensionError reports whether an error is an extension's own, and not a failure of its process.
+func IsExtensionError(err error) bool {
+	_, is := errors.AsType[remoteError](err)
+	return is
+}
 
 // kindByCode lists the gRPC codes that an extension's own errors travel as, with the sentinel error of each.
 var kindByCode = map[codes.Code]error{

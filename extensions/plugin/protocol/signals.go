@@ -69,13 +69,15 @@ func (r *Receipt) Answer(d *extensions.Delivery) {
 
 func newSignal(s extensions.Signal) *Signal {
 	out := &Signal{Kind: string(s.Kind), Batch: int64(s.Batch), Number: s.Number, Time: toMillis(s.Time), Elapsed: int64(s.Elapsed)}
+	_, offset := s.Time.Zone()
+	out.UtcOffset = int32(offset)
 	if p := s.Status; p != nil {
 		c := p.Counts
 		out.Status = &Status{
 			State: string(p.State), Reason: validUTF8(p.Reason), Slot: toMillis(p.Slot), Baseline: int64(p.Baseline),
 			EstimatedFinish: toMillis(p.EstimatedFinish), NextSlot: toMillis(p.NextSlot),
 			FailedChecks: Map(p.FailedChecks, validUTF8), EmptySources: p.EmptySources,
-			PassedOnFrom: int64(p.PassedOnFrom), GivenUp: p.GivenUp,
+			PassedOnFrom: int64(p.PassedOnFrom), GivenUp: p.GivenUp, Counters: p.Counters, Started: toMillis(p.Started),
 			Counts: &Counts{
 				Tasks: c.Tasks, Done: c.Done, Failed: c.Failed, Gone: c.Gone, Skipped: c.Skipped, Items: c.Items,
 				Added: c.Added, Changed: c.Changed, Dropped: c.Dropped, UnchangedPages: c.UnchangedPages, Bytes: c.Bytes,
@@ -97,7 +99,7 @@ func newSignal(s extensions.Signal) *Signal {
 	if p := s.Task; p != nil {
 		out.Task = &TaskEvent{
 			Url: validUTF8(p.URL), Source: p.Source, Page: validUTF8(p.Page), Fields: validUTF8(string(p.Fields)),
-			Outcome: string(p.Outcome), Attempts: int32(p.Attempts), Error: validUTF8(p.Error), First: p.First,
+			Outcome: string(p.Outcome), Attempts: int32(p.Attempts), Error: validUTF8(p.Error), First: p.First, Counters: p.Counters,
 		}
 		if p.Retried != nil {
 			out.Task.RetriedTime = toMillis(p.Retried.Time)
@@ -118,7 +120,7 @@ func (s *Signal) native(spiderName string) extensions.Signal {
 			State: extensions.State(p.State), Reason: p.Reason, Slot: fromMillis(p.Slot), Baseline: int(p.Baseline),
 			EstimatedFinish: fromMillis(p.EstimatedFinish), NextSlot: fromMillis(p.NextSlot),
 			FailedChecks: p.FailedChecks, EmptySources: p.EmptySources,
-			PassedOnFrom: int(p.PassedOnFrom), GivenUp: p.GivenUp,
+			PassedOnFrom: int(p.PassedOnFrom), GivenUp: p.GivenUp, Counters: p.Counters, Started: fromMillis(p.Started),
 			Counts: extensions.Counts{
 				Tasks: c.GetTasks(), Done: c.GetDone(), Failed: c.GetFailed(), Gone: c.GetGone(), Skipped: c.GetSkipped(),
 				Items: c.GetItems(), Added: c.GetAdded(), Changed: c.GetChanged(), Dropped: c.GetDropped(),
@@ -140,7 +142,7 @@ func (s *Signal) native(spiderName string) extensions.Signal {
 	if p := s.Task; p != nil {
 		out.Task = &extensions.Task{
 			URL: p.Url, Source: p.Source, Page: p.Page, Fields: spider.Fields(p.Fields), Outcome: extensions.Outcome(p.Outcome),
-			Attempts: int(p.Attempts), Error: p.Error, First: p.First,
+			Attempts: int(p.Attempts), Error: p.Error, First: p.First, Counters: p.Counters,
 		}
 		if p.RetriedTime != 0 {
 			out.Task.Retried = &extensions.Failure{Time: fromMillis(p.RetriedTime), Source: p.RetriedSource}

@@ -18,11 +18,19 @@ class DropItem(Exception):
 
 
 class IgnoreRequest(Exception):
-    """Raised by process_request, to end the task as skipped."""
+    """Raised by a method of the requests role, to end the task as skipped."""
 
 
 class Retry(Exception):
-    """Raised by a callback for a page that should be fetched again, such as a ban page."""
+    """Raised by a callback, process_response or process_error for a page that should be fetched again.
+
+    The last two may also set aside the proxy or the account that the request went by.
+    """
+
+    def __init__(self, *reason: object, proxy: bool = False, account: bool = False) -> None:
+        super().__init__(*reason)
+        self.proxy = proxy
+        self.account = account
 
 
 class Gone(Exception):
@@ -105,7 +113,7 @@ def _headers(sent: Iterable[pb.Header]) -> Headers:
 
 
 class Response:
-    """A page that answered with a 2xx status. css and xpath need parsel."""
+    """An answer. A callback gets only those that are a success, or were accepted. css and xpath need parsel."""
 
     def __init__(self, sent: pb.Page) -> None:
         self._sent = sent
@@ -115,6 +123,11 @@ class Response:
         self.headers = _headers(sent.headers)
         self.task = Task._decode(sent.task)
         self.fields = self.task.fields
+        self.accepted = False
+
+    def accept(self) -> None:
+        """In process_response, has the answer parsed whatever its status."""
+        self.accepted = True
 
     @cached_property
     def text(self) -> str:

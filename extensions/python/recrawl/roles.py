@@ -7,8 +7,8 @@ import traceback
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from . import counters, fields
 from . import extension_pb2 as pb
-from . import fields
 from .crawl import DropItem, Gone, IgnoreRequest, Item, Request, Response, Retry, Task, Unavailable
 from .signals import KINDS, Signal, StopBatch
 from .start import task_chunks
@@ -16,7 +16,7 @@ from .start import task_chunks
 # A name that is this close to one of _METHODS is taken for a typo.
 _TYPO_SIMILARITY = 0.9
 
-_METHODS = [*KINDS, "process_item", "process_request", "start_tasks", "on_failure"]
+_METHODS = [*KINDS, "process_item", "process_request", "process_response", "process_error", "start_tasks", "on_failure"]
 _VERDICTS = {Retry: pb.Reply.RETRY, Gone: pb.Reply.GONE, Unavailable: pb.Reply.UNAVAILABLE}
 
 
@@ -61,6 +61,8 @@ class Roles:
             spider=self.has("parse") or self.has("start_tasks"),
             failure_hook=self.has("on_failure"),
             version=str(getattr(self.extension, "version", "")),
+            response_hook=self.has("process_response"),
+            error_hook=self.has("process_error"),
             wants_text=True,
         )
 
@@ -95,21 +97,27 @@ class Roles:
         return receipt
 
     def handle(self, calls: pb.Calls) -> pb.Replies:
-        return pb.Replies(replies=map(self._answer, calls.calls))
+        return pb.Replies(replies=map(self._answer_counting, calls.calls))
+
+    def _answer_counting(self, call: pb.Call) -> pb.Reply:
+        with counters.collecting() as counts:
+            reply = self._answer(call)
+        reply.counters.update(counts)
+        return reply
 
     def _answer(self, call: pb.Call) -> pb.Reply:
         """Passes one call to the role that it is meant for. An error becomes that call's reply."""
         try:
+            if call.HasField("attempt"):
+                return pb.Reply(ruling=self.rule(call.attempt, call.origin))
             if call.HasField("request"):
-                return self._process_request(call)
+                return self.process_request(call)
             if call.HasField("page"):
-                callback = getattr(self.extension, call.page.task.page or "parse")
-                output = callback(Response(call.page))
-                return _collect(output)
+                return self.parse(call.page)
             if call.HasField("failure"):
                 output = self.extension.on_failure(Task._decode(call.failure.task), call.failure.error)
-                return _collect(output)
-            items = [item if item.drop else self._process_item(item, call.origin) for item in call.items]
+                return collect(output)
+            items = [item if item.drop else self.process_item(item, call.origin) for item in call.items]
             return pb.Reply(items=items)
         except (Retry, Gone, Unavailable) as error:
             verdict = next(verdict for kind, verdict in _VERDICTS.items() if isinstance(error, kind))
@@ -117,7 +125,11 @@ class Roles:
         except Exception as error:
             return pb.Reply(verdict=pb.Reply.ERROR, error=describe(error))
 
-    def _process_request(self, call: pb.Call) -> pb.Reply:
+    def parse(self, page: pb.Page) -> pb.Reply:
+        callback = getattr(self.extension, page.task.page or "parse")
+        return collect(callback(Response(page)))
+
+    def process_request(self, call: pb.Call) -> pb.Reply:
         request = Request(call.request, call.origin)
         try:
             self.extension.process_request(request)
@@ -126,7 +138,22 @@ class Roles:
             return pb.Reply(request=call.request)
         return pb.Reply(request=request._encode())
 
-    def _process_item(self, sent: pb.Item, origin: pb.Origin) -> pb.Item:
+    def rule(self, attempt: pb.Attempt, origin: pb.Origin) -> pb.Ruling:
+        request = Request(attempt.request, origin)
+        try:
+            if not attempt.HasField("answer"):
+                self.extension.process_error(request, attempt.error)
+                return pb.Ruling()
+            response = Response(attempt.answer)
+            self.extension.process_response(request, response)
+            return pb.Ruling(accept=response.accepted)
+        except Retry as retry:
+            reason = str(retry) or "a plugin refused the answer"
+            return pb.Ruling(retry=reason, set_proxy_aside=retry.proxy, set_account_aside=retry.account)
+        except IgnoreRequest as ignored:
+            return pb.Ruling(skip=str(ignored) or "ignored by a plugin")
+
+    def process_item(self, sent: pb.Item, origin: pb.Origin) -> pb.Item:
         item = Item(fields.loads(sent.fields), source=sent.source, key=list(sent.key))
         item.spider = origin.spider
         item.page = sent.page
@@ -152,7 +179,7 @@ class Roles:
         return task_chunks(self.extension.start_tasks)
 
 
-def _collect(output: Iterable[Any] | Mapping[str, Any] | Task | None) -> pb.Reply:
+def collect(output: Iterable[Any] | Mapping[str, Any] | Task | None) -> pb.Reply:
     """Sorts what a callback returned or yielded into tasks and items."""
     outputs = [output] if isinstance(output, (Mapping, Task)) else output
     reply = pb.Reply()

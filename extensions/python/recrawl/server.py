@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 
 import grpc
 
+from . import debugger
 from . import extension_pb2 as pb
 from .crawl import Unavailable
 from .roles import Roles, describe
@@ -39,6 +40,10 @@ def serve(extension: object) -> NoReturn:
 
     Its methods are called one at a time, but for start_tasks, which has a thread of its own.
     """
+    serve_roles(lambda: Roles(extension() if isinstance(extension, type) else extension))
+
+
+def serve_roles(make_roles: Callable[[], Roles]) -> NoReturn:
     if os.environ.get("RECRAWL_PLUGIN") != "recrawl":
         sys.exit("This is a recrawl plugin. Name it as a `command` under [plugins] in config.toml.")
     _log_to_host()
@@ -46,12 +51,11 @@ def serve(extension: object) -> NoReturn:
     sockets = os.environ["PLUGIN_UNIX_SOCKET_DIR"]
     threading.Thread(target=_exit_with_host, args=(sockets,), daemon=True).start()
 
-    if isinstance(extension, type):
-        extension = extension()
+    debugger.install()
     stopping = threading.Event()
     server = grpc.server(
         ThreadPoolExecutor(GRPC_THREADS),
-        _services(Roles(extension), stopping),
+        _services(make_roles(), stopping),
         options=[("grpc.max_receive_message_length", MAX_MESSAGE)],
     )
     address = _listen(server, sockets)

@@ -7,33 +7,36 @@ from typing import Any
 from . import extension_pb2 as pb
 from . import fields
 
-KINDS = (
-    "spider_opened",
-    "spider_resumed",
-    "response_received",
-    "item_scraped",
-    "item_dropped",
-    "item_removed",
-    "spider_error",
-    "task_done",
-    "task_failed",
-    "progress",
-    "spider_closed",
-    "batch_accepted",
-    "slot_missed",
-)
+# The attribute that holds each signal's payload.
+PAYLOADS = {
+    "spider_opened": "status",
+    "spider_resumed": "status",
+    "response_received": "response",
+    "item_scraped": "item",
+    "item_dropped": "item",
+    "item_removed": "item",
+    "spider_error": "task",
+    "task_done": "task",
+    "task_failed": "task",
+    "progress": "status",
+    "spider_closed": "status",
+    "batch_accepted": "status",
+    "slot_missed": "status",
+}
+KINDS = tuple(PAYLOADS)
 
 
 class StopBatch(Exception):
     """Raised by a signal's method to stop that signal's batch."""
 
 
-def _time(millis: int) -> datetime.datetime:
-    return datetime.datetime.fromtimestamp(millis / 1000, datetime.timezone.utc)
+def _time(millis: int, utc_offset: int) -> datetime.datetime:
+    zone = datetime.timezone(datetime.timedelta(seconds=utc_offset))
+    return datetime.datetime.fromtimestamp(millis / 1000, zone)
 
 
-def _optional_time(millis: int) -> datetime.datetime | None:
-    return _time(millis) if millis else None
+def _optional_time(millis: int, utc_offset: int) -> datetime.datetime | None:
+    return _time(millis, utc_offset) if millis else None
 
 
 class ItemEvent:
@@ -62,6 +65,7 @@ class TaskEvent:
         self.attempts = sent.attempts
         self.error = sent.error
         self.fields: dict[str, Any] = fields.loads(sent.fields)
+        self.counters = dict(sent.counters)
 
 
 class ResponseEvent:
@@ -75,16 +79,18 @@ class ResponseEvent:
 
 
 class Status:
-    def __init__(self, sent: pb.Status) -> None:
+    def __init__(self, sent: pb.Status, utc_offset: int) -> None:
         self.state = sent.state
         self.reason = sent.reason
         self.baseline = sent.baseline
         self.counts = sent.counts
         self.failed_checks = list(sent.failed_checks)
         self.empty_sources = list(sent.empty_sources)
-        self.slot = _optional_time(sent.slot)
-        self.next_slot = _optional_time(sent.next_slot)
-        self.estimated_finish = _optional_time(sent.estimated_finish)
+        self.counters = dict(sent.counters)
+        self.started = _optional_time(sent.started, utc_offset)
+        self.slot = _optional_time(sent.slot, utc_offset)
+        self.next_slot = _optional_time(sent.next_slot, utc_offset)
+        self.estimated_finish = _optional_time(sent.estimated_finish, utc_offset)
 
 
 class Signal:
@@ -100,7 +106,13 @@ class Signal:
 
     @property
     def time(self) -> datetime.datetime:
-        return _time(self._sent.time)
+        """When it was committed, in the config's timezone."""
+        return _time(self._sent.time, self._sent.utc_offset)
+
+    @property
+    def day(self) -> str:
+        """The day that the report counts it under, such as "2027-01-04"."""
+        return self.time.date().isoformat()
 
     @property
     def elapsed_seconds(self) -> float:
@@ -120,4 +132,4 @@ class Signal:
 
     @cached_property
     def status(self) -> Status:
-        return Status(self._sent.status)
+        return Status(self._sent.status, self._sent.utc_offset)

@@ -11,7 +11,7 @@ CHUNK_TASKS = 1000
 
 # The producer puts tasks on the queue. Its last entry is None, or the error that ended it.
 _Entry = pb.Task | Exception | None
-_StartTasks = Callable[[], Iterable[Task | str]]
+_StartTasks = Callable[[], Iterable[Task | pb.Task | str]]
 
 
 def task_chunks(start_tasks: _StartTasks) -> Iterator[pb.TaskChunk]:
@@ -41,7 +41,7 @@ def _produce(start_tasks: _StartTasks, ready: queue.Queue[_Entry], cancelled: th
                 return
             if isinstance(task, str):
                 task = Task(task)
-            ready.put(task._encode())
+            ready.put(task if isinstance(task, pb.Task) else task._encode())
         ready.put(None)
     except Exception as error:
         ready.put(error)

@@ -40,6 +40,8 @@ type Response struct {
 	Duration time.Duration
 	// Raw is the body as it was sent, until Release.
 	Raw []byte
+	// IsAccepted makes it a success, whatever its status.
+	IsAccepted bool
 
 	maxBody int64
 	held    []*bytes.Buffer
@@ -52,7 +54,7 @@ func Stored(raw []byte, codings []string, maxBody int64) *Response {
 }
 
 // OK reports whether the status is a success.
-func (r *Response) OK() bool { return r.Status >= 200 && r.Status < 300 }
+func (r *Response) OK() bool { return r.IsAccepted || r.Status >= 200 && r.Status < 300 }
 
 func (r *Response) read(answer *http.Response) (err error) {
 	defer func() { _ = answer.Body.Close() }()
@@ -112,7 +114,7 @@ func (r *Response) Redirect(from *Request) (*Request, error) {
 	location := r.Header.Get("Location")
 	keepsBody := r.Status == http.StatusTemporaryRedirect || r.Status == http.StatusPermanentRedirect
 	redirects := keepsBody || r.Status >= http.StatusMovedPermanently && r.Status <= http.StatusSeeOther
-	if location == "" || !redirects {
+	if location == "" || !redirects || r.IsAccepted {
 		return nil, nil
 	}
 	target, err := spider.JoinURL(r.URL, escapeHighBytes(location))

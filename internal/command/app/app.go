@@ -18,6 +18,7 @@ import (
 	"github.com/recrawl/recrawl/internal/base/wake"
 	"github.com/recrawl/recrawl/internal/command/config"
 	"github.com/recrawl/recrawl/internal/command/pluginhost"
+	"github.com/recrawl/recrawl/internal/command/scrapy"
 	"github.com/recrawl/recrawl/internal/engine/kept"
 	"github.com/recrawl/recrawl/plugins/stats"
 	statsdb "github.com/recrawl/recrawl/stats"
@@ -29,6 +30,8 @@ type App struct {
 	Log    zerolog.Logger
 	// sampling says that the App serves a trial, which must write nothing.
 	sampling bool
+	// Terminal, if set, is lent to the debugger of each plugin that starts from now on.
+	Terminal *pluginhost.Terminal
 
 	*resources
 }
@@ -43,6 +46,7 @@ type resources struct {
 	plugins     opener[string, *pluginhost.Plugin]
 	stats       opener[stats.Location, statsdb.Database]
 	keepers     opener[string, *kept.Keeper]
+	projects    opener[string, *scrapy.Project]
 	aside       asideList
 	worked      sync.Map // the names of the spiders whose jobs have been made
 	// renaming keeps a store from being opened under a name while that is linked to another.

@@ -52,7 +52,7 @@ func (a *App) job(ctx context.Context, s *config.Spider, withShippedPlugins bool
 	job.Subscribers = map[string]extensions.Subscriber{}
 	for _, p := range a.Config.Plugins {
 		isShipped := p.Use != ""
-		if !p.Serves(s.Name) || (isShipped && !withShippedPlugins) {
+		if !p.Serves(s.Name) || (isShipped && !withShippedPlugins) || p.Use == config.ScrapyPlugin {
 			continue
 		}
 		running, err := a.Plugin(ctx, p)
@@ -71,6 +71,9 @@ func (a *App) job(ctx context.Context, s *config.Spider, withShippedPlugins bool
 	job.Browser, err = a.browser(s)
 	if err != nil {
 		return nil, err
+	}
+	if a.isScrapy(s) {
+		return &job, a.attachScrapy(ctx, &job, s, !withShippedPlugins)
 	}
 	job.Spider, err = a.spider(ctx, s)
 	return &job, err

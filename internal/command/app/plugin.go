@@ -32,7 +32,7 @@ func (a *App) startPlugin(ctx context.Context, p *config.Plugin) (*pluginhost.Pl
 	}
 	running, err := pluginhost.Start(ctx, spec, a.Log)
 	if _, badSettings := errors.AsType[*pluginhost.SettingsError](err); badSettings {
-		return nil, &config.Error{Problems: []string{fmt.Sprintf("%s:%d: %v", p.File, p.Line, err)}}
+		return nil, faultAt(p, err)
 	}
 	if err != nil {
 		return nil, err
@@ -43,14 +43,35 @@ func (a *App) startPlugin(ctx context.Context, p *config.Plugin) (*pluginhost.Pl
 	return running, nil
 }
 
+func faultAt(p *config.Plugin, err error) error {
+	return &config.Error{Problems: []string{fmt.Sprintf("%s:%d: %v", p.File, p.Line, err)}}
+}
+
+// Roles starts a plugin, or reads its Scrapy project, to learn what it plays.
+func (a *App) Roles(ctx context.Context, p *config.Plugin) ([]string, error) {
+	if p.Use == config.ScrapyPlugin {
+		_, _, err := a.ScrapyProject(ctx, p)
+		return []string{pluginhost.Items, pluginhost.Requests, pluginhost.Signals, pluginhost.Spider}, err
+	}
+	running, err := a.Plugin(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	return running.Roles(), nil
+}
+
 // pluginSpec says how to start a plugin. A shipped plugin is this binary. Any other
 // runs its own command, with the Python SDK on its path.
 func (a *App) pluginSpec(p *config.Plugin) (pluginhost.Spec, error) {
 	spec := pluginhost.Spec{
 		Name: p.Name, Command: p.Command, Dir: p.Dir,
-		Settings: []byte(p.Settings.JSON()), Zone: a.Config.Zone, CallTimeout: p.CallTimeout,
+		Settings: []byte(p.Settings.JSON()), Zone: a.Config.Zone, CallTimeout: p.CallTimeout, Processes: p.Processes,
 	}
-	if p.Use != "" {
+	if a.Terminal != nil {
+		spec.Terminal = a.Terminal
+		spec.Processes = 1
+	}
+	if p.Use != "" && p.Use != config.ScrapyPlugin {
 		self, err := os.Executable()
 		if err != nil {
 			return spec, err

@@ -19,6 +19,9 @@ func (a *App) CloseStore(name string) error {
 
 // ClosePlugin stops a plugin, if it is running. Nothing may be using it.
 func (a *App) ClosePlugin(ctx context.Context, name string) error {
+	if project, wasOpen := a.projects.take(name); wasOpen {
+		return project.Close()
+	}
 	plugin, wasRunning := a.plugins.take(name)
 	if !wasRunning {
 		return nil

@@ -44,6 +44,7 @@ func (s *session) check(ctx context.Context, args []string, printMerged bool) er
 		if !slices.ContainsFunc(failedPlugins, func(p *config.Plugin) bool { return usesPlugin(spider, p) }) {
 			_, err := s.app.TrialJob(ctx, spider)
 			found.add(err, spider.Name)
+			found.warnings = append(found.warnings, s.app.ScrapyWarnings(ctx, spider)...)
 		}
 		found.checkTasks(ctx, spider)
 		found.add(checkStoreFile(ctx, c.Store, spider.Name), spider.Name)
@@ -99,7 +100,7 @@ func (s *session) checkPlugins(ctx context.Context, spiders []*config.Spider, al
 		if !all && !usesPlugin(spiders[0], p) {
 			continue
 		}
-		if _, err := s.app.Plugin(ctx, p); err != nil {
+		if _, err := s.app.Roles(ctx, p); err != nil {
 			found.add(err, p.Spiders...)
 			failed = append(failed, p)
 		}

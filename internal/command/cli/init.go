@@ -26,15 +26,25 @@ var starterConfig string
 const exampleURL = "https://example.com/"
 
 func (s *session) initCommand() *cobra.Command {
-	return &cobra.Command{
+	var project, python string
+	command := &cobra.Command{
 		Use: "init [URL]", Short: "Look at a page, and write a config whose spider crawls it", Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
+			if project != "" && len(args) > 0 {
+				return usagef("init takes a URL or --scrapy, and not both")
+			}
+			if project != "" {
+				return s.initFromScrapy(command.Context(), project, python)
+			}
 			if len(args) == 0 {
 				return s.writeStarter(exampleURL, nil)
 			}
 			return s.initFromURL(command.Context(), args[0])
 		},
 	}
+	command.Flags().StringVar(&project, "scrapy", "", "write the config for the Scrapy project in this `folder`")
+	command.Flags().StringVar(&python, "python", "", "with --scrapy, the `program` that has Scrapy (default: the project's .venv, or python3)")
+	return command
 }
 
 func (s *session) initFromURL(ctx context.Context, address string) error {
@@ -79,6 +89,18 @@ func (s *session) writeStarter(address string, plan *discover.Plan) error {
 	} else {
 		text = strings.Replace(text, `"URL"`, discover.QuoteURL(address), 1)
 	}
+	if err := s.writeConfig(text); err != nil {
+		return err
+	}
+	s.printf("Wrote %s with the spider %s, and %s for your editor. Next:", s.configPath, name, schemaFile)
+	s.printf("  %-32s # see what its rules make of the page", s.suggest("try %s", name))
+	s.printf("  %-32s # run a batch", s.suggest("run %s", name))
+	s.printf("  %-32s # add a field by its value", s.suggest("learn %s URL FIELD=VALUE --write", name))
+	return nil
+}
+
+// writeConfig writes a config that does not exist yet, and its schema.
+func (s *session) writeConfig(text string) error {
 	file, err := os.OpenFile(s.configPath, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if errors.Is(err, os.ErrExist) {
 		return s.configExists()
@@ -90,14 +112,7 @@ func (s *session) writeStarter(address string, plan *discover.Plan) error {
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(filepath.Join(filepath.Dir(s.configPath), schemaFile), schema.JSON(), 0o666); err != nil {
-		return err
-	}
-	s.printf("Wrote %s with the spider %s, and %s for your editor. Next:", s.configPath, name, schemaFile)
-	s.printf("  %-32s # see what its rules make of the page", s.suggest("try %s", name))
-	s.printf("  %-32s # run a batch", s.suggest("run %s", name))
-	s.printf("  %-32s # add a field by its value", s.suggest("learn %s URL FIELD=VALUE --write", name))
-	return nil
+	return os.WriteFile(filepath.Join(filepath.Dir(s.configPath), schemaFile), schema.JSON(), 0o666)
 }
 
 var plainName = regexp.MustCompile(`^[a-z][a-z0-9-]{0,40}$`)

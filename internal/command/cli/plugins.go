@@ -76,11 +76,8 @@ func (s *session) pluginRoles(ctx context.Context, name string) (string, error) 
 	if configured == nil {
 		return "signals", nil
 	}
-	running, err := s.app.Plugin(ctx, configured)
-	if err != nil {
-		return "", err
-	}
-	return strings.Join(running.Roles(), " "), nil
+	roles, err := s.app.Roles(ctx, configured)
+	return strings.Join(roles, " "), err
 }
 
 // subscriberNames lists the config's plugins, and the SQL hooks if a spider has run them.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/recrawl/recrawl/internal/command/config"
 	"github.com/recrawl/recrawl/internal/command/export"
+	"github.com/recrawl/recrawl/internal/command/pluginhost"
 	"github.com/recrawl/recrawl/internal/engine"
 	"github.com/recrawl/recrawl/internal/engine/kept"
 	"github.com/recrawl/recrawl/spider"
@@ -68,6 +69,7 @@ func (s *session) try(ctx context.Context, name, target string, flags *tryFlags)
 			return err
 		}
 	}
+	s.app.Terminal = &pluginhost.Terminal{In: os.Stdin, Out: os.Stderr}
 	job, err := s.app.TrialJob(ctx, configured)
 	if err != nil {
 		return err

@@ -21,6 +21,9 @@ func (l *loader) linkPlugins() {
 		if !p.spidersSet {
 			p.Spiders = users[p.Name]
 		}
+		if p.Use == ScrapyPlugin {
+			p.Spiders = append([]string{}, users[p.Name]...)
+		}
 		faults := l.plugins.byName[p.Name].faults
 		switch {
 		case len(faults) == 0:

@@ -93,7 +93,7 @@ func (c *Config) adopt(s *Spider, newer *Config) bool {
 
 func (p *Plugin) startsLike(other *Plugin) bool {
 	return p.Use == other.Use && p.Dir == other.Dir && slices.Equal(p.Command, other.Command) &&
-		p.CallTimeout == other.CallTimeout && p.Settings.JSON() == other.Settings.JSON()
+		p.CallTimeout == other.CallTimeout && p.Processes == other.Processes && p.Settings.JSON() == other.Settings.JSON()
 }
 
 // stillFaulty returns what is now wrong with a spider that was faulty, or nil if it has been adopted or removed.

@@ -17,8 +17,13 @@ import (
 // StatsPlugin is the plugin that is always on.
 const StatsPlugin = "stats"
 
+const maxProcesses = 64
+
 // NotifyPlugin is the shipped plugin that is given the problems, and no signals.
 const NotifyPlugin = "notify"
+
+// ScrapyPlugin is the `use` of a plugin that runs the spiders of a Scrapy project.
+const ScrapyPlugin = "scrapy"
 
 // A Plugin is one table under [plugins]. It has Use or Command.
 type Plugin struct {
@@ -31,6 +36,7 @@ type Plugin struct {
 	Command     []string
 	Spiders     []string // nil for all
 	CallTimeout time.Duration
+	Processes   int
 	Settings    spider.Fields
 
 	// spidersSet says that the config, not a default, gave Spiders.
@@ -46,6 +52,7 @@ func (p *Plugin) Serves(name string) bool {
 func (c *Config) readPlugin(name string, t *strict.Table, checkSpider func(strict.Value)) *Plugin {
 	p := &Plugin{Name: name, File: t.Origin().File, Line: t.Line(), Dir: t.Dir()}
 	p.CallTimeout = t.Get("call_timeout").Duration(0, time.Millisecond)
+	p.Processes = t.Get("processes").Int(1, 1, maxProcesses)
 	switch t.OneOf("command", "use") {
 	case "command":
 		p.Command = readCommand(t.Get("command"))
@@ -64,6 +71,10 @@ func (c *Config) readPlugin(name string, t *strict.Table, checkSpider func(stric
 			checkSpider(value)
 			p.Spiders = append(p.Spiders, value.Text(""))
 		}
+	}
+
+	if p.Processes > 1 && p.Use != "" && p.Use != ScrapyPlugin {
+		t.Get("processes").Errorf("it is for a plugin that parses pages")
 	}
 
 	// All other keys are the plugin's own.

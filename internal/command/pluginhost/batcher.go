@@ -10,6 +10,7 @@ import (
 
 	"github.com/recrawl/recrawl/extensions"
 	"github.com/recrawl/recrawl/extensions/plugin/protocol"
+	"github.com/recrawl/recrawl/spider"
 )
 
 const (
@@ -66,7 +67,7 @@ func (b *batcher) call(ctx context.Context, call *protocol.Call) (*protocol.Repl
 	<-group.done
 	switch {
 	case group.err == nil:
-		return b.checkReply(group.replies[index])
+		return b.checkReply(ctx, group.replies[index])
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case errors.Is(group.err, errCrashed):
@@ -109,9 +110,10 @@ func (b *batcher) handle(ctx context.Context, calls []*protocol.Call) (replies [
 	return replies, err
 }
 
-// checkReply returns a reply, or the error that it carries.
-func (b *batcher) checkReply(reply *protocol.Reply) (*protocol.Reply, error) {
+// checkReply returns a reply, or the error that it carries. It passes on what the call has counted.
+func (b *batcher) checkReply(ctx context.Context, reply *protocol.Reply) (*protocol.Reply, error) {
 	b.crashingPages.Store(0)
+	spider.CountAll(ctx, reply.Counters)
 	if err := reply.Err(); err != nil {
 		if reply.Verdict == protocol.Reply_ERROR {
 			b.plugin.log.Error().Msg(reply.Error)
@@ -130,7 +132,7 @@ func (b *batcher) tryAlone(ctx context.Context, call *protocol.Call) (*protocol.
 		replies, err := b.handle(ctx, []*protocol.Call{call})
 		b.isolation.Unlock()
 		if err == nil {
-			return b.checkReply(replies[0])
+			return b.checkReply(ctx, replies[0])
 		}
 		if !errors.Is(err, errCrashed) {
 			return nil, err

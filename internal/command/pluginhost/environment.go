@@ -12,7 +12,8 @@ var inheritedVariable = regexp.MustCompile(`(?i)^(PATH|PATHEXT|HOME|USER|LOGNAME
 	`PYTHON\w+|PYENV_\w+|VIRTUAL_ENV|CONDA_PREFIX|JAVA_HOME|NODE_PATH|CGO_ENABLED|` +
 	`GO(ROOT|PATH|CACHE|MODCACHE|FLAGS|PROXY|PRIVATE|NOSUMDB|SUMDB|TOOLCHAIN|WORK|MAXPROCS|GC|MEMLIMIT|COVERDIR|RACE))=`)
 
-func inheritedEnvironment() (environment []string) {
+// InheritedEnvironment returns the variables that a plugin may see.
+func InheritedEnvironment() (environment []string) {
 	for _, variable := range os.Environ() {
 		if inheritedVariable.MatchString(variable) {
 			environment = append(environment, variable)

@@ -7,17 +7,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
-	"google.golang.org/grpc/codes"
+	"github.com/zeebo/xxh3"
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/status"
 
 	"github.com/recrawl/recrawl/extensions"
 	"github.com/recrawl/recrawl/extensions/plugin/protocol"
 	"github.com/recrawl/recrawl/internal/base/backoff"
 	"github.com/recrawl/recrawl/internal/base/duration"
+	"github.com/recrawl/recrawl/spider"
 )
 
 // DefaultCallTimeout is how long a call may take before its plugin counts as hung.
@@ -40,6 +43,13 @@ type Spec struct {
 	Settings    []byte
 	Zone        *time.Location
 	CallTimeout time.Duration
+	// Processes is how many share the calls for pages. The default is one.
+	Processes int
+	// Terminal, if set, is lent to the plugin's debugger.
+	Terminal *Terminal
+
+	// process is this one's number among them, from 0.
+	process int
 }
 
 // A SettingsError is a plugin's refusal of its settings.
@@ -51,6 +61,8 @@ type Plugin struct {
 	log   zerolog.Logger
 	roles *protocol.Roles // as its first process gave them
 	calls batcher
+	// helpers are the further processes. They get no signals and no items.
+	helpers []*Plugin
 
 	current  atomic.Pointer[process]
 	restarts atomic.Int32 // since the last call that succeeded
@@ -61,6 +73,41 @@ type Plugin struct {
 
 // Start starts a plugin and gives it its settings.
 func Start(ctx context.Context, spec Spec, log zerolog.Logger) (*Plugin, error) {
+	all := make([]*Plugin, max(spec.Processes, 1))
+	var starting errgroup.Group
+	for i := range all {
+		own := spec
+		own.process = i
+		starting.Go(func() (err error) {
+			all[i], err = startOne(ctx, own, log)
+			return err
+		})
+	}
+	if err := starting.Wait(); err != nil {
+		for _, started := range all {
+			if started != nil {
+				started.current.Load().kill()
+			}
+		}
+		return nil, err
+	}
+	all[0].helpers = all[1:]
+	return all[0], nil
+}
+
+// callsOf returns the batcher for a task's calls, which all go to one process.
+func (p *Plugin) callsOf(url string, fields spider.Fields, state string) *batcher {
+	if len(p.helpers) == 0 {
+		return &p.calls
+	}
+	at := xxh3.HashString(url+string(fields)+state) % uint64(len(p.helpers)+1)
+	if at == 0 {
+		return &p.calls
+	}
+	return &p.helpers[at-1].calls
+}
+
+func startOne(ctx context.Context, spec Spec, log zerolog.Logger) (*Plugin, error) {
 	spec.Zone = cmp.Or(spec.Zone, time.Local)
 	spec.CallTimeout = cmp.Or(spec.CallTimeout, DefaultCallTimeout)
 	p := &Plugin{spec: spec, log: log.With().Str("plugin", spec.Name).Logger(), lock: make(chan struct{}, 1)}
@@ -81,8 +128,16 @@ func Start(ctx context.Context, spec Spec, log zerolog.Logger) (*Plugin, error) 
 // named puts the plugin's name before an error.
 func (p *Plugin) named(err error) error { return fmt.Errorf("plugin %s: %w", p.spec.Name, err) }
 
-// Close lets the plugin flush, and ends its process.
+// Close lets the plugin flush, and ends its processes.
 func (p *Plugin) Close(ctx context.Context) error {
+	var closing errgroup.Group
+	for _, one := range append(slices.Clip(p.helpers), p) {
+		closing.Go(func() error { return one.closeOne(ctx) })
+	}
+	return closing.Wait()
+}
+
+func (p *Plugin) closeOne(ctx context.Context) error {
 	p.lock <- struct{}{}
 	defer func() { <-p.lock }()
 	p.closed = true
@@ -148,10 +203,11 @@ func (p *Plugin) call(ctx context.Context, do func(context.Context, *process) er
 	if err != nil {
 		return err
 	}
-	limited, cancel := context.WithTimeout(ctx, p.spec.CallTimeout)
+	limited, cancel := context.WithCancel(ctx)
 	defer cancel()
+	defer p.spec.cancelIfHung(p.spec.CallTimeout, cancel).Stop()
 	err = do(limited, current)
-	timedOut := limited.Err() != nil || status.Code(err) == codes.DeadlineExceeded
+	timedOut := limited.Err() != nil
 	return p.finishCall(ctx, current, err, timedOut)
 }
 

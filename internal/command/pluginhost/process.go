@@ -45,6 +45,11 @@ func startProcess(ctx context.Context, spec *Spec, log zerolog.Logger) (*process
 	}
 	cmd := exec.Command(spec.Command[0], spec.Command[1:]...)
 	cmd.Dir = spec.Dir
+	lent, err := spec.Terminal.lend(cmd)
+	if err != nil {
+		return nil, err
+	}
+	defer lent.close()
 	p := &process{child: &child{cmd: cmd, log: log, exited: make(chan struct{})}}
 	// A connected socket needs no file, so it is removed now, and no kill can leave it behind.
 	var socketFolder string
@@ -60,7 +65,7 @@ func startProcess(ctx context.Context, spec *Spec, log zerolog.Logger) (*process
 		GRPCDialOptions:  []grpc.DialOption{grpc.WithIdleTimeout(0)},
 		RunnerFunc: func(_ hclog.Logger, handshake *exec.Cmd, folder string) (runner.Runner, error) {
 			socketFolder = folder
-			cmd.Env = slices.Concat(inheritedEnvironment(), spec.Env, handshake.Env, []string{protocol.FolderVariable + "=" + spec.Dir})
+			cmd.Env = slices.Concat(InheritedEnvironment(), spec.Env, lent.env, handshake.Env, []string{protocol.FolderVariable + "=" + spec.Dir})
 			return p.child, nil
 		},
 	})
@@ -100,9 +105,12 @@ func (p *process) connect(ctx context.Context, spec *Spec) error {
 		return err
 	}
 	p.ExtensionClient = dispensed.(protocol.ExtensionClient)
-	ctx, cancel := context.WithTimeout(ctx, max(spec.CallTimeout, DefaultCallTimeout))
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	p.roles, err = p.Configure(ctx, &protocol.Settings{Name: spec.Name, Json: string(spec.Settings), Timezone: spec.Zone.String()})
+	defer spec.cancelIfHung(max(spec.CallTimeout, DefaultCallTimeout), cancel).Stop()
+	p.roles, err = p.Configure(ctx, &protocol.Settings{
+		Name: spec.Name, Json: string(spec.Settings), Timezone: spec.Zone.String(), Process: int32(spec.process),
+	})
 	return err
 }
 

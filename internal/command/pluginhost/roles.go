@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"time"
 
 	"github.com/recrawl/recrawl/extensions"
 	"github.com/recrawl/recrawl/extensions/plugin/protocol"
@@ -24,7 +23,8 @@ const (
 
 // Roles lists what the plugin plays.
 func (p *Plugin) Roles() (roles []string) {
-	played := map[string]bool{Signals: p.roles.Signals, Items: p.roles.Items, Requests: p.roles.Requests, Spider: p.roles.Spider}
+	seesRequests := p.roles.Requests || p.roles.ResponseHook || p.roles.ErrorHook
+	played := map[string]bool{Signals: p.roles.Signals, Items: p.roles.Items, Requests: seesRequests, Spider: p.roles.Spider}
 	for role, plays := range played {
 		if plays {
 			roles = append(roles, role)
@@ -85,16 +85,50 @@ func (p *Plugin) ProcessItems(ctx context.Context, origin extensions.Origin, ite
 
 // ProcessRequest implements extensions.RequestProcessor.
 func (p *Plugin) ProcessRequest(ctx context.Context, origin extensions.Origin, request *extensions.Request) error {
-	reply, err := p.calls.call(ctx, &protocol.Call{Origin: protocol.NewOrigin(origin), Request: protocol.NewRequest(request)})
+	if !p.roles.Requests {
+		return nil
+	}
+	reply, err := p.callFor(ctx, origin, &protocol.Call{Request: protocol.NewRequest(request)})
 	if err == nil && reply.Request != nil {
 		*request = reply.Request.Native()
 	}
 	return err
 }
 
+// ReadsAnswers spares the engine decompressing them for a plugin without that hook.
+func (p *Plugin) ReadsAnswers() bool { return p.roles.ResponseHook }
+
+// ProcessResponse implements extensions.ResponseProcessor.
+func (p *Plugin) ProcessResponse(
+	ctx context.Context, origin extensions.Origin, request *extensions.Request, answer *spider.Response,
+) (extensions.Ruling, error) {
+	if !p.roles.ResponseHook {
+		return extensions.Ruling{}, nil
+	}
+	attempt := &protocol.Attempt{Request: protocol.NewRequest(request), Answer: protocol.NewPage(answer, p.roles.WantsText)}
+	reply, err := p.callFor(ctx, origin, &protocol.Call{Attempt: attempt})
+	return reply.GetRuling().Native(), err
+}
+
+// ProcessError implements extensions.ErrorProcessor.
+func (p *Plugin) ProcessError(
+	ctx context.Context, origin extensions.Origin, request *extensions.Request, cause error,
+) (extensions.Ruling, error) {
+	if !p.roles.ErrorHook {
+		return extensions.Ruling{}, nil
+	}
+	reply, err := p.callFor(ctx, origin, &protocol.Call{Attempt: protocol.NewFailedAttempt(request, cause)})
+	return reply.GetRuling().Native(), err
+}
+
+func (p *Plugin) callFor(ctx context.Context, origin extensions.Origin, call *protocol.Call) (*protocol.Reply, error) {
+	call.Origin = protocol.NewOrigin(origin)
+	return p.callsOf(origin.URL, origin.Fields, origin.State).call(ctx, call)
+}
+
 // Parse implements spider.Spider.
 func (p *Plugin) Parse(ctx context.Context, page *spider.Response) (spider.Result, error) {
-	return p.result(ctx, &protocol.Call{Page: protocol.NewPage(page, p.roles.WantsText)})
+	return p.result(ctx, &page.Task, &protocol.Call{Page: protocol.NewPage(page, p.roles.WantsText)})
 }
 
 // Failed implements spider.FailureHandler.
@@ -102,11 +136,16 @@ func (p *Plugin) Failed(ctx context.Context, task spider.Task, cause string) (sp
 	if !p.roles.FailureHook {
 		return spider.Result{}, nil
 	}
-	return p.result(ctx, &protocol.Call{Failure: protocol.NewFailure(task, cause)})
+	return p.result(ctx, &task, &protocol.Call{Failure: protocol.NewFailure(task, cause)})
 }
 
-func (p *Plugin) result(ctx context.Context, call *protocol.Call) (spider.Result, error) {
-	reply, err := p.calls.call(ctx, call)
+// Call makes a call about a task, and returns the whole reply.
+func (p *Plugin) Call(ctx context.Context, task *spider.Task, call *protocol.Call) (*protocol.Reply, error) {
+	return p.callsOf(task.URL, task.Fields, task.State).call(ctx, call)
+}
+
+func (p *Plugin) result(ctx context.Context, task *spider.Task, call *protocol.Call) (spider.Result, error) {
+	reply, err := p.Call(ctx, task, call)
 	if err != nil {
 		return spider.Result{}, err
 	}
@@ -136,7 +175,7 @@ func (p *Plugin) Start(ctx context.Context, queue spider.Queue) error {
 	stream, err := process.Start(streaming)
 	for err == nil {
 		var chunk *protocol.TaskChunk
-		idle := time.AfterFunc(chunkTimeouts*p.spec.CallTimeout, cancel)
+		idle := p.spec.cancelIfHung(chunkTimeouts*p.spec.CallTimeout, cancel)
 		chunk, err = stream.Recv()
 		idle.Stop()
 		if errors.Is(err, io.EOF) {

@@ -20,10 +20,10 @@ const HTML = "html"
 var (
 	// Programs get rows that they can add up: no totals, and no change.
 	plainColumns = []string{
-		"day", "source", "items", "added", "changed", "pages", "failed", "bytes", "elapsed_seconds", "batches", "held_items",
+		"day", "source", "items", "added", "changed", "pages", "failed", "bytes", "elapsed_seconds", "batches", "held_items", "counters",
 	}
-	// People also get the change in items, and totals by source, which have no day.
-	rowColumns    = slices.Insert(slices.Clone(plainColumns), slices.Index(plainColumns, "items")+1, "vs_previous")
+	// People also get the change in items, and totals by source, which have no day. Counters have a table of their own.
+	rowColumns    = slices.Insert(slices.Clone(plainColumns[:len(plainColumns)-1]), slices.Index(plainColumns, "items")+1, "vs_previous")
 	sourceColumns = rowColumns[1:]
 )
 
@@ -33,10 +33,15 @@ func (r *Report) Write(format string, to io.Writer) error {
 	case HTML:
 		return r.writePage(to)
 	case export.XLSX:
-		return export.Workbook(to,
-			export.Sheet{Name: "By " + string(r.By), Columns: rowColumns, Rows: r.rows(true)},
-			export.Sheet{Name: "Totals", Columns: sourceColumns, Rows: r.totals()},
-			r.gridSheet())
+		sheets := []export.Sheet{
+			{Name: "By " + string(r.By), Columns: rowColumns, Rows: r.rows(true)},
+			{Name: "Totals", Columns: sourceColumns, Rows: r.totals()},
+			r.gridSheet(),
+		}
+		if len(r.Total.Counters) > 0 {
+			sheets = append(sheets, export.Sheet{Name: "Counters", Columns: counterColumns, Rows: r.counterRows()})
+		}
+		return export.Workbook(to, sheets...)
 	default:
 		return writeAll(export.NewWriter(format, to, plainColumns), r.rows(false))
 	}
@@ -44,7 +49,10 @@ func (r *Report) Write(format string, to io.Writer) error {
 
 // WriteTable writes the rows, and then each source's totals.
 func (r *Report) WriteTable(to io.Writer, sparklines bool) error {
-	if err := r.writeCounts(to, sparklines); err != nil || len(r.Marks) == 0 {
+	if err := r.writeCounts(to, sparklines); err != nil {
+		return err
+	}
+	if err := r.writeCounters(to); err != nil || len(r.Marks) == 0 {
 		return err
 	}
 	if _, err := fmt.Fprint(to, "\nLow or missing\n"); err != nil {
@@ -101,6 +109,9 @@ func (r *Report) rows(forPeople bool) iter.Seq[spider.Fields] {
 				row.Change = nil
 			}
 			line = appendRow(line[:0], &row)
+			if !forPeople {
+				line = withCounters(line, row.Counters)
+			}
 			if !yield(spider.Fields(line)) {
 				return
 			}

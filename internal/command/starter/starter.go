@@ -13,7 +13,7 @@ import (
 	"github.com/recrawl/recrawl"
 )
 
-//go:embed go/*.txt python/*.py
+//go:embed go/*.txt python/*.py python/*.txt
 var starters embed.FS
 
 const (
@@ -31,8 +31,7 @@ func Write(ctx context.Context, folder, language, role string) (command []string
 	name := filepath.Base(folder)
 	if language == "python" {
 		python, _ := FindPython(ctx)
-		err := copyStarter("python/"+role+".py", filepath.Join(folder, "plugin.py"))
-		return []string{python, name + "/plugin.py"}, err
+		return []string{python, name + "/plugin.py"}, writePython(folder, role)
 	}
 	if err := copyStarter("go/"+role+".txt", filepath.Join(folder, "main.go")); err != nil {
 		return nil, err
@@ -42,6 +41,21 @@ func Write(ctx context.Context, folder, language, role string) (command []string
 	}
 	err = writeGoModule(folder)
 	return []string{"go", "run", "-C", name, "."}, err
+}
+
+// writePython gives the plugin a test, and a copy of the SDK for that to import.
+func writePython(folder, role string) error {
+	files := map[string]string{role + ".py": "plugin.py", role + "_test.txt": "test_plugin.py", "pytest.txt": "pytest.ini"}
+	for from, to := range files {
+		if err := copyStarter("python/"+from, filepath.Join(folder, to)); err != nil {
+			return err
+		}
+	}
+	sdk, err := fs.Sub(recrawl.PythonSDK, "extensions/python")
+	if err != nil {
+		return err
+	}
+	return unpack(sdk, filepath.Join(folder, sdkFolder))
 }
 
 func copyStarter(from, to string) error {

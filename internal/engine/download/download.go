@@ -123,9 +123,12 @@ func (d *Downloader) middleware(task *spider.Task, attempt int) func(context.Con
 	if len(d.options.Middleware) == 0 {
 		return nil
 	}
-	origin := extensions.Origin{Spider: d.options.Spider, Batch: d.options.Batch, URL: task.URL, Page: task.Page, Fields: task.Fields}
+	origin := extensions.Origin{
+		Spider: d.options.Spider, Batch: d.options.Batch, URL: task.URL, Page: task.Page, Fields: task.Fields, State: task.State,
+	}
 	return func(ctx context.Context, request *extensions.Request) error {
 		request.Attempt = attempt
+		routeOf(ctx).sent = &sentRequest{task, origin, request}
 		for _, processor := range d.options.Middleware {
 			err := usercode.Call(ctx, d.options.GiveUpAfter, func() error { return processor.ProcessRequest(ctx, origin, request) })
 			if err != nil {

@@ -35,6 +35,7 @@ type Permit struct {
 
 	downloader *Downloader
 	request    *fetch.Request
+	purpose    Purpose
 	gate       *fetch.Gate
 	release    func()
 }
@@ -55,7 +56,7 @@ func (d *Downloader) Admit(ctx context.Context, request *fetch.Request, purpose 
 		release()
 		return nil, err
 	}
-	return &Permit{Slot: slot, downloader: d, request: request, gate: gate, release: release}, nil
+	return &Permit{Slot: slot, downloader: d, request: request, purpose: purpose, gate: gate, release: release}, nil
 }
 
 // enter returns inside the gate and holding a slot, at a moment when the host's rate
@@ -110,6 +111,17 @@ func takeBoth(ctx context.Context, gate *fetch.Gate, host string, atOnce int, sl
 func (p *Permit) Send(ctx context.Context, isRetry bool) (*fetch.Response, error) {
 	defer p.release()
 	defer p.gate.Leave()
+	route := routeOf(ctx)
+	route.sent = nil
+	route.isForPage = p.purpose == Crawling && p.request.Sink == nil
+	response, err := p.exchange(ctx, isRetry)
+	if !route.isForPage {
+		return response, err
+	}
+	return p.downloader.judge(ctx, p.request, response, err)
+}
+
+func (p *Permit) exchange(ctx context.Context, isRetry bool) (*fetch.Response, error) {
 	response, err := p.do(ctx)
 	if err != nil {
 		return nil, err

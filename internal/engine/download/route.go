@@ -27,6 +27,10 @@ type Route struct {
 	refusedAccounts []*account
 	refusal         error
 	tries           int
+	// sent is its last request as the middleware left it, if there is any middleware.
+	sent *sentRequest
+	// isForPage says that this request is for the page of a task.
+	isForPage bool
 }
 
 type routeKey struct{}
@@ -45,11 +49,16 @@ func (d *Downloader) accountOf(ctx context.Context) *account {
 	return d.accounts.all[max(0, slices.IndexFunc(d.accounts.all, isLoggedIn))]
 }
 
-func (d *Downloader) wayOf(ctx context.Context) *fetch.Way {
-	route, exists := ctx.Value(routeKey{}).(*Route)
-	if !exists {
-		route = &Route{}
+// routeOf returns a new route if the context has none.
+func routeOf(ctx context.Context) *Route {
+	if route, exists := ctx.Value(routeKey{}).(*Route); exists {
+		return route
 	}
+	return &Route{}
+}
+
+func (d *Downloader) wayOf(ctx context.Context) *fetch.Way {
+	route := routeOf(ctx)
 	a := d.accountOf(ctx)
 	route.way.Jar = a.jar
 	route.way.Kept = a.proxy
@@ -80,6 +89,13 @@ func (d *Downloader) mayBeTheWay(cause error) bool {
 
 // TryAnother reports whether a request that ended with cause is to be made again by another way, which the route then has.
 func (d *Downloader) TryAnother(r *Route, cause error) bool {
+	if asked, isAsked := errors.AsType[askedRetry](cause); isAsked {
+		isFree := asked.hasOtherWay && r.tries < mostWays-1
+		if isFree {
+			r.tries++
+		}
+		return isFree
+	}
 	if cause == nil || r.tries == mostWays-1 || !d.mayBeTheWay(cause) || fetch.IsProxyFailure(cause) {
 		return false
 	}

@@ -89,10 +89,15 @@ func (e *Extractor) Parse(ctx context.Context, task *state.Task, page *spider.Re
 	}
 	defer e.parsing.Release(weight)
 
-	err = usercode.Call(ctx, e.options.GiveUpAfter, func() (err error) {
+	counts, err := usercode.Counting(ctx, e.options.GiveUpAfter, func(ctx context.Context) (err error) {
 		result, err = e.options.Spider.Parse(ctx, page)
 		return err
 	})
+	result.Counters = counts
+	if err != nil || page.Err() != nil {
+		// There is no result to carry them.
+		spider.CountAll(ctx, counts)
+	}
 	switch {
 	case errors.Is(err, spider.ErrRetry) || errors.Is(err, spider.ErrGone):
 		return result, err
@@ -126,11 +131,40 @@ func (e *Extractor) HandleFailure(
 	if !ok || task.Links != nil || task.Invalid != "" {
 		return result, false, nil
 	}
-	err = usercode.Call(ctx, e.options.GiveUpAfter, func() (err error) {
+	counts, err := usercode.Counting(ctx, e.options.GiveUpAfter, func(ctx context.Context) (err error) {
 		result, err = handler.Failed(ctx, task.Task, cause)
 		return err
 	})
+	spider.CountAll(ctx, counts)
 	return e.normalize(task, url, result), true, err
+}
+
+// A Rescuer is a spider that reads every answer, as Scrapy's do. Redirects are left to it.
+type Rescuer interface {
+	// Rescue is called for a task that is about to end without a result. Answer is nil if it got none.
+	// Unless isRescued, the task still ends so, and the result is stored with it.
+	Rescue(ctx context.Context, task spider.Task, answer *spider.Response, cause error) (result spider.Result, isRescued bool, err error)
+}
+
+// HasRescuer reports whether the spider is a Rescuer.
+func (e *Extractor) HasRescuer() bool {
+	_, is := e.options.Spider.(Rescuer)
+	return is
+}
+
+// Rescue calls the spider's method of that name.
+func (e *Extractor) Rescue(
+	ctx context.Context, task *state.Task, answer *spider.Response, cause error,
+) (result spider.Result, isRescued bool, err error) {
+	counts, err := usercode.Counting(ctx, e.options.GiveUpAfter, func(ctx context.Context) (err error) {
+		result, isRescued, err = e.options.Spider.(Rescuer).Rescue(ctx, task.Task, answer, cause)
+		return err
+	})
+	spider.CountAll(ctx, counts)
+	if err != nil {
+		return spider.Result{}, false, ParseError{err}
+	}
+	return e.normalize(task, task.URL, result), isRescued, nil
 }
 
 // normalize gives items their page rule and place, and resolves links. It drops

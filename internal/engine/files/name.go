@@ -2,7 +2,6 @@ package files
 
 import (
 	"cmp"
-	"io"
 	"mime"
 	"net/http"
 	"net/url"
@@ -70,7 +69,7 @@ func declaredName(disposition string) string {
 		return ""
 	}
 	name := strings.ReplaceAll(match[1], `\"`, `"`) + strings.TrimSpace(match[2])
-	words := mime.WordDecoder{CharsetReader: func(label string, r io.Reader) (io.Reader, error) { return charset.NewReaderLabel(label, r) }}
+	words := mime.WordDecoder{CharsetReader: charset.NewReaderLabel}
 	if decoded, err := words.DecodeHeader(name); err == nil {
 		name = decoded
 	}

@@ -42,6 +42,8 @@ type CachedPage struct {
 	FormerLinks []store.RequestID `cbor:"12,keyasint,omitempty"`
 	ParsedIn    int               `cbor:"13,keyasint,omitempty"`
 
+	Counters map[string]int64 `cbor:"14,keyasint,omitempty"`
+
 	loaded bool // every item has its fields
 }
 
@@ -62,12 +64,13 @@ func (p *CachedPage) SetResult(result spider.Result) {
 	p.Items = column(result.Items, func(item spider.Item) cachedItem { return cachedItem{Item: item} })
 	p.Links = result.Tasks
 	p.Notes = result.Notes
+	p.Counters = result.Counters
 }
 
 // Result returns the result of a loaded entry.
 func (p *CachedPage) Result() spider.Result {
 	items := column(p.Items, func(cached cachedItem) spider.Item { return cached.Item })
-	return spider.Result{Items: items, Tasks: p.Links, Notes: p.Notes}
+	return spider.Result{Items: items, Tasks: p.Links, Notes: p.Notes, Counters: p.Counters}
 }
 
 func (p *CachedPage) itemBytes() (size int) {

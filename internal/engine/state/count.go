@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/recrawl/recrawl/batch/store"
@@ -14,6 +15,8 @@ func (c *commit) count() error {
 	const signalsPerPage = 3 // a response, an item and a task
 	c.signals = slices.Grow(c.signals, signalsPerPage*len(c.outcomes))
 	notes := notes{}
+	// Other copies of the record share its map.
+	c.record.Counters = maps.Clone(c.record.Counters)
 	for n, o := range c.outcomes {
 		if o.Response != nil {
 			c.record.Counts.Bytes += o.Response.Bytes
@@ -32,6 +35,7 @@ func (c *commit) count() error {
 		notes.add(o)
 		if o.Resolves == nil || o.End == extensions.OutcomeFailed {
 			c.countTask(o)
+			spider.AddCounts(&c.record.Counters, o.Counters)
 			c.tallyTask(o)
 			c.signalTask(o)
 		}
@@ -124,7 +128,7 @@ func (c *commit) signalTask(o *Outcome) {
 	}
 	payload := &extensions.Task{
 		URL: t.URL, Source: o.Source, Page: t.Page, Fields: t.Fields, Outcome: o.End,
-		Attempts: o.Attempts, Error: o.Cause, First: t.IsFirst(), Retried: t.Failure,
+		Attempts: o.Attempts, Error: o.Cause, First: t.IsFirst(), Retried: t.Failure, Counters: o.Counters,
 	}
 	if o.SpiderError {
 		c.emit(extensions.Signal{Kind: extensions.SpiderError, Task: payload})

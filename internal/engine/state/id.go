@@ -12,6 +12,9 @@ import (
 
 // RequestID identifies the request that a task makes, in whichever session.
 func RequestID(task *spider.Task) (id store.RequestID) {
+	if task.Identity != "" {
+		return xxh3.HashString128(task.Identity).Bytes()
+	}
 	url := spider.WithoutSessionID(task.URL)
 	body := spider.FormWithoutSessionID(task.Body)
 	binary.BigEndian.PutUint64(id[:], ordinal(url)+ordinal(body))

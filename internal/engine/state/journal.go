@@ -21,6 +21,8 @@ const (
 	entryBytes = 1 << 20
 	// SignalBytes is a guess at the size of a signal without its texts.
 	SignalBytes = 160
+	// CounterBytes is a guess at the size of a counter with its name.
+	CounterBytes = 40
 )
 
 // A journalEntry holds signals, and once what they have in common.
@@ -71,7 +73,7 @@ func signalSize(s *extensions.Signal) int {
 	case s.Item != nil:
 		return SignalBytes + len(s.Item.URL) + len(s.Item.Key) + len(s.Item.Fields)
 	case s.Task != nil:
-		return SignalBytes + len(s.Task.URL) + len(s.Task.Fields) + len(s.Task.Error)
+		return SignalBytes + len(s.Task.URL) + len(s.Task.Fields) + len(s.Task.Error) + CounterBytes*len(s.Task.Counters)
 	default:
 		return SignalBytes
 	}

@@ -33,9 +33,10 @@ type Outcome struct {
 	// Unchanged says that the result was replayed from the page cache.
 	Unchanged bool
 	// Cache is the entry to put in the page cache, if there is a new one.
-	Cache *CachedPage
-	Items []ScrapedItem
-	Notes []spider.Note
+	Cache    *CachedPage
+	Items    []ScrapedItem
+	Notes    []spider.Note
+	Counters map[string]int64
 
 	// HasLinks is set even if Links is empty because the batch has them all.
 	HasLinks bool

@@ -62,6 +62,9 @@ type Record struct {
 	// Wait is set while a running batch finishes no task.
 	Wait Wait `cbor:"25,keyasint,omitzero"`
 
+	// Counters are the totals of spider.Count.
+	Counters map[string]int64 `cbor:"26,keyasint,omitempty"`
+
 	work bookkeeping
 }
 

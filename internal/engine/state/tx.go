@@ -68,7 +68,10 @@ func (tx *transaction) emitStatus(kind extensions.Kind) *extensions.Status {
 	r := &tx.record
 	status := &extensions.Status{
 		State: r.State, Reason: r.Reason, Slot: r.Slot, Baseline: r.Baseline, Counts: r.Counts,
-		EstimatedFinish: r.EstimatedFinish(), FailedChecks: r.FailedChecks, GivenUp: r.GivenUp,
+		EstimatedFinish: r.EstimatedFinish(), FailedChecks: r.FailedChecks, GivenUp: r.GivenUp, Started: r.StartedAt,
+	}
+	if kind != extensions.Progress {
+		status.Counters = r.Counters
 	}
 	tx.emit(extensions.Signal{Kind: kind, Status: status})
 	return status

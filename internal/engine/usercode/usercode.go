@@ -11,6 +11,7 @@ import (
 	"github.com/recrawl/recrawl/extensions"
 	"github.com/recrawl/recrawl/internal/base/backoff"
 	"github.com/recrawl/recrawl/internal/base/duration"
+	"github.com/recrawl/recrawl/spider"
 )
 
 var unavailableBackoff = backoff.Policy{First: 20 * time.Millisecond, Limit: time.Second}
@@ -54,4 +55,27 @@ func Call(ctx context.Context, giveUpAfter time.Duration, call func() error) err
 			return err
 		}
 	}
+}
+
+// Counting is like Call, and returns what the last call has told spider.Count.
+func Counting(ctx context.Context, giveUpAfter time.Duration, call func(context.Context) error) (map[string]int64, error) {
+	var counters *spider.Counters
+	err := Call(ctx, giveUpAfter, func() error {
+		counters = &spider.Counters{}
+		return call(counters.Context(ctx))
+	})
+	return counters.Counts(), err
+}
+
+type batchKey struct{}
+
+// WithBatch returns a context for the work on a batch.
+func WithBatch(ctx context.Context, number int) context.Context {
+	return context.WithValue(ctx, batchKey{}, number)
+}
+
+// BatchOf undoes WithBatch. It gives 0 in a trial.
+func BatchOf(ctx context.Context) int {
+	number, _ := ctx.Value(batchKey{}).(int)
+	return number
 }

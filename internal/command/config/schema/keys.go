@@ -23,6 +23,7 @@ func topLevelKeys() Keys {
 		"use":          choice(plugins.Optional()...).says("The shipped plugin to run. By default, the one of this table's name."),
 		"command":      texts.says("The program to run, with its arguments, in this file's folder."),
 		"spiders":      texts.says("The spiders that it serves. By default all, or those whose code it is."),
+		"processes":    integer.says("How many processes share the pages of a spider in code. By default 1."),
 		"call_timeout": text.says(`How long one call may take, such as "30s".`),
 	})
 	return Keys{

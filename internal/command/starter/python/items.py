@@ -11,4 +11,5 @@ class Pipeline:
         return item
 
 
-recrawl.serve(Pipeline())
+if __name__ == "__main__":
+    recrawl.serve(Pipeline())

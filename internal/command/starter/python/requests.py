@@ -9,4 +9,5 @@ class Middleware:
         request.headers["X-Attempt"] = str(request.attempt)
 
 
-recrawl.serve(Middleware())
+if __name__ == "__main__":
+    recrawl.serve(Middleware())

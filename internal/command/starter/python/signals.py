@@ -13,4 +13,5 @@ class Subscriber:
         print(f"batch {signal.batch} of {signal.spider} is {signal.status.state}: {signal.status.counts.items} items")
 
 
-recrawl.serve(Subscriber())
+if __name__ == "__main__":
+    recrawl.serve(Subscriber())

@@ -20,4 +20,5 @@ class Spider:
         yield {"title": title and title[1].strip()}
 
 
-recrawl.serve(Spider())
+if __name__ == "__main__":
+    recrawl.serve(Spider())
