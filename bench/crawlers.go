@@ -96,17 +96,21 @@ func firstBatch(spider string, count int, env ...string) sample {
 
 // peer runs a crawler that reads URLs and prints items.
 func peer(command *exec.Cmd, origin string, count int, env ...string) sample {
-	var urls strings.Builder
-	for id := 1; id <= count; id++ {
-		fmt.Fprintf(&urls, "%s/p/%d\n", origin, id)
-	}
 	var items bytes.Buffer
-	command.Stdin = strings.NewReader(urls.String())
+	command.Stdin = urlsOf(origin, count)
 	command.Stdout = &items
 	command.Env = append(os.Environ(), env...)
 	s := measure(command)
 	verify(command.Path, &items, count, 1)
 	return s
+}
+
+func urlsOf(origin string, count int) *strings.Reader {
+	var urls strings.Builder
+	for id := 1; id <= count; id++ {
+		fmt.Fprintf(&urls, "%s/p/%d\n", origin, id)
+	}
+	return strings.NewReader(urls.String())
 }
 
 // addColly runs Colly as shipped, and with recrawl's setting of the garbage collector.

@@ -37,7 +37,8 @@ type job struct {
 }
 
 var jobs = []job{
-	{"crawl", crawlJob}, {"late", lateJob}, {"json", jsonJob}, {"hosts", hostsJob}, {"shapes", shapesJob}, {"manual", manualJob},
+	{"real", realJob}, {"large", largeJob}, {"crawl", crawlJob}, {"late", lateJob}, {"json", jsonJob}, {"hosts", hostsJob},
+	{"shapes", shapesJob}, {"manual", manualJob},
 	{"sources", sourcesJob}, {"signals", signalsJob}, {"plugins", pluginsJob}, {"commands", commandsJob}, {"report", reportJob},
 	{"fleet", fleetJob}, {"scale", scaleJob}, {"order", orderJob}, {"badhosts", badHostsJob}, {"thousand", thousandJob},
 	{"learn", learnJob}, {"repair", repairJob}, {"init", initJob}, {"scrapy", scrapyJob},

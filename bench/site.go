@@ -21,6 +21,7 @@ type site struct {
 	week    atomic.Int64
 	etags   atomic.Bool
 	latency time.Duration
+	isUTF8  bool // it says so in a header
 	// firstRequest is when the first product was asked for.
 	firstRequest atomic.Pointer[time.Time]
 
@@ -36,21 +37,26 @@ func sparseID(id int) int { return firstSparseID + id*sparseGap + id*id%sparseGa
 // htmlSite makes count pages, for each of two weeks.
 func htmlSite(count int, page func(id, week int) string) *site {
 	s := &site{gzipped: make([][2][]byte, count+1)}
-	zipper := gzip.NewWriter(nil)
 	for id := 1; id <= count; id++ {
 		for week := range 2 {
 			if week > 0 && !changes(id) {
 				s.gzipped[id][week] = s.gzipped[id][0]
 				continue
 			}
-			var body bytes.Buffer
-			zipper.Reset(&body)
-			must(zipper.Write([]byte(page(id, week+1))))
-			check(zipper.Close())
-			s.gzipped[id][week] = body.Bytes()
+			s.gzipped[id][week] = gzipped(page(id, week+1))
 		}
 	}
 	return s
+}
+
+var zipper = gzip.NewWriter(nil)
+
+func gzipped(page string) []byte {
+	var body bytes.Buffer
+	zipper.Reset(&body)
+	must(zipper.Write([]byte(page)))
+	check(zipper.Close())
+	return body.Bytes()
 }
 
 // listen starts a server on one more loopback address, and puts the site in its first week.
@@ -108,6 +114,9 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	body := s.gzipped[id][week-1]
 	w.Header().Set("Content-Type", "text/html")
+	if s.isUTF8 {
+		w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	}
 	w.Header().Set("Content-Encoding", "gzip")
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	_, _ = w.Write(body)

@@ -7,6 +7,8 @@ import (
 	"unicode"
 
 	"golang.org/x/net/html"
+
+	"github.com/recrawl/recrawl/internal/base/prune"
 )
 
 // CompileCSS compiles a CSS selector, which may end in ::text (each of the
@@ -27,55 +29,19 @@ func CompileCSS(selector string) (Selector, error) {
 // cssParts is a selector list, such as "h1, h2".
 type cssParts []cssPart
 
-// find is the list's Selector. On a page that a Skimmer has cut, it also notes
-// whether the rest of the page could change the answer.
+// find is the list's Selector.
 func (parts cssParts) find(from Node, yield func(Node) bool) {
 	scope := from.tree()
 	root := scope.element
-	cut := scope.page.cut
-	// Only a walk over the whole page can meet the open elements, or the cut.
-	var open []*html.Node
-	reachesCut := cut != nil && root == scope.page.tree
-	if reachesCut {
-		open = cut.open
+	for i := range parts {
+		scope.page.needAll(root, parts[i].mark)
 	}
 	for n := root; n != nil; n = nextWithin(n, root) {
-		if len(open) > 0 && n == open[0] {
-			open = open[1:]
-			cut.tooShort = cut.tooShort || parts.needContentOf(scope, n)
-		}
-		if n.Type != html.ElementNode && n.Type != html.TextNode {
-			continue
-		}
-		more := parts.yieldAt(scope, n, yield)
-		if !more {
-			reachesCut = false
-			break
+		isContent := n.Type == html.ElementNode || n.Type == html.TextNode
+		if isContent && !parts.yieldAt(scope, n, yield) {
+			return
 		}
 	}
-	if cut != nil && !cut.tooShort {
-		cut.tooShort = parts.needRest(scope.page, reachesCut)
-	}
-}
-
-// needContentOf reports whether the answer may depend on what an element holds.
-func (parts cssParts) needContentOf(scope Node, element *html.Node) bool {
-	for i := range parts {
-		if parts[i].looksInside || parts[i].covers(scope, element) {
-			return true
-		}
-	}
-	return false
-}
-
-// needRest reports whether the answer may depend on the source after the cut.
-func (parts cssParts) needRest(page *Response, reachesCut bool) bool {
-	for i := range parts {
-		if parts[i].looksAtLater || (reachesCut && parts[i].mayBeIn(page.cut, page.quirks)) {
-			return true
-		}
-	}
-	return false
 }
 
 // yieldAt yields a node once however many parts match it, and reports whether to go on.
@@ -111,7 +77,8 @@ type cssPart struct {
 	descendants bool    // the pseudo-element also applies to all below those elements
 	pseudo      string  // the pseudo-element: "", "text", "attr" or "html"
 	attr        string  // the name in ::attr(name)
-	footprint
+	// mark is on each element that it matches, or on an ancestor of that.
+	mark prune.Mark
 }
 
 var (
@@ -141,8 +108,7 @@ func compileCSSPart(source string) (part cssPart, err error) {
 			return part, nil
 		}
 	}
-	part.footprint = footprintOf(source)
-	part.elements, err = parseCSS(containsText.ReplaceAllStringFunc(source, caseSensitiveContains))
+	part.elements, part.mark, err = parseCSS(containsText.ReplaceAllStringFunc(source, caseSensitiveContains))
 	if err != nil && strings.Contains(source, "::") {
 		err = fmt.Errorf("%w; a selector may end in ::text, ::attr(name) or ::html", err)
 	}

@@ -52,16 +52,20 @@ func inWholePage(match matcher) matcher {
 
 // combine joins two matchers by a combinator: a space, >, + or ~.
 func combine(left matcher, combinator string, right matcher) matcher {
-	step := previousElement
-	if combinator == " " || combinator == ">" {
-		step = parentElement
+	amongSiblings := combinator == "+" || combinator == "~"
+	step := parentElement
+	if amongSiblings {
+		step = previousElement
 	}
 	repeats := combinator == " " || combinator == "~"
 	return func(c matchContext, n *html.Node) bool {
 		if !right(c, n) {
 			return false
 		}
-		for other := step(n); other != nil && other != c.outside; other = step(other) {
+		if amongSiblings {
+			c.page.needContent(n.Parent)
+		}
+		for other := step(n); other != nil && other != c.outside && c.page.spend(1); other = step(other) {
 			if left(c, other) {
 				return true
 			}
@@ -95,11 +99,12 @@ func has(combinator string, relative matcher) matcher {
 	amongSiblings := combinator == "+" || combinator == "~"
 	return func(c matchContext, anchor *html.Node) bool {
 		c.anchor = anchor
-		first := anchor.FirstChild
+		first, holder := anchor.FirstChild, anchor
 		if amongSiblings {
-			first = anchor.NextSibling
+			first, holder = anchor.NextSibling, anchor.Parent
 		}
-		for n := first; n != nil; n = nextWithin(n, first.Parent) {
+		c.page.needContent(holder)
+		for n := first; n != nil && c.page.spend(1); n = nextWithin(n, holder) {
 			if n.Type == html.ElementNode && relative(c, n) {
 				return true
 			}

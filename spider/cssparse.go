@@ -8,12 +8,18 @@ import (
 
 	"github.com/andybalholm/cascadia"
 	"golang.org/x/net/html"
+
+	"github.com/recrawl/recrawl/internal/base/prune"
 )
 
 // A cssParser compiles a selector to a matcher. It reads the structure, names and
 // attributes itself, since cascadia matches those otherwise than a browser, and
 // leaves to cascadia the pseudo-classes on which the two agree.
-type cssParser struct{ rest string }
+type cssParser struct {
+	rest string
+	// mark is that of the last compound or complex selector that was read.
+	mark prune.Mark
+}
 
 const (
 	cssEscape = `\\(?:[[:xdigit:]]{1,6}\s?|.)`
@@ -34,14 +40,14 @@ var (
 		`(?:([~|^$*]?=)\s*(` + cssName + `|` + cssString + `)\s*([iIsS])?\s*)?\]`)
 )
 
-// parseCSS compiles a selector list.
-func parseCSS(source string) (matcher, error) {
+// parseCSS compiles a selector list. The mark is that of its last selector.
+func parseCSS(source string) (matcher, prune.Mark, error) {
 	p := cssParser{rest: source}
 	match, err := p.list(false)
 	if err == nil && p.rest != "" {
-		return nil, fmt.Errorf("unexpected %q", p.rest)
+		err = fmt.Errorf("unexpected %q", p.rest)
 	}
-	return match, err
+	return match, p.mark, err
 }
 
 // take consumes a token and returns its groups, or returns nil.
@@ -87,6 +93,7 @@ func (p *cssParser) complex(relative bool) (matcher, error) {
 	if relative {
 		match = combine(isAnchor, first, match)
 	}
+	var ofAncestors prune.Mark
 	for {
 		space := p.take(spaceToken)
 		if p.rest == "" || p.startsWithAny(",)") {
@@ -96,12 +103,16 @@ func (p *cssParser) complex(relative bool) (matcher, error) {
 			return nil, fmt.Errorf("unexpected %q", p.rest)
 		}
 		combinator := p.combinator()
+		if combinator == " " || combinator == ">" {
+			ofAncestors = narrowerMark(ofAncestors, p.mark)
+		}
 		right, err := p.compound()
 		if err != nil {
 			return nil, err
 		}
 		match = combine(match, combinator, right)
 	}
+	p.mark = narrowerMark(ofAncestors, p.mark)
 	if relative {
 		return has(first, match), nil
 	}
@@ -121,10 +132,15 @@ func (p *cssParser) combinator() string {
 // compound reads simple selectors that follow each other without a space.
 func (p *cssParser) compound() (matcher, error) {
 	var conditions []matcher
+	var mark prune.Mark
 	if tag := p.take(typeToken); tag != nil {
 		conditions = append(conditions, hasTag(unescapeCSS(tag[1])))
+		mark = prune.NewMark(unescapeCSS(tag[1]), "", "")
 	}
 	for p.startsWithAny(".#[:") {
+		if mark.Word == "" {
+			mark = p.withAttribute(mark)
+		}
 		condition, err := p.simple()
 		if err != nil {
 			return nil, err
@@ -134,7 +150,19 @@ func (p *cssParser) compound() (matcher, error) {
 	if len(conditions) == 0 {
 		return nil, fmt.Errorf("expected a selector at %q", p.rest)
 	}
+	p.mark = mark
 	return allOf(conditions), nil
+}
+
+// withAttribute narrows a mark by the class, id or attribute that comes next, if one does.
+func (p *cssParser) withAttribute(mark prune.Mark) prune.Mark {
+	if token := classOrIDToken.FindStringSubmatch(p.rest); token != nil {
+		return prune.NewMark(mark.Tag, map[string]string{".": "class", "#": "id"}[token[1]], unescapeCSS(token[2]))
+	}
+	if token := attributeToken.FindStringSubmatch(p.rest); token != nil {
+		return prune.NewMark(mark.Tag, unescapeCSS(token[2]), unescapeCSS(token[4]))
+	}
+	return mark
 }
 
 func (p *cssParser) simple() (matcher, error) {
@@ -155,6 +183,9 @@ func (p *cssParser) simple() (matcher, error) {
 }
 
 func (p *cssParser) pseudoClass() (matcher, error) {
+	if match := p.nth(); match != nil {
+		return match, nil
+	}
 	start := p.rest
 	token := p.take(pseudoToken)
 	if token == nil {
@@ -165,7 +196,7 @@ func (p *cssParser) pseudoClass() (matcher, error) {
 		return match, nil
 	}
 	if definition, known := pseudoClassDefinitions[name]; known {
-		match, err := parseCSS(definition)
+		match, _, err := parseCSS(definition)
 		return inWholePage(match), err
 	}
 	switch name {
@@ -226,7 +257,15 @@ func cascadiaMatcher(source string) (matcher, error) {
 	if err != nil {
 		return nil, err
 	}
-	return func(_ matchContext, n *html.Node) bool { return selector.Match(n) }, nil
+	readsText := strings.HasPrefix(source, ":matches") || strings.HasPrefix(source, ":contains")
+	return func(c matchContext, n *html.Node) bool {
+		if readsText {
+			c.page.needContent(n)
+		} else if source[0] == ':' {
+			c.page.needContent(n.Parent)
+		}
+		return selector.Match(n)
+	}, nil
 }
 
 // unescapeCSS returns what a name or a quoted string stands for.

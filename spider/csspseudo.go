@@ -22,7 +22,8 @@ var pseudoClassDefinitions = map[string]string{
 }
 
 // isEmpty counts white space as content, but not comments.
-func isEmpty(_ matchContext, n *html.Node) bool {
+func isEmpty(c matchContext, n *html.Node) bool {
+	c.page.needContent(n)
 	for child := range n.ChildNodes() {
 		if child.Type == html.ElementNode || child.Type == html.TextNode {
 			return false
@@ -42,6 +43,7 @@ func hasAttribute(n *html.Node, name string) bool {
 }
 
 func isChecked(c matchContext, n *html.Node) bool {
+	c.page.needWhole()
 	if n.DataAtom == atom.Option {
 		return isSelected(n)
 	}

@@ -47,7 +47,7 @@ func rootOf(n *html.Node) *html.Node {
 func (r *Response) formOwners(root *html.Node, elements []*html.Node) map[*html.Node]*html.Node {
 	r.needWhole()
 	var parsedUnder map[*html.Node]*html.Node
-	if slices.ContainsFunc(elements, isForm) && root == r.tree && r.cut == nil {
+	if slices.ContainsFunc(elements, isForm) && root == r.tree && r.skim == nil {
 		parsedUnder = r.parserOwners(elements)
 	}
 	ids := elementsByID(root)

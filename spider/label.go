@@ -1,6 +1,7 @@
 package spider
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -42,7 +43,12 @@ type labelledText struct {
 
 func newLabelledText(from Node) labelledText {
 	scope := from.tree()
-	from.page.needWhole()
+	// Whether a text is a label may depend on the scope's siblings, and on the other rows of its table.
+	around := cmp.Or(scope.element.Parent, scope.element)
+	for around.Parent != nil && slices.Contains([]atom.Atom{atom.Tr, atom.Tbody, atom.Thead, atom.Tfoot}, around.DataAtom) {
+		around = around.Parent
+	}
+	from.page.needContent(around)
 	return labelledText{scope: scope, lines: from.page.linesOf(scope.element)}
 }
 

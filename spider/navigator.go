@@ -10,9 +10,20 @@ import (
 // A navigator shows our tree to the XPath engine. Unlike htmlquery's, it reads
 // XML too, and its root is the page's wherever it starts, as in Scrapy.
 type navigator struct {
+	page *Response
 	node *html.Node
 	attr int // index into node.Attr, or -1 on the node itself
 	xml  bool
+}
+
+// bytesPerStep is how much text is gathered in about the time of a move.
+const bytesPerStep = 4
+
+// mustSpend ends the evaluation by a panic, which is the only way to stop the library.
+func (n *navigator) mustSpend(steps int) {
+	if !n.page.spend(steps) {
+		panic(errTooManySteps)
+	}
 }
 
 func (n *navigator) NodeType() xpath.NodeType {
@@ -74,7 +85,10 @@ func (n *navigator) Value() string {
 	case n.node.Type == html.TextNode || n.node.Type == html.CommentNode:
 		return n.node.Data
 	default:
-		return stringValue(n.node)
+		n.page.needContent(n.node)
+		value := stringValue(n.node)
+		n.mustSpend(len(value) / bytesPerStep)
+		return value
 	}
 }
 
@@ -107,6 +121,7 @@ func (n *navigator) MoveToNextAttribute() bool {
 }
 
 func (n *navigator) MoveToChild() bool {
+	n.page.needContent(n.node)
 	child := n.node.FirstChild
 	if child != nil && child.Type == html.DoctypeNode {
 		child = child.NextSibling
@@ -115,12 +130,19 @@ func (n *navigator) MoveToChild() bool {
 }
 
 func (n *navigator) MoveToFirst() bool {
+	n.page.needContent(n.node.Parent)
 	return n.node.PrevSibling != nil && n.moveTo(n.node.Parent.FirstChild)
 }
 
-func (n *navigator) MoveToNext() bool { return n.moveTo(n.node.NextSibling) }
+func (n *navigator) MoveToNext() bool {
+	n.page.needContent(n.node.Parent)
+	return n.moveTo(n.node.NextSibling)
+}
 
-func (n *navigator) MoveToPrevious() bool { return n.moveTo(n.node.PrevSibling) }
+func (n *navigator) MoveToPrevious() bool {
+	n.page.needContent(n.node.Parent)
+	return n.moveTo(n.node.PrevSibling)
+}
 
 func (n *navigator) MoveTo(other xpath.NodeNavigator) bool {
 	target, ok := other.(*navigator)
@@ -136,6 +158,7 @@ func (n *navigator) moveTo(node *html.Node) bool {
 	if node == nil || node.Type == html.RawNode || n.attr >= 0 {
 		return false
 	}
+	n.mustSpend(1)
 	n.node = node
 	return true
 }

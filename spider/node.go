@@ -215,6 +215,7 @@ func (n Node) Owner() Node {
 	if n.owner == nil {
 		return n
 	}
+	n.page.needContent(n.owner)
 	return Node{page: n.page, kind: n.ownerKind, element: n.owner}
 }
 

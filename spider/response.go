@@ -52,9 +52,11 @@ type Response struct {
 	base    *whatwg.Url           // what links are resolved against
 	origin  string                // the scheme and host of base
 
-	// These are set only while a Skimmer reads the page.
-	skimLength int  // about how many bytes to parse
-	cut        *cut // nil if tree holds the whole page
+	places map[*html.Node]place
+	// steps counts the work of its selectors.
+	steps int
+	// skim is set only while a Skimmer reads the page.
+	skim *skim
 }
 
 // Err returns the first error met in reading the page.
@@ -123,8 +125,9 @@ func (r *Response) document() *html.Node {
 		r.tree = tree
 		return r.tree
 	}
-	r.tree = r.parseStart(text)
-	if r.tree == nil {
+	if r.skim != nil {
+		r.tree = r.parsePruned(text)
+	} else {
 		r.tree = r.parseHTML(text)
 	}
 	r.quirks = inQuirksMode(r.tree) && !strings.Contains(r.Header.Get("Content-Type"), "xml")

@@ -139,3 +139,17 @@ func (n Node) selectAll(language, source string, compile func(string) (Selector,
 	}
 	return selector.All(n)
 }
+
+// maxSteps bounds the nodes that the selectors of one page may visit in their searches, to some seconds.
+const maxSteps = 100_000_000
+
+var errTooManySteps = errors.New("its selectors take too many steps on this page; make them narrower")
+
+// spend counts steps, and reports whether the page has any left.
+func (r *Response) spend(steps int) bool {
+	r.steps += steps
+	if r.steps > maxSteps {
+		r.fail(errTooManySteps)
+	}
+	return r.steps <= maxSteps
+}

@@ -24,17 +24,14 @@ func CompileXPath(expression string) (Selector, error) {
 	if err := checkXPath(source); err != nil {
 		return nil, fmt.Errorf("bad XPath %q: %w", expression, err)
 	}
-	// A compiled expression keeps state while it runs.
-	pool := sync.Pool{New: func() any { return xpath.MustCompile(source) }}
+	path := parseXPath(source)
+	pool := newXPathPool(source)
 	return func(from Node, yield func(Node) bool) {
-		compiled := pool.Get().(*xpath.Expr)
-		matches, err := evaluate(compiled, from.tree())
-		from.page.needWhole()
+		matches, err := evaluate(path, pool, from.tree())
 		if err != nil {
 			from.page.fail(fmt.Errorf("XPath %q: %w", expression, err))
 			return
 		}
-		pool.Put(compiled)
 		for _, match := range matches {
 			if !yield(match) {
 				return
@@ -42,6 +39,17 @@ func CompileXPath(expression string) (Selector, error) {
 		}
 	}, nil
 }
+
+// An xpathPool has compiled copies of one expression, since each keeps state while it runs.
+type xpathPool struct{ pool sync.Pool }
+
+func newXPathPool(source string) *xpathPool {
+	return &xpathPool{sync.Pool{New: func() any { return xpath.MustCompile(source) }}}
+}
+
+func (p *xpathPool) get() *xpath.Expr { return p.pool.Get().(*xpath.Expr) }
+
+func (p *xpathPool) put(compiled *xpath.Expr) { p.pool.Put(compiled) }
 
 var hasClass = regexp.MustCompile(`has-class\(\s*(?:"([^"']+)"|'([^"']+)')\s*\)`)
 
@@ -93,13 +101,25 @@ func recoverInto(err *error) {
 	}
 }
 
-// evaluate runs an expression from an element, and returns its result as matches.
-func evaluate(compiled *xpath.Expr, scope Node) (matches Nodes, err error) {
+// evaluate runs an expression from an element, and returns its result as matches. Path may be nil.
+func evaluate(path *xpathPath, pool *xpathPool, scope Node) (matches Nodes, err error) {
 	defer recoverInto(&err)
-	start := &navigator{node: scope.element, attr: -1, xml: scope.kind == xmlNode}
-	switch result := compiled.Evaluate(start).(type) {
+	start := navigator{page: scope.page, node: scope.element, attr: -1, xml: scope.kind == xmlNode}
+	if path != nil {
+		found := path.walk(start)
+		if path.isCounted {
+			return Nodes{scope.withText(strconv.Itoa(len(found)))}, nil
+		}
+		return nodeSetMatches(found, scope), nil
+	}
+	compiled := pool.get()
+	switch result := compiled.Evaluate(&start).(type) {
 	case *xpath.NodeIterator:
-		matches = nodeSetMatches(result, scope)
+		var found []navigator
+		for result.MoveNext() {
+			found = append(found, *result.Current().(*navigator))
+		}
+		matches = nodeSetMatches(found, scope)
 	case string:
 		if text := strings.TrimSpace(result); text != "" {
 			matches = Nodes{scope.withText(text)}
@@ -111,18 +131,16 @@ func evaluate(compiled *xpath.Expr, scope Node) (matches Nodes, err error) {
 	case bool:
 		matches = Nodes{{page: scope.page, kind: jsonNode, value: strconv.FormatBool(result)}}
 	}
+	pool.put(compiled)
 	return matches, nil
 }
 
 // nodeSetMatches gives elements as they are, and all other nodes as texts.
-func nodeSetMatches(nodeSet *xpath.NodeIterator, scope Node) (matches Nodes) {
-	var found []navigator
-	for nodeSet.MoveNext() {
-		found = append(found, *nodeSet.Current().(*navigator))
-	}
+func nodeSetMatches(found []navigator, scope Node) (matches Nodes) {
 	for _, at := range scope.page.inDocumentOrder(found) {
 		isAttribute := at.attr >= 0
 		if !isAttribute && (at.node.Type == html.ElementNode || at.node.Type == html.DocumentNode) {
+			scope.page.needContent(at.node)
 			matches = append(matches, scope.withElement(at.node))
 			continue
 		}

@@ -1,5 +1,5 @@
 // Command colly is the peer: Colly v2 with 64 workers and a keep-alive pool. It
-// reads URLs from standard input and prints an item for each page.
+// reads URLs from standard input and prints an item for each page. With an argument, it reads real pages.
 package main
 
 import (
@@ -27,12 +27,22 @@ func main() {
 
 	c := colly.NewCollector()
 	c.WithTransport(&http.Transport{MaxIdleConns: workers, MaxIdleConnsPerHost: workers})
-	c.OnHTML("article.product", func(e *colly.HTMLElement) {
+	readProduct := func(e *colly.HTMLElement) {
 		emit(map[string]any{
 			"sku": e.Attr("data-sku"), "name": e.ChildText("h1"), "price": e.ChildText("p.price"),
 			"brand": e.ChildText("a.brand"), "stock": e.ChildText("span.stock"),
 		})
-	})
+	}
+	if len(os.Args) == 1 {
+		c.OnHTML("article.product", readProduct)
+	} else {
+		c.OnHTML("html", func(e *colly.HTMLElement) {
+			emit(map[string]any{
+				"title": e.ChildText("title"), "description": e.ChildAttr("meta[name=description]", "content"),
+				"h1": e.ChildText("h1"), "h2": e.ChildTexts("h2"),
+			})
+		})
+	}
 	c.OnResponse(func(r *colly.Response) {
 		if strings.Contains(r.Headers.Get("Content-Type"), "json") {
 			var item map[string]any

@@ -188,7 +188,7 @@ func TestAFleetsDashboardBehindATLSProxy(t *testing.T) {
 	b.press("12")
 	b.await("price: 9.5 → 8")
 	testenv.Equal(t, b.charted(), []string{"price 17.5"})
-	p.awaitRows("plugins", "lag", "0")
+	testenv.Await(t, "the stats", func() bool { return strings.Trim(strings.Join(p.rows("plugins", "lag"), ""), "0") == "" })
 	b.press("Report")
 	b.await("Sources by day", time.Now().Format("2006"))
 	testenv.Contains(t, b.cells(".grid tbody tr"), "big\t200", "small\t60")

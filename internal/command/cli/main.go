@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -26,9 +25,6 @@ const (
 	exitInterrupted = 130
 )
 
-// gcPercent trades memory for time: a crawl keeps little alive and makes much garbage.
-const gcPercent = 300
-
 // errNotDone ends a command that has already said why its batch is not done.
 var errNotDone = errors.New("the batch was held or stopped")
 
@@ -45,9 +41,7 @@ func Main(args []string) int {
 			return 0
 		}
 	}
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
+	tuneMemory()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
