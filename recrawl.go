@@ -12,7 +12,8 @@ var SampleConfig string
 // GoSDK is the source that a Go plugin builds against, which `recrawl plugins new`
 // copies beside its starter.
 //
-//go:embed go.mod go.sum spider/*.go internal/base/procgroup/*.go internal/base/pipeline/*.go internal/base/lazyregexp/*.go internal/base/prune/*.go
+//go:embed go.mod go.sum spider/*.go internal/base/procgroup/*.go internal/base/pipeline/*.go
+//go:embed internal/base/lazyregexp/*.go internal/base/prune/*.go
 //go:embed extensions/*.go extensions/plugin/*.go extensions/plugin/protocol/*.go extensions/plugin/plugintest/*.go
 var GoSDK embed.FS
 

@@ -21,7 +21,7 @@ func realJob() {
 		fmt.Println("  left out: it needs -real")
 		return
 	}
-	const count = 3000
+	const count = 2000
 	for _, kind := range []string{"products", "articles"} {
 		fmt.Println(" ", kind)
 		files := must(filepath.Glob(filepath.Join(*pagesFolder, kind, "*.html")))

@@ -101,7 +101,8 @@ func has(combinator string, relative matcher) matcher {
 		c.anchor = anchor
 		first, holder := anchor.FirstChild, anchor
 		if amongSiblings {
-			first, holder = anchor.NextSibling, anchor.Parent
+			first = anchor.NextSibling
+			holder = anchor.Parent
 		}
 		c.page.needContent(holder)
 		for n := first; n != nil && c.page.spend(1); n = nextWithin(n, holder) {

@@ -39,7 +39,8 @@ var skimSelectors = []string{
 func compileAny(t testing.TB, source string) Selector {
 	compile := CompileCSS
 	if label, isLabel := strings.CutPrefix(source, "label="); isLabel {
-		compile, source = CompileLabel, label
+		compile = CompileLabel
+		source = label
 	} else if strings.Contains(source, "/") || source == ".." || source == "string(.)" {
 		compile = CompileXPath
 	}

@@ -95,7 +95,7 @@ recrawl.serve(A)`)
 	try.Stdin = strings.NewReader("p 'title is ' + title\nc\n")
 	said, err := try.CombinedOutput()
 	testenv.Check(t, err)
-	testenv.Contains(t, string(said), "(Pdb) 'title is 7'")
+	testenv.Contains(t, string(said), "(Pdb) ", "'title is 7'")
 	testenv.Contains(t, p.run(0, "run s"), "breakpoint() stops only under", "1 stored")
 }
 

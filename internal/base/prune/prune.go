@@ -19,7 +19,10 @@ const maxDepth = 400
 // of its content and its ancestors, in the same order. That does not hold for html, head and body.
 func Source(out, source []byte, marks *Marks) []byte {
 	p := pruner{lexer: lexer{source: source, marks: marks}, out: out, wantedAt: none}
-	for p.next() && p.take() {
+	for p.next() {
+		if !p.take() {
+			break
+		}
 	}
 	from := p.start
 	// Whatever is first in a template decides how the rest of it is read.

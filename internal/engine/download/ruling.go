@@ -64,7 +64,9 @@ func (d *Downloader) judge(ctx context.Context, request *fetch.Request, response
 }
 
 // askMiddleware returns the first ruling. An answer passes the middleware in the reverse order of its request.
-func (d *Downloader) askMiddleware(ctx context.Context, sent *sentRequest, response *fetch.Response, cause error) (extensions.Ruling, error) {
+func (d *Downloader) askMiddleware(
+	ctx context.Context, sent *sentRequest, response *fetch.Response, cause error,
+) (extensions.Ruling, error) {
 	for _, middleware := range slices.Backward(d.options.Middleware) {
 		var ruling extensions.Ruling
 		err := usercode.Call(ctx, d.options.GiveUpAfter, func() (err error) {

@@ -62,7 +62,9 @@ func (e *Extractor) IDs(task *state.Task, url string, items []spider.Item) (ids 
 
 // runPipeline leaves the given items as they are, since the page cache holds them too.
 func (e *Extractor) runPipeline(ctx context.Context, task *state.Task, url string, items []spider.Item) ([]spider.Item, error) {
-	origin := extensions.Origin{Spider: e.options.Name, Batch: e.options.Batch, URL: url, Page: task.Page, Fields: task.Fields, State: task.State}
+	origin := extensions.Origin{
+		Spider: e.options.Name, Batch: e.options.Batch, URL: url, Page: task.Page, Fields: task.Fields, State: task.State,
+	}
 	for _, processor := range e.options.Pipeline {
 		var processed []spider.Item
 		counts, err := usercode.Counting(ctx, e.options.GiveUpAfter, func(ctx context.Context) error {
