@@ -59,7 +59,11 @@ func (s *Skimmer) Read(page *Response, read func()) {
 	if !s.learn(skim.lacking) {
 		s.misses.Add(missCost)
 	}
-	page.err = earlierErr
+	if page.err != nil && earlierErr == nil {
+		// The error may be one of decoding, which must then be met again.
+		page.err = nil
+		page.charset = nil
+	}
 	read()
 }
 

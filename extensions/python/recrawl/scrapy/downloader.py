@@ -6,6 +6,7 @@ from typing import Any
 
 from scrapy import Request
 from scrapy.core.downloader.middleware import DownloaderMiddlewareManager
+from scrapy.downloadermiddlewares.redirect import MetaRefreshMiddleware
 from scrapy.http import Response
 from scrapy.utils.defer import ensure_awaitable
 
@@ -15,7 +16,7 @@ class Downloader:
         self.middleware = DownloaderMiddlewareManager.from_crawler(crawler)
         self._stats = crawler.stats
         self._hooks = {
-            name: [_with_spider(method, crawler.spider) for method in self.middleware.methods[name]]
+            name: [_adapted(method, crawler.spider) for method in self.middleware.methods[name]]
             for name in ("process_request", "process_response", "process_exception")
         }
 
@@ -56,9 +57,20 @@ class Downloader:
         return None
 
 
-def _with_spider(method: Callable[..., Any], spider: Any) -> Callable[..., Any]:
-    """Older middlewares take the spider too."""
+# MetaRefreshMiddleware reads a page's first 4,096 characters, which take at most this many bytes.
+_REFRESH_BYTES = 16384
+
+
+def _adapted(method: Callable[..., Any], spider: Any) -> Callable[..., Any]:
+    """Gives older middlewares the spider too, and spares most pages Scrapy's slow search for a refresh."""
+    if type(getattr(method, "__self__", None)) is MetaRefreshMiddleware:
+        return lambda request, response: method(request, response) if _may_refresh(response.body) else response
     parameter = inspect.signature(method).parameters.get("spider")
     if parameter is None or parameter.default is not parameter.empty:
         return method
     return lambda **arguments: method(spider=spider, **arguments)
+
+
+def _may_refresh(body: bytes) -> bool:
+    # Without its zero bytes, UTF-16 spells the word as other encodings do.
+    return b"refresh" in body[:_REFRESH_BYTES].replace(b"\0", b"").lower()

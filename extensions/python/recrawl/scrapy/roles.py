@@ -1,6 +1,7 @@
 """Answers the host's calls. All of the project's code runs on one thread, that of Twisted's reactor."""
 
 import asyncio
+import gc
 import json
 import threading
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
@@ -41,6 +42,8 @@ class ScrapyRoles(Roles):
             self._opening = asyncio.Lock()
 
         self._run(build())
+        # Scrapy and the project stay for good, and walking them in each collection would take a sixth of the time.
+        gc.freeze()
         version = version_of(project.spiders[config["spider"]], config.get("version", ""), project.code_hash())
         return pb.Roles(signals=True, items=True, requests=True, spider=True, version=version)
 

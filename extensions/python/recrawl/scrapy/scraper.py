@@ -124,7 +124,8 @@ class Scraper:
         engine.crawler.signals.send_catch_log(
             signals.response_received, response=response, request=response.request, spider=engine.spider
         )
-        self._responses.put(response.url, response)
+        if self._sees_items:
+            self._responses.put(response.url, response)
 
         async def call_spider(result: Any, request: Any) -> Any:
             if isinstance(result, Failure):
